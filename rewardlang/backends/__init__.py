@@ -1,0 +1,1 @@
+"""Expression graph to executable code."""

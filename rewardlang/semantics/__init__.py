@@ -1,0 +1,1 @@
+"""Tree to typed components over one small expression graph."""

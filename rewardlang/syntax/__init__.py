@@ -1,0 +1,1 @@
+"""Text to tree: source spans, diagnostics and the formatter."""

@@ -1,0 +1,1 @@
+"""Specs on live environments, and the episodes they produce."""
