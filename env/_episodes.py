@@ -1,0 +1,122 @@
+"""A simulation that pays a spec: everything the single and the vector environment share."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike, NDArray
+
+import rewardlang
+
+from ._simulation import Columns, Flags, Observations, Simulation
+
+RewardSource = rewardlang.Spec | str | PathLike[str]
+
+
+class Outcome(NamedTuple):
+    reward: NDArray[np.float64]
+    terminated: Flags
+    truncated: Flags
+    # The entries of `info` that break the reward down, each a mapping from name to column.
+    breakdown: dict[str, Columns]
+
+
+class Episodes:
+    def __init__(self, simulation: Simulation, spec: rewardlang.Spec) -> None:
+        if spec.world not in (None, simulation.world):
+            raise ValueError(
+                f"the reward is written for world {spec.world!r}, not {simulation.world!r}"
+            )
+        self.simulation = simulation
+        self._terminated = np.zeros(simulation.size, np.bool_)
+        self._truncated = np.zeros(simulation.size, np.bool_)
+        provided = self._live_inputs(progress=0.0)
+        if missing := [name for name in spec.inputs if name not in provided]:
+            raise ValueError(
+                f"the reward declares {', '.join(missing)}, which world {simulation.world!r} "
+                f"does not provide; it has {', '.join(provided)}"
+            )
+        self._reward = spec.compile(metrics=True)
+        self._state: Any = None
+
+    @property
+    def ended(self) -> Flags:
+        """The rows whose last step ended an episode, and that have not been reset since."""
+        return self._terminated | self._truncated
+
+    def reset(self, mask: Flags, generators: list[np.random.Generator], progress: float) -> None:
+        """Begin an episode in the rows of `mask`, each on one draw from its own generator."""
+        rows = np.flatnonzero(mask)
+        everywhere = len(rows) == self.simulation.size
+        if not everywhere:
+            self._require_reset("resetting only some environments")
+        keys = [generators[row].bit_generator.random_raw() for row in rows.tolist()]
+        self.simulation.reset(rows, np.array(keys, np.uint64))
+        self._terminated[rows] = self._truncated[rows] = False
+        inputs = self._live_inputs(progress)
+        if everywhere:
+            self._state = self._reward.start(inputs)
+        else:
+            self._state = self._reward.start(inputs, self._state, mask)
+
+    def step(self, actions: NDArray[np.float64], progress: float) -> Outcome:
+        self._require_reset("step()")
+        self._terminated, self._truncated = self.simulation.step(actions)
+        reward, terms, self._state = self._reward.step(self._state, self._live_inputs(progress))
+        breakdown = {"reward_terms": dict(terms)}
+        if self._state.metrics:
+            breakdown["reward_metrics"] = dict(self._state.metrics)
+        return Outcome(reward, self._terminated.copy(), self._truncated.copy(), breakdown)
+
+    def inputs(self, progress: float) -> dict[str, Any]:
+        """A snapshot of what the spec sees, which later steps leave alone."""
+        self._require_reset("reward_inputs()")
+        return {
+            name: value.copy(order="K") if isinstance(value, np.ndarray) else value
+            for name, value in self._live_inputs(progress).items()
+        }
+
+    def render(self, row: int) -> NDArray[np.uint8]:
+        self._require_reset("render()")
+        return self.simulation.render(row)
+
+    def _live_inputs(self, progress: float) -> dict[str, ArrayLike]:
+        return {
+            **self.simulation.inputs(),
+            "terminated": self._terminated,
+            "truncated": self._truncated,
+            "progress": progress,
+        }
+
+    def _require_reset(self, purpose: str) -> None:
+        if self._state is None:
+            raise ResetNeeded(f"call reset() before {purpose}")
+
+
+def checked_actions(actions: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """A float64 copy of the actions, which must have this shape and be finite."""
+    try:
+        array = np.array(actions, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the action must be numbers of shape {shape}: {error}") from None
+    if array.shape != shape:
+        raise ValueError(f"the action must have shape {shape}, got {array.shape}")
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        value = array[tuple(place)]
+        raise ValueError(f"action{place} is {'NaN' if np.isnan(value) else value}")
+    return array
+
+
+def checked_render_mode(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "rgb_array"):
+        raise ValueError(f"render_mode should be 'rgb_array' or None, got {render_mode!r}")
+    return render_mode
+
+
+def observation_of(row: int, observations: Observations) -> Any:
+    if isinstance(observations, Mapping):
+        return {name: column[row] for name, column in observations.items()}
+    return observations[row]

@@ -1,0 +1,157 @@
+"""A simulation as a Gymnasium VectorEnv, which behaves as a SyncVectorEnv of single ones would."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from rewardlang import Spec
+
+from ._episodes import Episodes, checked_actions, checked_render_mode, observation_of
+from ._simulation import Flags, Simulation
+from ._single import WorldEnv
+
+Info = dict[str, Any]
+
+
+class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
+    metadata = {**WorldEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        spec: Spec,
+        render_mode: str | None,
+        autoreset_mode: AutoresetMode | str,
+    ) -> None:
+        self.num_envs = simulation.size
+        self.single_observation_space = simulation.observation_space
+        self.single_action_space = simulation.action_space
+        self.observation_space = batch_space(simulation.observation_space, self.num_envs)
+        self.action_space = batch_space(simulation.action_space, self.num_envs)
+        self.render_mode = checked_render_mode(render_mode)
+        self.autoreset_mode = _checked_autoreset_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.progress = 0.0
+        self._simulation = simulation
+        self._episodes = Episodes(simulation, spec)
+        self._generators = np.random.default_rng().spawn(self.num_envs)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, Info]:
+        mask = self._checked_mask((options or {}).get("reset_mask"))
+        for row, row_seed in enumerate(self._seeds(seed)):
+            if row_seed is not None and mask[row]:
+                self._generators[row], _ = seeding.np_random(row_seed)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        self._episodes.reset(mask, self._generators, self.progress)
+        return self._simulation.observe(), _masked(self._simulation.info(), mask)
+
+    def step(self, actions: ArrayLike) -> tuple[Any, NDArray[np.float64], Flags, Flags, Info]:
+        actions = checked_actions(actions, self.action_space.shape or ())
+        waiting = self._episodes.ended
+        if self.autoreset_mode == AutoresetMode.DISABLED and waiting.any():
+            raise ResetNeeded(
+                f"environments {np.flatnonzero(waiting).tolist()} have ended and autoreset is "
+                "disabled: call reset(options={'reset_mask': ended}) first"
+            )
+        reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress)
+        info: Info = {}
+        paid = ~waiting
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+            ended = terminated | truncated
+            if ended.any():
+                info = self._endings(ended, breakdown)
+                self._episodes.reset(ended, self._generators, self.progress)
+                paid = ~ended
+        elif waiting.any():
+            # Stepping the whole batch and discarding these rows is cheaper than leaving them out.
+            self._episodes.reset(waiting, self._generators, self.progress)
+            reward = np.where(paid, reward, 0.0)
+            terminated &= paid
+            truncated &= paid
+        info |= _masked(self._simulation.info(), np.ones(self.num_envs, np.bool_))
+        info |= _masked(breakdown, paid)
+        return self._simulation.observe(), reward, terminated, truncated, info
+
+    def reward_inputs(self) -> dict[str, Any]:
+        """What a spec sees of the current state, batch first."""
+        return self._episodes.inputs(self.progress)
+
+    def render(self) -> tuple[NDArray[np.uint8], ...] | None:
+        if self.render_mode is None:
+            return None
+        return tuple(self._episodes.render(row) for row in range(self.num_envs))
+
+    def _endings(self, ended: Flags, breakdown: Mapping[str, Any]) -> Info:
+        observations = self._simulation.observe()
+        final = np.full(self.num_envs, None, object)
+        for row in np.flatnonzero(ended).tolist():
+            final[row] = observation_of(row, observations)
+        return {
+            "final_obs": final,
+            "_final_obs": ended.copy(),
+            **_masked({"final_info": {**self._simulation.info(), **breakdown}}, ended),
+        }
+
+    def _seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+        if seed is None:
+            return ()
+        if isinstance(seed, int | np.integer):
+            return range(seed, seed + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise ValueError(f"got {len(seed)} seeds for {self.num_envs} environments")
+        return seed
+
+    def _checked_mask(self, reset_mask: ArrayLike | None) -> Flags:
+        if reset_mask is None:
+            return np.ones(self.num_envs, np.bool_)
+        mask = np.array(reset_mask)
+        if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
+            raise ValueError(
+                f"reset_mask must be bools of shape {(self.num_envs,)}, "
+                f"got {mask.dtype} of shape {mask.shape}"
+            )
+        return mask
+
+
+def checked_num_envs(num_envs: int) -> int:
+    if not isinstance(num_envs, int | np.integer) or num_envs < 1:
+        raise ValueError(f"num_envs should be a whole number of at least 1, got {num_envs!r}")
+    return int(num_envs)
+
+
+def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        known = ", ".join(repr(each.value) for each in AutoresetMode)
+        raise ValueError(
+            f"autoreset_mode should be an AutoresetMode or one of {known}, got {mode!r}"
+        ) from None
+
+
+def _masked(columns: Mapping[str, Any], mask: Flags) -> Info:
+    """Gymnasium's form of info: `_key` says which rows have `key`, and the others hold 0."""
+    info: Info = {}
+    if not mask.any():
+        return info
+    absent = np.flatnonzero(~mask)
+    for key, value in columns.items():
+        if isinstance(value, dict):
+            info[key] = _masked(value, mask)
+        else:
+            info[key] = value.copy()
+            info[key][absent] = 0
+        info[f"_{key}"] = mask.copy()
+    return info
