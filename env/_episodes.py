@@ -48,7 +48,7 @@ class Episodes:
 
     def reset(self, mask: Flags, generators: list[np.random.Generator], progress: float) -> None:
         """Begin an episode in the rows of `mask`, each on one draw from its own generator."""
-        rows = np.flatnonzero(mask)
+        rows = mask.nonzero()[0]
         everywhere = len(rows) == self.simulation.size
         if not everywhere:
             self._require_reset("resetting only some environments")
@@ -65,9 +65,11 @@ class Episodes:
         self._require_reset("step()")
         self._terminated, self._truncated = self.simulation.step(actions)
         reward, terms, self._state = self._reward.step(self._state, self._live_inputs(progress))
-        breakdown = {"reward_terms": dict(terms)}
+        breakdown = {"reward_terms": terms}
         if self._state.metrics:
-            breakdown["reward_metrics"] = dict(self._state.metrics)
+            breakdown["reward_metrics"] = {
+                name: column.copy() for name, column in self._state.metrics.items()
+            }
         return Outcome(reward, self._terminated.copy(), self._truncated.copy(), breakdown)
 
     def inputs(self, progress: float) -> dict[str, Any]:

@@ -40,6 +40,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         self.progress = 0.0
         self._simulation = simulation
         self._episodes = Episodes(simulation, spec)
+        self._everywhere = np.ones(self.num_envs, np.bool_)
         self._generators = np.random.default_rng().spawn(self.num_envs)
 
     def reset(
@@ -80,7 +81,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
             reward = np.where(paid, reward, 0.0)
             terminated &= paid
             truncated &= paid
-        info |= _masked(self._simulation.info(), np.ones(self.num_envs, np.bool_))
+        info |= _masked(self._simulation.info(), self._everywhere)
         info |= _masked(breakdown, paid)
         return self._simulation.observe(), reward, terminated, truncated, info
 
@@ -115,7 +116,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
 
     def _checked_mask(self, reset_mask: ArrayLike | None) -> Flags:
         if reset_mask is None:
-            return np.ones(self.num_envs, np.bool_)
+            return self._everywhere
         mask = np.array(reset_mask)
         if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
             raise ValueError(
@@ -144,14 +145,19 @@ def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 def _masked(columns: Mapping[str, Any], mask: Flags) -> Info:
     """Gymnasium's form of info: `_key` says which rows have `key`, and the others hold 0."""
     info: Info = {}
-    if not mask.any():
-        return info
-    absent = np.flatnonzero(~mask)
+    absent = (~mask).nonzero()[0]
+    if len(absent) < len(mask):
+        _fill(info, columns, mask, absent)
+    return info
+
+
+def _fill(info: Info, columns: Mapping[str, Any], mask: Flags, absent: NDArray[np.intp]) -> None:
     for key, value in columns.items():
         if isinstance(value, dict):
-            info[key] = _masked(value, mask)
-        else:
+            _fill(info.setdefault(key, {}), value, mask, absent)
+        elif len(absent):
             info[key] = value.copy()
             info[key][absent] = 0
-        info[f"_{key}"] = mask.copy()
-    return info
+        else:
+            info[key] = value
+        info["_" + key] = mask.copy()

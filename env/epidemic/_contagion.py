@@ -26,7 +26,25 @@ def _luck(bits: np.uint64) -> float:
 
 
 @kernel
-def run_course(rules: Rules, bits: NDArray[np.uint64], before: Humans, after: Humans) -> None:
+def change_states(
+    rules: Rules,
+    streams: NDArray[np.uint64],
+    bits: NDArray[np.uint64],
+    agents: Agents,
+    before: Humans,
+    after: Humans,
+    targets: Targets,
+    sources: NDArray[np.uint32],
+    counts: NDArray[np.int64],
+) -> None:
+    """Fill in the states of `after`, whose positions are settled, and count them."""
+    _run_course(rules, bits, before, after)
+    _transmit(rules, streams, bits, agents, before, after, targets, sources)
+    _count_and_reinfect(rules, streams, agents, after, counts)
+
+
+@inlined
+def _run_course(rules: Rules, bits: NDArray[np.uint64], before: Humans, after: Humans) -> None:
     """The infected die or recover, and the recovered lose their immunity."""
     draws, old, new = bits.reshape(-1), before.state.reshape(-1), after.state.reshape(-1)
     dies_or_recovers = rules.lethality + (1 - rules.lethality) * rules.recovery_rate
@@ -39,8 +57,8 @@ def run_course(rules: Rules, bits: NDArray[np.uint64], before: Humans, after: Hu
         new[human] = if_recovered if state == RECOVERED else outcome
 
 
-@kernel
-def transmit(
+@inlined
+def _transmit(
     rules: Rules,
     streams: NDArray[np.uint64],
     bits: NDArray[np.uint64],
@@ -112,8 +130,8 @@ def _catches(luck: float, hazard: float) -> bool:
     return luck < hazard and (luck < hazard * (1 - hazard / 2) or luck < -expm1(-hazard))
 
 
-@kernel
-def count_and_reinfect(
+@inlined
+def _count_and_reinfect(
     rules: Rules,
     streams: NDArray[np.uint64],
     agents: Agents,

@@ -73,11 +73,9 @@ class Epidemics:
         fill_with_random_bits(streams, bits)
         _movement.move_agents(actions, rules, agents)
         self._move_humans(before, after)
-        _contagion.run_course(rules, bits, before, after)
-        _contagion.transmit(
-            rules, streams, bits, agents, before, after, self._targets, self._sources
+        _contagion.change_states(
+            rules, streams, bits, agents, before, after, self._targets, self._sources, self._counts
         )
-        _contagion.count_and_reinfect(rules, streams, agents, after, self._counts)
         self.humans, self._spare_humans = after, before
         self._steps += 1
 
