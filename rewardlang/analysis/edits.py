@@ -1,0 +1,90 @@
+"""Changes to a spec, made to its text so that the result reads like the original."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rewardlang.semantics.checker import Checked, check
+from rewardlang.semantics.paths import full_path
+from rewardlang.semantics.settings import WEIGHT, check_setting, literal
+from rewardlang.semantics.unrolling import Numbers
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import error
+from rewardlang.syntax.parser import parse_file
+from rewardlang.syntax.source import Source, Span, replace_spans
+
+
+def without(checked: Checked, names: Iterable[str]) -> Checked:
+    model, components = checked.model, checked.model.by_path
+    dropped, lines = set(model.dropped), ""
+    for name in names:
+        component = components[full_path(str(name), components)]
+        if not dropped.issuperset(component.leaves):
+            dropped.update(component.leaves)
+            lines += f"drop {component.path}\n"
+    if not lines:
+        return checked
+    text = checked.text.rstrip()
+    gap = "\n" if text.rpartition("\n")[2].startswith("drop ") else "\n\n"
+    edited = model.model_copy(update={"dropped": frozenset(dropped)})
+    return replace(checked, model=edited, text=text + gap + lines)
+
+
+def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
+    if not changes:
+        return checked
+    model, paths = checked.model, checked.model.by_path
+    settings = {}
+    for name, given in changes.items():
+        value = _numbers(name, given)
+        settings[check_setting(str(name), value, model.params, paths)] = literal(value)
+
+    source = Source(checked.text)
+    places = dict(_places(source, parse_file(source).statements))
+    replacements = [
+        (places[name][0], places[name][1].format(text)) for name, text in settings.items()
+    ]
+    name = checked.name.removesuffix(" (edited)") + " (edited)"
+    return check(Source(replace_spans(source.text, replacements), name))
+
+
+def _numbers(name: str, value: Any) -> Numbers:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf" or array.ndim > 1 or not np.isfinite(array).all():
+        raise error("type", f"`{name}` must be a finite number or vector, not {value!r}", None)
+    return tuple(map(float, array)) if array.ndim else float(array)
+
+
+def _places(
+    source: Source, statements: Iterable[tree.Statement]
+) -> Iterator[tuple[str, tuple[Span, str]]]:
+    """Where each setting's value stands or would go, and a template for it. The last one wins."""
+    yield "discount", (Span(source, 0, 0), "discount {}\n")
+    for statement in sorted(statements, key=lambda statement: isinstance(statement, tree.Param)):
+        match statement:
+            case tree.Param(name=name, value=value):
+                yield name.value, (value.span, "{}")
+            case tree.Discount(value=value):
+                yield "discount", (value.span, "{}")
+            case tree.Component():
+                yield from _weight_places(statement, "")
+
+
+def _weight_places(
+    component: tree.Component, prefix: str
+) -> Iterator[tuple[str, tuple[Span, str]]]:
+    path, name = prefix + component.name.value, component.name.span
+    if component.weight:
+        # The spaces are for `weight(2)neutral 1`; most files already have them.
+        span, text = component.weight.span, component.weight.span.source.text
+        before, after = (" " * text[i].isalpha() for i in (span.start - 1, span.end))
+        yield path + WEIGHT, (span, before + "{}" + after)
+    else:
+        yield path + WEIGHT, (Span(name.source, name.end, name.end), " weight {}")
+    for member in component.members:
+        yield from _weight_places(member, f"{path}.")

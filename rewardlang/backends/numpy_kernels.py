@@ -1,0 +1,61 @@
+"""The functions that generated numpy code calls, beyond the element-wise ones."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlang.semantics.primitives import PRIMITIVES
+
+Array = NDArray[Any]
+
+
+def spread(values: Any, *sizes: int) -> Array:
+    """Broadcast over the axes after the batch axis."""
+    return np.broadcast_to(values, np.broadcast_shapes(np.shape(values), (1, *sizes)))
+
+
+def fresh(values: Any, *shape: int) -> Array:
+    result = np.empty(shape, np.result_type(values))
+    result[...] = values
+    return result
+
+
+def stack(items: tuple[Any, ...], dimension: int, ndim: int) -> Array:
+    shape = np.broadcast_shapes((1,) * (ndim - 1), *map(np.shape, items))
+    return np.stack([np.broadcast_to(item, shape) for item in items], dimension)
+
+
+def pick(values: Array, index: Any) -> Array:
+    """Along the last axis; NaN where the index is not a position."""
+    size = values.shape[-1]
+    index = np.array(index, ndmin=values.ndim - 1)
+    if size == 0:
+        return np.full(np.broadcast_shapes(values.shape[:-1], index.shape), np.nan)
+    valid = (index == np.floor(index)) & (-size <= index) & (index < size)
+    positions = np.where(valid, index, 0).astype(np.intp)
+    picked = np.take_along_axis(values, positions[..., None], -1)[..., 0]
+    return np.where(valid, picked, np.nan)
+
+
+def _sum(values: Array, dimension: int) -> Any:
+    # einsum has far less overhead for each short row than add.reduce.
+    if dimension == values.ndim - 1:
+        return np.einsum("...i->...", values)
+    return np.add.reduce(values, dimension)
+
+
+NAMESPACE: dict[str, Any] = {
+    **{f"op_{name}": function for name, function in PRIMITIVES.items()},
+    **{function.__name__: function for function in (spread, fresh, stack, pick)},
+    "op_sum": _sum,
+    "op_least": lambda values, dimension: np.minimum.reduce(values, dimension, initial=np.inf),
+    "op_greatest": lambda values, dimension: np.maximum.reduce(values, dimension, initial=-np.inf),
+    "op_any": np.logical_or.reduce,
+    "op_all": np.logical_and.reduce,
+    "array": np.array,
+    "arange": np.arange,
+    "moveaxis": np.moveaxis,
+    "inf": np.inf,
+    "nan": np.nan,
+}

@@ -1,0 +1,68 @@
+"""The numpy backend: optimise the graph, generate code once, run it on cache-sized blocks."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rewardlang.backends.numpy_kernels import NAMESPACE, Array
+from rewardlang.backends.numpy_source import NumpySource
+from rewardlang.backends.program import Output
+from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
+
+# numpy is slow along a last axis this short, so each component gets an array of its own.
+_SHORT_VECTOR = 4
+# Elements in the widest temporary of one block. A few of them fit the processor's cache together.
+_BLOCK_ELEMENTS = 16_000
+
+
+@lru_cache(maxsize=256)
+def _generate(
+    outputs: tuple[Output, ...], optimise: bool
+) -> tuple[NumpySource, Callable[..., Any]]:
+    """The code depends on the graph alone, so specs that differ in params share it."""
+    if optimise:
+        roots = [output.node for output in outputs]
+        try:
+            roots = unroll(roots, _SHORT_VECTOR)
+        except TooLarge:
+            roots = unroll(roots, 0)
+        outputs = tuple(map(Output, roots, (output.axes for output in outputs)))
+    source = NumpySource(outputs)
+    namespace = dict(NAMESPACE)
+    exec(compile(source.text, "<rewardlang numpy>", "exec"), namespace)  # noqa: S102
+    return source, namespace["bind"]
+
+
+class NumpyProgram:
+    def __init__(
+        self, outputs: Sequence[Output], params: Mapping[str, Numbers], optimise: bool = True
+    ) -> None:
+        source, bind = _generate(tuple(outputs), optimise)
+        self.variables, self.tables, self._shapes = source.variables, source.tables, source.shapes
+        with np.errstate(all="ignore"):
+            self._run = bind([params[name] for name in source.params])
+        self._blocks: dict[tuple[int, ...], int] = {}
+
+    # A branch not taken may divide by zero; the caller checks the results instead.
+    @np.errstate(all="ignore")
+    def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
+        sizes = tuple(rows[table] for table in self.tables)
+        block = self._blocks.get(sizes) or self._blocks.setdefault(sizes, self._block(rows))
+        if batch <= block:
+            return self._run(batch, *sizes, *arrays)  # type: ignore[no-any-return]
+        results: list[Array] = []
+        for start in range(0, batch, block):
+            stop = min(start + block, batch)
+            parts = [array if len(array) == 1 else array[start:stop] for array in arrays]
+            values = self._run(stop - start, *sizes, *parts)
+            results = results or [np.empty((batch, *v.shape[1:]), v.dtype) for v in values]
+            for result, value in zip(results, values, strict=True):
+                result[start:stop] = value
+        return results
+
+    def _block(self, rows: Mapping[str, int]) -> int:
+        widths = (math.prod(axis.size or rows[axis.table] for axis in s) for s in self._shapes)
+        return max(1, _BLOCK_ELEMENTS // max([1, *widths]))

@@ -1,0 +1,28 @@
+"""What a backend is asked to compute."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from rewardlang.semantics.graph import Axis, Node, Variable
+
+
+class Output(NamedTuple):
+    """A node, and the axes that its array must have after the batch axis."""
+
+    node: Node
+    axes: tuple[Axis, ...] = ()
+
+
+class Program(Protocol):
+    """Outputs compiled, with the params filled in.
+
+    Each array has the batch axis, of length `batch` or 1, and then its variable's axes.
+    `rows` gives the length of each of `tables`. The results share memory with nothing.
+    """
+
+    variables: Sequence[Variable]
+    tables: Sequence[str]
+
+    def __call__(
+        self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]
+    ) -> Sequence[Any]: ...

@@ -1,0 +1,12 @@
+"""How large a spec may be. Past a limit it is refused at once, with a message that says so."""
+
+FILE_CHARACTERS = 1_000_000
+NESTING = 100
+# Nesting once every `def` is written out; it keeps the checker inside Python's recursion limit.
+EXPANDED_NESTING = 150
+EXPANDED_EXPRESSIONS = 100_000
+NESTED_LOOPS = 6
+VECTOR_LENGTH = 100_000
+IMPORTED_FILES = 100
+VARIANTS = 10_000
+DIAGNOSTICS = 50

@@ -1,0 +1,177 @@
+"""The compiled reward."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rewardlang.backends.program import Output
+from rewardlang.runtime.batch import Array, Batch, Inputs, missing
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.kernel import BACKENDS, DEFAULTS, Kernel
+from rewardlang.runtime.plans import EpisodePlans, Plan
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.formulas import Formulas, assemble
+from rewardlang.semantics.graph import Node, Variable
+from rewardlang.syntax.diagnostics import listing
+
+_STEP = Variable("step")
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """What a batch of episodes carries from step to step. No call changes it."""
+
+    _size: int | None
+    _steps: Array
+    _kept: Mapping[Variable, Array]
+    metrics: Mapping[str, Array] = field(default_factory=dict)
+
+
+class Reward:
+    """A spec as a pure function of batches. Made by `Spec.compile`."""
+
+    def __init__(self, checked: Checked, backend: str = "numpy", metrics: bool = False) -> None:
+        if backend not in BACKENDS:
+            raise ValueError(f"there is no backend {backend!r}; there is {listing(BACKENDS)}")
+        self._checked, self._backend, self._with_metrics = checked, backend, metrics
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reward, (self._checked, self._backend, self._with_metrics)
+
+    def __call__(self, inputs: Inputs, prev: Inputs | None = None) -> Array:
+        """The reward of each transition: float64, shape (B,)."""
+        return self._transition(self._reward_kernel, inputs, prev)[0]
+
+    def terms(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Array]:
+        """Each leaf and potential, with every enclosing weight applied. They sum to the reward."""
+        values = self._transition(self._terms_kernel, inputs, prev)[1:]
+        return dict(zip(self._formulas.logged, values, strict=True))
+
+    def metrics(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Array]:
+        """The value of each `metric`."""
+        values = self._transition(self._metrics_kernel, inputs, prev)
+        return dict(zip(self._formulas.metrics, values, strict=True))
+
+    def start(self, inputs: Inputs, state: State | None = None, mask: Any = None) -> State:
+        """Begin episodes from the values at reset: all, or the rows of `state` in `mask`."""
+        if mask is not None:
+            if state is None:
+                raise RewardError("restarting some rows needs the state of the others")
+            mask, state = np.asarray(mask), self._own(state)
+            if mask.dtype != np.bool_ or mask.ndim != 1 or state._size not in (None, len(mask)):
+                given = f"{mask.dtype} of shape {mask.shape}"
+                raise RewardError(
+                    f"mask must be bools of shape ({state._size or 'B'},), not {given}"
+                )
+        batch, kernel = Batch(None if mask is None else len(mask)), self._start_kernel
+        note = ", which is needed at reset and has no `start` value,"
+        values = kernel.run(kernel.read(inputs, batch, note), inputs, batch, mask)
+        kept = dict(zip(self._plans.kept, values[self._plans.start.checked :], strict=True))
+        if state is None or mask is None:
+            return State(batch.size, np.zeros(1), kept)
+        self._agree(state, batch)
+        for variable, new in kept.items():
+            chosen = mask.reshape(-1, *[1] * (new.ndim - 1))
+            kept[variable] = np.where(chosen, new, state._kept[variable])
+        return State(batch.size, np.where(mask, 0.0, state._steps), kept, state.metrics)
+
+    def step(self, state: State, inputs: Inputs) -> tuple[Array, dict[str, Array], State]:
+        """The reward and terms of one step of each episode, and the state after it."""
+        plans, kernel = self._plans, self._step_kernel
+        batch, steps = Batch(self._own(state)._size), state._steps + 1
+        arrays = kernel.read(inputs, batch, known={} if "step" in inputs else {_STEP: steps})
+        self._agree(state, batch)
+        reward, *rest = kernel.run({**arrays, **state._kept}, inputs, batch)
+        values = iter(rest)
+        terms, metrics = (
+            dict(zip(names, values, strict=False))
+            for names in (plans.term_names, plans.metric_names)
+        )
+        return (
+            reward,
+            terms,
+            State(batch.size, steps, dict(zip(plans.kept, values, strict=True)), metrics),
+        )
+
+    def _own(self, state: State) -> State:
+        if not isinstance(state, State):
+            raise RewardError("this needs the state that `start(inputs)` or `step` returned")
+        if state._kept.keys() != self._plans.kept.keys():
+            raise RewardError("this state is from a different spec; call `start` again")
+        return state
+
+    def _agree(self, state: State, batch: Batch) -> None:
+        for variable, axes in self._plans.kept.items():
+            for axis, before in zip(axes, state._kept[variable].shape[1:], strict=True):
+                if axis.table and batch.fix_rows(axis.table, before, "the state") != before:
+                    raise RewardError(
+                        f"`{axis.table}` had {before} rows and now has {batch.rows[axis.table]}; "
+                        "a table read by `prev` or `once` must keep its length"
+                    )
+
+    def _transition(self, kernel: Kernel, inputs: Inputs, prev: Inputs | None) -> Sequence[Array]:
+        declared = self._checked.model.inputs
+        for name, lag in kernel.earlier:
+            if lag > 1 or name not in declared:
+                cause = "nested `prev`" if name in declared else "`memory` or `once`"
+                raise RewardError(
+                    f"this spec uses {cause}, so it needs state: use `start` and `step`"
+                )
+        if kernel.earlier and prev is None:
+            names = listing(variable.name for variable in kernel.earlier)
+            raise RewardError(f"this spec reads {names} before the step too: pass `prev`")
+        batch = Batch()
+        arrays = kernel.read(inputs, batch)
+        for variable in kernel.earlier:
+            name, label = variable.name, f"input `{variable.name}` in `prev`"
+            arrays[variable] = batch.read(
+                declared[name], _before(name, label, inputs, prev or {}), label
+            )
+        return kernel.run(arrays, inputs, batch)
+
+    def _stateless(self, nodes: Sequence[Node], checked: int = 1) -> Kernel:
+        terms = {node: path for path, node in self._formulas.terms.items()}
+        return Kernel(self._checked, Plan(list(map(Output, nodes)), terms, checked), self._backend)
+
+    @cached_property
+    def _formulas(self) -> Formulas:
+        return assemble(self._checked.model, self._checked.origins)
+
+    @cached_property
+    def _plans(self) -> EpisodePlans:
+        return EpisodePlans(self._checked, self._with_metrics)
+
+    @cached_property
+    def _reward_kernel(self) -> Kernel:
+        return self._stateless([self._formulas.reward])
+
+    @cached_property
+    def _terms_kernel(self) -> Kernel:
+        return self._stateless([self._formulas.reward, *self._formulas.logged.values()])
+
+    @cached_property
+    def _metrics_kernel(self) -> Kernel:
+        return self._stateless([*self._formulas.metrics.values()], checked=0)
+
+    @cached_property
+    def _start_kernel(self) -> Kernel:
+        return Kernel(self._checked, self._plans.start, self._backend)
+
+    @cached_property
+    def _step_kernel(self) -> Kernel:
+        return Kernel(self._checked, self._plans.step, self._backend)
+
+
+def _before(name: str, label: str, inputs: Inputs, prev: Inputs) -> Any:
+    if name in prev:
+        return prev[name]
+    if name == "step" and name in inputs:
+        return np.subtract(inputs[name], 1)
+    if name == "progress" and name in inputs:
+        return inputs[name]
+    if name in DEFAULTS:
+        return DEFAULTS[name]
+    raise missing(name, label, prev)

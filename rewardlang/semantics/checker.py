@@ -1,0 +1,256 @@
+"""A file's statements, in order, to a model; or every independent error in them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from rewardlang import limits
+from rewardlang.semantics import graph
+from rewardlang.semantics.components import Ablation, Component, Model, SourcePath
+from rewardlang.semantics.declarations import Declaration, Declarations
+from rewardlang.semantics.graph import Node, Origins
+from rewardlang.semantics.imports import LIBRARY, Expansion, read_source
+from rewardlang.semantics.names import function_key
+from rewardlang.semantics.namespace import BUILT_INS, Namespace
+from rewardlang.semantics.paths import full_path
+from rewardlang.semantics.settings import check_discount, check_setting
+from rewardlang.semantics.terms import TermChecker
+from rewardlang.semantics.values import Typed, Unusable
+from rewardlang.semantics.worlds import find_world
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.parser import File, parse_file
+from rewardlang.syntax.source import Source, Span
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A model, and the text it came from."""
+
+    model: Model
+    name: str
+    text: str
+    statements: tuple[tree.Statement, ...]
+    terms: dict[str, tree.Component]
+    origins: Origins
+    used_names: frozenset[str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return check, (Source(self.text, self.name),)
+
+    def __deepcopy__(self, memo: object) -> "Checked":
+        return self
+
+
+def check(source: Source) -> Checked:
+    expansion = Expansion.of(parse_file(source))
+    checker = _Checker(_standard_scope())
+    namespace = checker.namespace
+    namespace.errors += expansion.errors
+    with suppress(SpecError):  # Raised once there are too many errors to list.
+        checker.check_all(expansion.statements)
+    if not namespace.errors and not checker.components and checker.reward is None:
+        problem = "this spec has no terms" if source.text.strip() else "the file is empty"
+        raise error("empty", problem, Span(source, 0, 0), "add one: `term alive = 1`")
+    if namespace.errors:
+        ordered = sorted(
+            dict.fromkeys(namespace.errors),
+            key=lambda found: (found.file == source.name, found.file, found.line, found.column),
+        )
+        raise SpecError(*ordered[: limits.DIAGNOSTICS])
+    return Checked(
+        checker.model(),
+        source.name,
+        expansion.text,
+        tuple(expansion.statements),
+        checker.terms.statements,
+        namespace.evaluator.origins,
+        frozenset(namespace.used),
+    )
+
+
+@cache
+def _standard_scope() -> dict[str, Any]:
+    checker = _Checker(BUILT_INS)
+    checker.include_library(parse_file(read_source(LIBRARY / "std.reward", "std.reward")))
+    return {key: value for key, value in checker.namespace.scope.items() if key[0] != "_"}
+
+
+@cache
+def _world_file(name: str) -> File:
+    text = find_world(name).inputs.read_text(encoding="utf-8")
+    return parse_file(Source.from_text(text, f"world {name}"))
+
+
+class _Checker:
+    def __init__(self, scope: dict[str, Any]) -> None:
+        self.namespace = Namespace(scope)
+        self.declarations = Declarations(self.namespace)
+        self.terms = TermChecker(self.namespace, self.declarations.inputs)
+        self.components: list[Component] = []
+        self.reward: Node | None = None
+        self._world: tree.Name | tree.Text | None = None
+        self._discount: float | None = None
+        self._dropped: set[str] = set()
+        self._metrics: dict[str, Node] = {}
+        self._properties: dict[str, Node] = {}
+        self._ablations: dict[str, Ablation] = {}
+
+    def check_all(self, statements: list[tree.Statement]) -> None:
+        for statement in statements:
+            if isinstance(statement, Declaration):
+                hint = "a name is declared before it is used; move its declaration up"
+                self.namespace.explanations[statement.name.value] = hint
+            elif isinstance(statement, tree.Component):
+                hint = "terms have their own names; to share a formula, name it with `let`"
+                self.namespace.explanations.setdefault(statement.name.value, hint)
+        # These speak of the terms and params as a whole, wherever they stand.
+        for statement in sorted(statements, key=lambda s: isinstance(s, tree.Ablation | tree.Drop)):
+            with self.namespace.reporting():
+                self._statement(statement)
+        potentials = [part for part in self.terms.statements.values() if part.kind == "potential"]
+        if potentials and "the discount" not in self.namespace.declarations:
+            with self.namespace.reporting():
+                message, hint = "a potential needs the learner's discount", "add `discount 0.99`"
+                raise error("potential", message, potentials[0].name.span, hint)
+
+    def include_library(self, file: File) -> None:
+        if file.errors:
+            raise SpecError(*file.errors)
+        self.namespace.evaluator.in_library = True
+        try:
+            for statement in file.statements:
+                if not isinstance(statement, tree.Input | tree.Let | tree.Def):
+                    raise error(
+                        "world", "a world holds only `input`, `let` and `def`", statement.span
+                    )
+                self.declarations.add(statement)
+        finally:
+            self.namespace.evaluator.in_library = False
+
+    def model(self) -> Model:
+        return Model(
+            world=self._world.value if self._world else None,
+            world_is_gymnasium=isinstance(self._world, tree.Text),
+            discount=self._discount,
+            inputs=self.declarations.inputs,
+            params=self.declarations.params,
+            memories=self.namespace.evaluator.memories,
+            components=tuple(self.components),
+            dropped=frozenset(self._dropped),
+            reward=self.reward,
+            metrics=self._metrics,
+            properties=self._properties,
+            ablations=self._ablations,
+        )
+
+    def _statement(self, statement: tree.Statement) -> None:
+        namespace = self.namespace
+        match statement:
+            case tree.Broken():
+                self._excuse(statement)
+            case tree.World():
+                try:
+                    self._enter_world(statement.name)
+                except SpecError:
+                    namespace.muted.add("unknown-name")
+                    raise
+            case tree.Discount(value=expression):
+                namespace.claim(tree.Name(statement.span, "discount"), "the")
+                namespace.scope["discount"] = Unusable()
+                self._discount = namespace.number(expression, "the discount")
+                check_discount(self._discount, expression.span)
+                namespace.scope["discount"] = Typed.of(graph.constant(self._discount))
+            case tree.Component():
+                self.components.append(self.terms.check(statement))
+            case tree.Reward(value=expression):
+                namespace.claim(tree.Name(statement.span, "reward"), "the")
+                self.reward = self._reward_form(expression)
+            case tree.Metric(name=name, value=expression):
+                namespace.claim(name, "metric")
+                self._metrics[name.value] = namespace.evaluate(expression).number()
+            case tree.Property(name=name, value=expression):
+                namespace.claim(name, "property")
+                self._properties[name.value] = namespace.evaluate(expression).condition()
+            case tree.Ablation(name=name):
+                namespace.claim(name, "ablation")
+                self._ablations[name.value] = self._ablation(statement)
+            case tree.Drop():
+                path = self._path(statement)
+                self._dropped.update(
+                    leaf
+                    for leaf, part in self.terms.statements.items()
+                    if part.value and f"{leaf}.".startswith(f"{path}.")
+                )
+            case _:
+                assert isinstance(statement, Declaration)
+                self.declarations.add(statement)
+
+    def _excuse(self, statement: tree.Broken) -> None:
+        """Do not blame later statements for what this one failed to declare."""
+        namespace = self.namespace
+        namespace.muted |= {"unknown-term", "unknown-param"}
+        if statement.word in ("world", "import"):
+            namespace.muted.add("unknown-name")
+        elif statement.word == "discount":
+            namespace.declarations["the discount"] = statement.span
+            namespace.scope["discount"] = Unusable()
+        elif statement.word == "def":
+            namespace.scope[function_key(statement.name)] = Unusable()
+        else:
+            namespace.scope.setdefault(statement.name, Unusable())
+
+    def _enter_world(self, name: tree.Name | tree.Text) -> None:
+        if self._world:
+            # A file and its import may both name the world.
+            if self._world.value != name.value:
+                raise error("duplicate", f"the world is already `{self._world.value}`", name.span)
+            return
+        self._world = name
+        if isinstance(name, tree.Name):
+            find_world(name.value, name.span)
+            self.include_library(_world_file(name.value))
+            return
+        from rewardlang.semantics import spaces  # Gymnasium is slow to import.
+
+        for root, space in spaces.spaces_of(name.value, name.span).items():
+            self.namespace.claim(tree.Name(name.span, root))
+            layout = spaces.layout_of(root, space, SourcePath(root))
+            self.namespace.scope[root] = self.declarations.add_inputs(root, layout)
+
+    def _reward_form(self, expression: tree.Expr) -> Node:
+        namespace = self.namespace
+        if "total" in namespace.resolve(expression) and "total" in namespace.declarations:
+            message = "`total` here could be your own `total` or the sum of the terms"
+            raise error("ambiguous", message, expression.span, "rename yours")
+        node = namespace.evaluate(expression).number()
+        for leaf in graph.walk([node]):
+            if leaf.op != "reference":
+                continue
+            place = namespace.place(leaf, expression.span)
+            if leaf.data == "reward":
+                raise error("circular", "the reward cannot depend on itself", place, "use `total`")
+            if namespace.evaluator.term_paths.get(leaf.data.partition(".")[2]) == "potential":
+                hint = "potentials are added afterwards, so that nothing can break them"
+                raise error("potential", "`reward =` cannot use a potential", place, hint)
+        return node
+
+    def _path(self, drop: tree.Drop) -> str:
+        return full_path(drop.path.value, self.terms.statements, drop.path.span)
+
+    def _ablation(self, statement: tree.Ablation) -> Ablation:
+        drops, settings = [], {}
+        for edit in statement.edits:
+            with self.namespace.reporting():
+                if isinstance(edit, tree.Drop):
+                    drops.append(self._path(edit))
+                elif (
+                    not isinstance(self.namespace.scope.get(edit.path.value), Unusable)
+                    or edit.path.value == "discount"
+                ):
+                    value = self.namespace.constant(edit.value, "a setting")
+                    known = self.declarations.params, self.terms.statements
+                    span = edit.path.span.to(edit.value.span)
+                    settings[check_setting(edit.path.value, value, *known, span)] = value
+        return Ablation(drops=tuple(drops), settings=settings)

@@ -1,0 +1,132 @@
+"""The statements that declare a name: `input`, `param`, `let`, `def` and `memory`."""
+
+from dataclasses import replace
+
+from rewardlang.semantics import graph, inputs
+from rewardlang.semantics.components import BOOL, BUILT_IN_INPUTS, Input, Memory, Param, ValueType
+from rewardlang.semantics.functions import Definition
+from rewardlang.semantics.graph import Node
+from rewardlang.semantics.names import function_key
+from rewardlang.semantics.namespace import Namespace
+from rewardlang.semantics.settings import check_param
+from rewardlang.semantics.values import Operand, Typed, Unusable, Value
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import SpecError, error
+
+Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory
+
+
+class Declarations:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self.inputs: dict[str, Input] = dict(BUILT_IN_INPUTS)
+        self.params: dict[str, Param] = {}
+
+    def add(self, statement: Declaration) -> None:
+        namespace, name = self._namespace, statement.name.value
+        # A spec may shadow a world's derived names, so that a world can gain more of them.
+        if isinstance(statement, tree.Input) or not namespace.evaluator.in_library:
+            namespace.claim(statement.name)
+        key = function_key(name) if isinstance(statement, tree.Def) else name
+        try:
+            namespace.scope[key] = self._meaning(statement)
+        except SpecError:
+            namespace.scope[key] = Unusable()
+            raise
+
+    def add_inputs(self, name: str, layout: inputs.Layout) -> Value:
+        self.inputs.update((leaf.name, leaf) for leaf in inputs.flatten(layout))
+        return inputs.value_of(name, layout)
+
+    def _meaning(self, statement: Declaration) -> Value | Definition:
+        match statement:
+            case tree.Input(name=name, field=field):
+                return self.add_inputs(name.value, inputs.declare(self._namespace, field))
+            case tree.Param():
+                return self._param(statement)
+            case tree.Let():
+                return self._namespace.evaluate(statement.value).value
+            case tree.Def():
+                return self._definition(statement)
+        return self._memory(statement)
+
+    def _param(self, statement: tree.Param) -> Value:
+        name = statement.name.value
+        value = self._namespace.constant(statement.value, "a param")
+        kind = ValueType("number", len(value) if isinstance(value, tuple) else None)
+        low, high = self._namespace.bounds(statement.bounds, kind.length)
+        self.params[name] = Param(name=name, value=value, low=low, high=high)
+        check_param(self.params[name], value, statement.value.span)
+        self._namespace.evaluator.params[name] = value
+        return Typed(graph.param(name, kind.axes), kind)
+
+    def _definition(self, statement: tree.Def) -> Definition:
+        namespace = self._namespace
+        names: list[str] = []
+        defaults, enums = {}, {}
+        for parameter in statement.parameters:
+            name = parameter.name.value
+            if name in names:
+                raise error("duplicate", f"`{name}` is listed twice", parameter.name.span)
+            names.append(name)
+            if parameter.default:
+                defaults[name] = namespace.evaluate(parameter.default)
+            if parameter.type:
+                enums[name] = inputs.type_of(namespace, parameter.type)
+        closure, in_library = (
+            namespace.resolve(statement.body, names),
+            namespace.evaluator.in_library,
+        )
+        return Definition(tuple(names), defaults, enums, statement.body, closure, in_library)
+
+    def _memory(self, statement: tree.Memory) -> Value:
+        """A memory has the narrowest type that holds both its start and its next value."""
+        start = self._namespace.evaluate(statement.start)
+        first = start.value if isinstance(start.value, Typed) else start.numeric()
+        self._namespace.of_transition(first.node, start.span)
+        try:
+            return self._settle(statement, first)
+        except SpecError as failure:
+            if first.node not in (graph.ZERO, graph.ONE):
+                raise
+            try:
+                # `start 0 next flag or …` means a bool.
+                return self._settle(statement, Typed(graph.constant(first.node is graph.ONE), BOOL))
+            except SpecError:
+                raise failure from None
+
+    def _settle(self, statement: tree.Memory, start: Typed) -> Value:
+        namespace, name = self._namespace, statement.name.value
+        memories, kind = namespace.evaluator.memories, start.type
+        known = len(memories)
+        leaf = graph.variable(name, axes=kind.axes, is_bool=kind.kind == "bool")
+        namespace.scope[name] = Typed(leaf, kind)
+        following = namespace.evaluate(statement.next)
+        after = _next_value(following, kind)
+        if after.type != kind:
+            node = start.node if after.type.kind == "bool" else graph.as_number(start.node)
+            return self._settle(statement, Typed(node, after.type))
+
+        def old(root: Node) -> Node:
+            def delay(node: Node) -> Node:
+                return graph.with_lag(leaf, 1) if node is leaf else node
+
+            return graph.rewrite([root], delay, namespace.evaluator.origins)[0]
+
+        for inner in list(memories)[known:]:
+            memories[inner] = memories[inner].model_copy(update={"next": old(memories[inner].next)})
+        namespace.of_transition(after.node, following.span)
+        memories[name] = Memory(leaf=leaf, start=start.node, next=old(after.node))
+        return Typed(leaf, kind)
+
+
+def _next_value(operand: Operand, start: ValueType) -> Typed:
+    """The next value, at least as wide as the start."""
+    if start.kind == "enum":
+        return operand.option_of(start)
+    value = operand.value
+    if not (isinstance(value, Typed) and value.type.kind == start.kind == "bool"):
+        value = operand.numeric()
+    if start.length and value.type.length not in (None, start.length):
+        raise operand.mismatch(f"a {start}, like its start value,")
+    return replace(value, type=value.type._replace(length=value.type.length or start.length))

@@ -1,0 +1,168 @@
+"""Checks an expression and builds its graph. A `def` is written out afresh at each call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rewardlang import limits
+from rewardlang.semantics import graph, indexing, operators
+from rewardlang.semantics.components import Memory
+from rewardlang.semantics.graph import Axis, Node, Origins
+from rewardlang.semantics.names import Scope, function_key
+from rewardlang.semantics.paths import full_path
+from rewardlang.semantics.unrolling import Numbers, static_value
+from rewardlang.semantics.values import Operand, Terms, Typed, Unusable, Value
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.source import Span
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        self.origins: Origins = {}
+        self.params: dict[str, Numbers] = {}
+        self.memories: dict[str, Memory] = {}
+        self.term_paths: dict[str, str] = {}
+        # Inside the standard library or a world, places mean nothing to the spec's author.
+        self.in_library = False
+        self.call_depth = 0
+        self._depth = self._loops = self._expanded = 0
+
+    def evaluate(self, expression: tree.Expr, scope: Scope) -> Operand:
+        span = expression.span
+        self._expanded += self.call_depth > 0
+        if self._expanded > limits.EXPANDED_EXPRESSIONS and self.call_depth:
+            message = f"written out, the `def`s exceed {limits.EXPANDED_EXPRESSIONS:,} expressions"
+            raise error("limit", message, span, "compute repeated parts once, with `let`")
+        if self._depth >= limits.EXPANDED_NESTING:
+            message = f"written out, this is nested more than {limits.EXPANDED_NESTING} levels deep"
+            raise error("limit", message, span, "name its parts with `let`")
+        self._depth += 1
+        try:
+            value = self._value(expression, scope)
+        finally:
+            self._depth -= 1
+        if isinstance(value, Unusable):
+            raise error("unusable", value.reason, span, value.hint) if value.reason else SpecError()
+        # A name only repeats a value; the place that computes it is the one to blame.
+        is_repeat = (
+            isinstance(expression, tree.Name) and isinstance(value, Typed) and value.node.args
+        )
+        return Operand(value, span) if is_repeat else self._placed(value, span)
+
+    def constant(self, operand: Operand, what: str) -> Numbers:
+        value = static_value(operand.numeric().node, self.params)
+        if value is None:
+            message = f"{what} must be a constant, but `{operand.span.excerpt}` is not"
+            raise error("not-constant", message, operand.span, "use only numbers and params")
+        return value
+
+    def integer(self, operand: Operand, what: str) -> int:
+        operand.number()
+        value = self.constant(operand, what)
+        if not isinstance(value, float) or not value.is_integer():
+            raise error("type", f"{what} must be a whole number, not {value}", operand.span)
+        return int(value)
+
+    @contextmanager
+    def loop(self, span: Span, size: int = 0, table: str = "") -> Iterator[Axis]:
+        if self._loops >= limits.NESTED_LOOPS:
+            raise error("limit", f"more than {limits.NESTED_LOOPS} loops are nested here", span)
+        self._loops += 1
+        try:
+            yield Axis(self._loops - 1, size, table)
+        finally:
+            self._loops -= 1
+
+    def note(self, node: Node, span: Span) -> None:
+        if not self.in_library and node.op != "constant":
+            self.origins.setdefault(node, []).append(span)
+
+    def _placed(self, value: Value, span: Span) -> Operand:
+        if isinstance(value, Typed):
+            self.note(value.node, span)
+        return Operand(value, span)
+
+    def _value(self, expression: tree.Expr, scope: Scope) -> Value:
+        match expression:
+            case tree.Number(value=number):
+                return Typed.of(graph.constant(number))
+            case tree.Text(value=text):
+                return text
+            case tree.Name(value=name):
+                return scope[name]  # type: ignore[no-any-return]
+            case tree.Attribute():
+                return self._attribute(expression, scope)
+            case tree.Index():
+                return indexing.index(self, expression, scope)
+            case tree.Call(function=tree.Name(value=name)):
+                function = scope[function_key(name)]
+                return (
+                    function
+                    if isinstance(function, Unusable)
+                    else function(self, expression, scope)
+                )  # type: ignore[no-any-return]
+            case tree.Unary(operator=symbol, operand=operand):
+                return operators.unary(symbol, self.evaluate(operand, scope))
+            case tree.Comparison():
+                return self._comparison(expression, scope)
+            case tree.Chain(operands=[first, *rest], operators=symbols):
+                left = self.evaluate(first, scope)
+                for symbol, operand in zip(symbols, rest, strict=True):
+                    value = operators.binary(symbol, left, self.evaluate(operand, scope))
+                    left = self._placed(value, first.span.to(operand.span))
+                return left.value
+            case tree.Conditional(then=then, condition=condition, otherwise=otherwise):
+                parts = [self.evaluate(part, scope) for part in (condition, then, otherwise)]
+                return operators.choose(*parts)
+            case tree.Vector(items=items):
+                return operators.vector([self.evaluate(item, scope) for item in items])
+            case tree.Generator():
+                hint = "put it in `sum`, `mean`, `min`, `max`, `any`, `all` or `count`"
+                raise error("type", "a generator has no value of its own", expression.span, hint)
+            case tree.Call(function=function):
+                hint = "functions stand alone: write `sum(v)`, not `v.sum()`"
+                raise error(
+                    "type", f"`{function.span.excerpt}` cannot be called", function.span, hint
+                )
+        hint = "write a vector as `[x, y]`, and a decimal with a point, not a comma"
+        raise error("type", "a list in parentheses can only follow `in`", expression.span, hint)
+
+    def _attribute(self, expression: tree.Attribute, scope: Scope) -> Value:
+        root, _, path = (tree.dotted(expression) or "").partition(".")
+        if isinstance(scope.get(root), Terms):
+            path = full_path(path, self.term_paths, expression.span)
+            return Typed.of(graph.reference(f"terms.{path}"))
+        return indexing.field(self.evaluate(expression.base, scope), expression.name)
+
+    def _comparison(self, chain: tree.Comparison, scope: Scope) -> Value:
+        left, result = self.evaluate(chain.operands[0], scope), None
+        for symbol, operand in zip(chain.operators, chain.operands[1:], strict=True):
+            if symbol in ("in", "not in"):
+                choices = [self.evaluate(item, scope) for item in _choices(operand, chain)]
+                test = Operand(operators.member(left, choices), chain.span)
+                if symbol == "not in":
+                    test = Operand(operators.unary("not", test), chain.span)
+            else:
+                right = self.evaluate(operand, scope)
+                test, left = Operand(operators.compare(symbol, left, right), chain.span), right
+            result = Operand(operators.binary("and", result, test), chain.span) if result else test
+        assert result is not None
+        return result.value
+
+
+def _choices(expression: tree.Expr, chain: tree.Comparison) -> tuple[tree.Expr, ...]:
+    if expression is not chain.operands[-1]:
+        raise error("type", "a comparison cannot go on after `in (…)`", chain.span, "use `and`")
+    match expression:
+        case tree.Vector(items=[low, high]) if not isinstance(low, tree.Text):
+            between = (
+                f"{low.span.excerpt} <= {chain.operands[-2].span.excerpt} <= {high.span.excerpt}"
+            )
+            hint = f"write `{between}` for a range, or `in (…)` for a choice of two values"
+            raise error("ambiguous", "this could be a range or two values", expression.span, hint)
+        case tree.Choices(items=items) | tree.Vector(items=items):
+            return items
+        case tree.Text() | tree.Number() if expression.span.text.startswith("("):
+            return (expression,)
+    hint = "for the elements of a vector write `any(v == x)`"
+    raise error("type", "`in` needs a list of values in parentheses", expression.span, hint)

@@ -1,0 +1,152 @@
+"""Calls: the built-in functions, and functions made with `def`."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rewardlang.semantics import graph, operators, reductions
+from rewardlang.semantics.components import Memory, ValueType
+from rewardlang.semantics.expressions import Evaluator
+from rewardlang.semantics.graph import Node, apply
+from rewardlang.semantics.names import Scope
+from rewardlang.semantics.primitives import FUNCTIONS
+from rewardlang.semantics.values import Operand, Typed, Value, map_nodes
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
+
+Function = Callable[[Evaluator, tree.Call, Scope], Value]
+
+
+def bind(
+    evaluator: Evaluator,
+    call: tree.Call,
+    scope: Scope,
+    parameters: Sequence[str],
+    defaults: Mapping[str, Operand],
+) -> dict[str, Operand]:
+    name = call.function.span.excerpt
+    signature = f"it is `{name}({', '.join(parameters)})`"
+    if len(call.arguments) > len(parameters):
+        message = f"`{name}` takes {len(parameters)} argument{'s' * (len(parameters) != 1)}"
+        raise error("arguments", f"{message}, not {len(call.arguments)}", call.span, signature)
+    given = dict(zip(parameters, call.arguments, strict=False))
+    for keyword in call.keywords:
+        key, span = keyword.name.value, keyword.name.span
+        if key in given:
+            raise error("arguments", f"`{key}` is given twice", span, signature)
+        if key not in parameters:
+            hint = nearest_or_all(key, parameters)
+            raise error("arguments", f"`{name}` has no argument `{key}`", span, hint)
+        given[key] = keyword.value
+    if missing := [key for key in parameters if key not in given and key not in defaults]:
+        message = f"`{name}` is missing the argument{'s' * (len(missing) > 1)} {listing(missing)}"
+        raise error("arguments", message, call.span, signature)
+    return {
+        key: evaluator.evaluate(given[key], scope) if key in given else defaults[key]
+        for key in parameters
+    }
+
+
+@dataclass(frozen=True)
+class Definition:
+    parameters: tuple[str, ...]
+    defaults: Mapping[str, Operand]
+    enums: Mapping[str, ValueType]
+    body: tree.Expr
+    closure: Scope
+    in_library: bool
+
+    def __call__(self, evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+        arguments = bind(evaluator, call, scope, self.parameters, self.defaults)
+        local = {
+            key: operand.option_of(self.enums[key]) if key in self.enums else operand.value
+            for key, operand in arguments.items()
+        }
+        was_in_library, evaluator.in_library = evaluator.in_library, self.in_library
+        evaluator.call_depth += 1
+        try:
+            return evaluator.evaluate(self.body, {**self.closure, **local}).value
+        except SpecError as failure:
+            raise self._at_call(failure, call, outermost=evaluator.call_depth == 1) from None
+        finally:
+            evaluator.in_library = was_in_library
+            evaluator.call_depth -= 1
+
+    def _at_call(self, failure: SpecError, call: tree.Call, outermost: bool) -> SpecError:
+        name, problems = call.function.span.excerpt, []
+        for problem in failure.diagnostics:
+            if self.in_library:
+                message = f"in `{name}({', '.join(self.parameters)})`: {problem.message}"
+                problem = replace(problem, span=call.span, message=message)
+            elif outermost:
+                context = f" (through the call of `{name}` on line {call.span.line})"
+                problem = replace(problem, message=problem.message + context)
+            problems.append(problem)
+        return SpecError(*problems)
+
+
+def _clip(x: Operand, low: Operand, high: Operand) -> Value:
+    floored = Operand(operators.elementwise("max", x, low), x.span)
+    return operators.elementwise("min", floored, high)
+
+
+def _dot(a: Operand, b: Operand) -> Typed:
+    if (a.numeric().type.length is None) != (b.numeric().type.length is None):
+        raise (a if a.numeric().type.length is None else b).mismatch("a vector", "scale with `*`")
+    product = operators.elementwise("mul", a, b)
+    if product.type.length is None:
+        return product
+    return Typed.of(apply("sum", product.node, data=graph.lane(product.type.length)))
+
+
+def _norm(v: Operand) -> Value:
+    if v.numeric().type.length is None:
+        return operators.elementwise("abs", v)
+    return Typed.of(apply("sqrt", _dot(v, v).node))
+
+
+def _prev(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    [operand] = bind(evaluator, call, scope, ["value"], {}).values()
+
+    def earlier(node: Node) -> Node:
+        if any(leaf.op == "reference" for leaf in graph.walk([node])):
+            message = "`prev` cannot look back at `terms`, `total` or `reward`"
+            raise error("time", message, operand.span, "name the term's formula with `let`")
+        return graph.previous(node, evaluator.origins)
+
+    return map_nodes(operand.value, earlier)
+
+
+def _once(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    [operand] = bind(evaluator, call, scope, ["condition"], {}).values()
+    condition = operand.logical()
+    if any(leaf.op == "reference" for leaf in graph.walk([condition.node])):
+        raise error("time", "`once` cannot read `terms`, `total` or `reward`", operand.span)
+    name = f"(once {len(evaluator.memories)})"
+    seen = graph.variable(name, axes=condition.node.axes, is_bool=True)
+    before = graph.with_lag(seen, 1)
+    after = apply("or", before, condition.node)
+    evaluator.memories[name] = Memory(leaf=seen, start=graph.FALSE, next=after)
+    return Typed(apply("and", seen, apply("not", before)), condition.type)
+
+
+def _of_values(function: Callable[..., Value], parameters: Sequence[str] = ()) -> Function:
+    names = list(parameters or inspect.signature(function).parameters)
+    return lambda evaluator, call, scope: function(
+        *bind(evaluator, call, scope, names, {}).values()
+    )
+
+
+BUILT_IN_FUNCTIONS: dict[str, Function] = {
+    **{
+        name: _of_values(partial(operators.elementwise, name), ["y", "x"][-ufunc.nin :])
+        for name, ufunc in FUNCTIONS.items()
+    },
+    **{name: partial(reductions.reduction, name) for name in reductions.NAMES},
+    "clip": _of_values(_clip),
+    "dot": _of_values(_dot),
+    "norm": _of_values(_norm),
+    "prev": _prev,
+    "once": _once,
+}

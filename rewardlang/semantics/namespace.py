@@ -1,0 +1,116 @@
+"""The names a file has declared so far, and the errors found in it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from rewardlang import limits
+from rewardlang.semantics import graph, names
+from rewardlang.semantics.components import BUILT_IN_INPUTS
+from rewardlang.semantics.expressions import Evaluator
+from rewardlang.semantics.functions import BUILT_IN_FUNCTIONS
+from rewardlang.semantics.graph import Node
+from rewardlang.semantics.unrolling import Numbers
+from rewardlang.semantics.values import Operand, Terms, Typed, Unusable
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
+from rewardlang.syntax.source import Span
+
+_CONSTANTS = {"pi": math.pi, "inf": math.inf, "True": True, "False": False}
+_CONSTANTS |= {"true": True, "false": False}
+
+BUILT_INS: dict[str, Any] = {
+    **{name: Typed.of(graph.constant(value)) for name, value in _CONSTANTS.items()},
+    **{name: Typed(given.leaf(), given.type) for name, given in BUILT_IN_INPUTS.items()},
+    **{name: Typed.of(graph.reference(name)) for name in ("total", "reward")},
+    **{names.function_key(name): function for name, function in BUILT_IN_FUNCTIONS.items()},
+    "terms": Terms(),
+    "discount": Unusable("`discount` is not declared yet", "add `discount 0.99` above this line"),
+}
+
+
+class Namespace:
+    def __init__(self, scope: names.Scope) -> None:
+        self.scope = dict(scope)
+        self.evaluator = Evaluator()
+        self.errors: list[Diagnostic] = []
+        self.declarations: dict[str, Span] = {}
+        self.used: set[str] = set()
+        # Why a name that is written in the file may still be unknown where it is used.
+        self.explanations: dict[str, str] = {}
+        # Errors that only follow from an earlier one, such as unknown names after a failed import.
+        self.muted: set[str] = set()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Record an error and carry on after the block."""
+        try:
+            yield
+        except SpecError as failure:
+            self.errors += [found for found in failure.diagnostics if found.code not in self.muted]
+            if len(self.errors) >= limits.DIAGNOSTICS:
+                raise SpecError() from None
+
+    def claim(self, name: tree.Name, kind: str = "") -> None:
+        """Refuse a name that is taken. Terms, metrics and so on each have their own `kind`."""
+        key = f"{kind} {name.value}".lstrip()
+        if key in BUILT_IN_INPUTS:
+            message = f"`{key}` is always in scope, and cannot be declared"
+            raise error("duplicate", message, name.span, "choose another name")
+        if earlier := self.declarations.get(key):
+            same_file = earlier.source is name.span.source
+            where = f"on line {earlier.line}" if same_file else f"in {earlier.source.name}"
+            raise error("duplicate", f"`{key}` is already declared, {where}", name.span)
+        self.declarations[key] = name.span
+
+    def resolve(self, expression: tree.Expr, local: Iterable[str] = ()) -> dict[str, Any]:
+        closure = names.resolve(expression, self.scope, self.explanations, local)
+        self.used.update(key.removesuffix("()") for key in closure)
+        return closure
+
+    def evaluate(self, expression: tree.Expr) -> Operand:
+        return self.evaluator.evaluate(expression, self.resolve(expression))
+
+    def constant(self, expression: tree.Expr, what: str, finite: bool = True) -> Numbers:
+        value = self.evaluator.constant(self.evaluate(expression), what)
+        if np.isnan(value).any() or (finite and np.isinf(value).any()):
+            raise error("non-finite", f"{what} must be finite, but is {value}", expression.span)
+        return value
+
+    def number(self, expression: tree.Expr, what: str) -> float:
+        value = self.constant(expression, what)
+        if isinstance(value, tuple):
+            raise error("type", f"{what} must be one number, not a vector", expression.span)
+        return value
+
+    def bounds(self, bounds: tree.Bounds | None, length: int | None) -> tuple[Numbers, Numbers]:
+        if bounds is None:
+            return -math.inf, math.inf
+        low, high = (self.shaped(end, "a bound", length) for end in (bounds.low, bounds.high))
+        if np.any(np.greater(low, high) | np.isposinf(low) | np.isneginf(high)):
+            raise error("range", "this range is empty", bounds.span, "put the lower bound first")
+        return low, high
+
+    def shaped(self, expression: tree.Expr, what: str, length: int | None) -> Numbers:
+        """A constant that is one number, or a vector of the given length."""
+        value = self.constant(expression, what, finite=False)
+        if isinstance(value, tuple) and len(value) != length:
+            wanted = "one number" + (f" or {length} of them" if length else "")
+            raise error("shape", f"{what} must be {wanted}, not {len(value)}", expression.span)
+        return value
+
+    def of_transition(self, node: Node, span: Span) -> Node:
+        """Refuse what depends on the reward itself, where the reward depends on it."""
+        for leaf in graph.walk([node]):
+            if leaf.op == "reference":
+                message = f"`{leaf.data}` can only be used in `reward =`, metrics and properties"
+                place = self.place(leaf, span)
+                raise error("circular", message, place, "name shared formulas with `let`")
+        return node
+
+    def place(self, node: Node, within: Span) -> Span:
+        """Where `node` is written inside `within`, or else all of `within`."""
+        return next(filter(within.contains, self.evaluator.origins.get(node, ())), within)

@@ -1,0 +1,89 @@
+"""`obs` and `action`, typed and bounded from a Gymnasium environment's spaces."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rewardlang import limits
+from rewardlang.semantics.components import Input, SourcePath, ValueType
+from rewardlang.semantics.inputs import Layout
+from rewardlang.semantics.unrolling import Numbers
+from rewardlang.semantics.values import Unusable
+from rewardlang.semantics.worlds import all_worlds
+from rewardlang.syntax.diagnostics import error, nearest
+from rewardlang.syntax.source import Span
+
+
+def check_id(env_id: str, span: Span | None = None) -> None:
+    """Only what is registered: an id of the form `module:Env` would import the module."""
+    if env_id.startswith("rewardlang/"):
+        all_worlds()  # Loading a world registers its environments.
+    if ":" in env_id:
+        hint = "import the module that registers it first, and give the id alone"
+        raise error("unknown-world", "a spec cannot import a module", span, hint)
+    if env_id not in gymnasium.registry:
+        hint = nearest(env_id, gymnasium.registry) or "import the package that registers it first"
+        raise error("unknown-world", f"Gymnasium has no environment `{env_id}`", span, hint)
+
+
+def spaces_of(env_id: str, span: Span | None = None) -> dict[str, spaces.Space[Any]]:
+    check_id(env_id, span)
+    try:
+        return _made_spaces(env_id, id(gymnasium.registry[env_id]))
+    except Exception as failure:  # An environment's constructor can raise anything.
+        message = f"`{env_id}` cannot be made: {failure}"
+        raise error("unknown-world", message, span) from failure
+
+
+@cache
+def _made_spaces(env_id: str, registration: int) -> dict[str, spaces.Space[Any]]:
+    with warnings.catch_warnings(action="ignore"), gymnasium.make(env_id) as env:
+        return {"obs": env.observation_space, "action": env.action_space}
+
+
+def layout_of(name: str, space: spaces.Space[Any], source: SourcePath) -> Layout:
+    match space:
+        case spaces.Dict():
+            return {
+                str(key): layout_of(f"{name}.{key}", part, source.child(key))
+                for key, part in space.items()
+            }
+        case spaces.Tuple():
+            return {
+                str(index): layout_of(f"{name}.{index}", part, source.child((index,)))
+                for index, part in enumerate(space)
+            }
+        case spaces.Box():
+            low, high = space.low, space.high
+        case spaces.Discrete():
+            low, high = np.asarray(space.start), np.asarray(space.start + space.n - 1)
+        case spaces.MultiDiscrete():
+            low, high = space.start, space.start + space.nvec - 1
+        case spaces.MultiBinary():
+            low, high = np.zeros(space.shape), np.ones(space.shape)
+        case _:
+            return Unusable(f"`{name}` is a {type(space).__name__} space, which a spec cannot read")
+    if low.ndim > 2 or not 0 < low.size <= limits.VECTOR_LENGTH:
+        hint = f"declare a part of it: `input x: number from {source}[{', '.join('0' * low.ndim)}]`"
+        return Unusable(f"`{name}` has shape {low.shape}, which a spec cannot read whole", hint)
+    is_bool = isinstance(space, spaces.MultiBinary) or space.dtype == np.bool_
+    is_table = low.ndim == 2
+    return Input(
+        name=name,
+        type=ValueType("bool" if is_bool else "number", low.shape[-1] if low.ndim else None),
+        table=name if is_table else "",
+        rows=len(low) if is_table else None,
+        low=_numbers(low.min(axis=0) if is_table else low),
+        high=_numbers(high.max(axis=0) if is_table else high),
+        whole=np.issubdtype(space.dtype, np.integer),
+        source=source,
+    )
+
+
+def _numbers(array: Any) -> Numbers:
+    values = array.astype(np.float64).tolist()
+    return tuple(values) if array.ndim else float(values)

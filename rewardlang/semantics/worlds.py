@@ -1,0 +1,46 @@
+"""Worlds, found through the `rewardlang.worlds` entry point."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from importlib.resources.abc import Traversable
+from typing import Any
+
+import numpy as np
+
+from rewardlang.syntax.diagnostics import error, nearest_or_all
+from rewardlang.syntax.source import Span
+
+Policy = Callable[[Mapping[str, Any], np.random.Generator], Any]
+
+
+@dataclass(frozen=True)
+class World:
+    """What a package registers under the `rewardlang.worlds` entry point.
+
+    `inputs` is a `.reward` file of `input`, `let` and `def` declarations. The environment
+    `env_id` gives their values from `reward_inputs()`. A baseline maps those values and a
+    random generator to a batch of actions.
+    """
+
+    inputs: Traversable
+    env_id: str
+    baselines: Mapping[str, Policy] = field(default_factory=dict)
+
+
+@cache
+def _registered() -> dict[str, Any]:
+    return {point.name: point for point in entry_points(group="rewardlang.worlds")}
+
+
+def find_world(name: str, span: Span | None = None) -> World:
+    if name not in _registered():
+        hint = f"{nearest_or_all(name, _registered())} A Gymnasium id goes in quotes."
+        raise error("unknown-world", f"there is no world `{name}`", span, hint)
+    world: World = _registered()[name].load()
+    return world
+
+
+def all_worlds() -> dict[str, World]:
+    return {name: find_world(name) for name in sorted(_registered())}

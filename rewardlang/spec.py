@@ -1,0 +1,135 @@
+"""The public `Spec`: a thin facade over the stages of the compiler."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from rewardlang.analysis import ablations, edits
+from rewardlang.runtime.reward import Reward
+from rewardlang.semantics.checker import Checked, check
+from rewardlang.semantics.components import BUILT_IN_INPUTS
+from rewardlang.semantics.imports import locate, read_source
+from rewardlang.syntax.source import Source
+
+
+class Spec:
+    """A checked reward. Immutable; equal to any spec that differs only in comments and layout."""
+
+    __slots__ = ("_checked",)
+
+    def __init__(self, checked: Checked) -> None:
+        """Use `load` or `parse`."""
+        self._checked = checked
+
+    @property
+    def source(self) -> str:
+        """Text that parses back to an equal spec, anywhere: imports are written out."""
+        return self._checked.text
+
+    @property
+    def world(self) -> str | None:
+        """The name of the spec's world, or its Gymnasium id."""
+        return self._checked.model.world
+
+    @property
+    def discount(self) -> float | None:
+        return self._checked.model.discount
+
+    @property
+    def params(self) -> dict[str, float | tuple[float, ...]]:
+        return self._checked.model.param_values
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The flat name and the type of each declared input."""
+        return {
+            name: f"{declared.type} per row" if declared.table else str(declared.type)
+            for name, declared in self._checked.model.inputs.items()
+            if name not in BUILT_IN_INPUTS
+        }
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The path of each term and potential."""
+        return tuple(path for part in self._checked.model.components for path in part.leaves)
+
+    def compile(self, backend: str = "numpy", *, metrics: bool = False) -> Reward:
+        """With `metrics`, each `step` also leaves the spec's metrics in `state.metrics`."""
+        return Reward(self._checked, backend, metrics)
+
+    def with_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Spec":
+        """A variant with other values for params, `"PATH.weight"` or `discount`."""
+        return Spec(edits.with_params(self._checked, {**(values or {}), **named}))
+
+    def without(self, *paths: str) -> "Spec":
+        """A variant with these terms, groups, blends or potentials dropped."""
+        return Spec(edits.without(self._checked, paths))
+
+    def ablations(self) -> dict[str, "Spec"]:
+        """`no_NAME` for each term, group, blend and potential, and the declared ablations."""
+        return dict(_specs(ablations.ablations(self._checked)))
+
+    def leave_one_out(self) -> Iterator[tuple[str, "Spec"]]:
+        """`no_NAME` for each term and potential."""
+        return _specs(ablations.leave_one_out(self._checked))
+
+    def only_one(self) -> Iterator[tuple[str, "Spec"]]:
+        """`only_NAME` for each term and potential."""
+        return _specs(ablations.only_one(self._checked))
+
+    def subsets(self) -> Iterator[tuple[str, "Spec"]]:
+        """`only_A+B` for each non-empty subset of the terms and potentials."""
+        return _specs(ablations.subsets(self._checked))
+
+    def grid(
+        self, values: Mapping[str, Iterable[Any]] | None = None, /, **named: Iterable[Any]
+    ) -> Iterator[tuple[str, "Spec"]]:
+        """`a=1,b=2` for each combination of values, which are as for `with_params`."""
+        return _specs(ablations.grid(self._checked, {**(values or {}), **named}))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Spec):
+            return NotImplemented
+        return self._checked.model == other._checked.model
+
+    def __hash__(self) -> int:
+        return hash((self._checked.model.components, self._checked.model.dropped))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.source, self._checked.name)
+
+    def __deepcopy__(self, memo: object) -> "Spec":
+        return self
+
+    def __str__(self) -> str:
+        return self.source
+
+    def __repr__(self) -> str:
+        kept = (path for path in self.terms if path not in self._checked.model.dropped)
+        return f"<Spec {self._checked.name}: {', '.join(kept)}>"
+
+
+SpecLike = Spec | str | os.PathLike[str]
+
+
+def parse(text: str) -> Spec:
+    """Check the text of a spec. Its imports are relative to the working directory."""
+    return Spec(check(Source.from_text(text)))
+
+
+def load(spec: SpecLike) -> Spec:
+    """Check a `.reward` file, given its path or its name in the library."""
+    if isinstance(spec, Spec):
+        return spec
+    if isinstance(spec, str) and "\n" in spec:
+        raise ValueError("this is the text of a spec, not a path: use `rewardlang.parse`")
+    return Spec(check(read_source(locate(spec), os.fspath(spec))))
+
+
+def _restore(text: str, name: str) -> Spec:
+    """Stored pickles name this function."""
+    return Spec(check(Source(text, name)))
+
+
+def _specs(variants: ablations.Variants) -> Iterator[tuple[str, Spec]]:
+    return ((name, Spec(checked)) for name, checked in variants)

@@ -1,0 +1,90 @@
+"""What is wrong with a spec, where, and what to do about it."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from rewardlang.syntax.source import Span, printable
+
+_LINE_WIDTH = 160
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    message: str
+    span: Span | None = None
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def file(self) -> str | None:
+        return self.span.source.name if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def as_dict(self) -> dict[str, str | int | None]:
+        keys = ("code", "severity", "message", "file", "line", "column", "hint")
+        return {key: getattr(self, key) for key in keys}
+
+    def __str__(self) -> str:
+        heading = f"{self.severity}[{self.code}]: {self.message}"
+        lines = [f"{self.span}: {heading}", *_underline(self.span)] if self.span else [heading]
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return printable("\n".join(lines))
+
+
+def _underline(span: Span) -> list[str]:
+    line, offset = span.line_text.replace("\t", " "), span.column - 1
+    if offset > _LINE_WIDTH - 40:
+        line, offset = "…" + line[offset - 40 :], 41
+    if len(line) > _LINE_WIDTH:
+        line = line[:_LINE_WIDTH] + "…"
+    width = max(1, min(span.end - span.start, len(line) - offset))
+    gutter = f"  {span.line} "
+    return [f"{gutter}| {line}", f"{' ' * len(gutter)}| {' ' * offset}{'^' * width}"]
+
+
+class SpecError(ValueError):
+    """A spec, or a change to one, is not valid. `diagnostics` lists every independent error."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def error(code: str, message: str, span: Span | None, hint: str | None = None) -> SpecError:
+    return SpecError(Diagnostic(code, message, span, hint))
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str | None:
+    """A hint naming the candidate that `name` was probably meant to be."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    if not matches:
+        return None
+    hint = f"did you mean `{by_folded[matches[0]]}`?"
+    return hint + " Letter case matters." if matches[0] == name.casefold() else hint
+
+
+def nearest_or_all(name: str, candidates: Iterable[str]) -> str:
+    names = list(candidates)
+    if not names:
+        return "there are none"
+    return nearest(name, names) or f"there are: {listing(names)}"
+
+
+def listing(names: Iterable[object], most: int = 20) -> str:
+    quoted = [f"`{name}`" for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")

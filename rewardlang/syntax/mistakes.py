@@ -1,0 +1,135 @@
+"""Says what a syntax error probably was, in the writer's terms."""
+
+import re
+
+import lark
+
+from rewardlang.syntax.diagnostics import Diagnostic, listing, nearest
+from rewardlang.syntax.source import Span
+
+# Comments and strings are matched too, so that the brackets in them are passed over.
+BRACKET_OR_BREAK = re.compile(r"""#[^\n]*|"[^"\n]*"|'[^'\n]*'|[][(){}\n]""")
+
+# What the text at the error starts with, and what to write.
+_NEAR_MISSES = {
+    r"\^": "write powers with `**`",
+    r"&&?": "write `and`",
+    r"\|\|?": "write `or`; for an absolute value, `abs(x)`",
+    r"!(?!=)|~|¬": "write `not`",
+    r"[−–—]": "this is a typographic dash; type a plain minus sign, `-`",
+    r"[×·⋅∗]": "write products with `*`",
+    r"÷": "write division with `/`",
+    r"≤": "write `<=`",
+    r"≥": "write `>=`",
+    r"≠": "write `!=`",
+    r"√": "write `sqrt(x)`",
+    r"∞": "write `inf`",
+    r"\w*?[²³¹⁰⁴-⁹⁻]+": "write powers with `**`, as in `x ** 2`",
+    r"[“”‘’„]": 'these are curly quotes; type straight ones, `"`',
+    r"""["'](?=[^"'\n]*(\n|$))""": "this string is not closed on its line",
+    r"@": "write `dot(a, b)`",
+    r"\?": "write `a if condition else b`",
+    r";": "put one statement on each line",
+    r"\\": "to continue a line, put the expression in parentheses",
+    r"//|/\*": "comments start with `#`",
+    r"is\b": "compare with `==`",
+}
+
+
+def explain(unexpected: lark.UnexpectedInput, statement: Span, parser: lark.Lark) -> Diagnostic:
+    place = _place(unexpected, statement)
+    before = statement.source.text[statement.start : place.start]
+    at_line_start = not before.rpartition("\n")[2].strip()
+    opener = _unclosed(statement)
+    if opener and (not place.text.strip() or (at_line_start and opener.text != "{")):
+        return Diagnostic("syntax", f"this `{opener.text}` is never closed", opener)
+
+    for pattern, advice in _NEAR_MISSES.items():
+        if match := re.compile(pattern).match(statement.source.text, place.start):
+            place = Span(place.source, *match.span())
+            return Diagnostic("syntax", f"unexpected `{place.text}`", place, advice)
+
+    expected = _expected(unexpected, parser)
+    found = f"`{place.text}`" if place.text.strip() else "the end of the line"
+    if not place.text.strip().isprintable():
+        found = f"the invisible character U+{ord(place.text[0]):04X}"
+    hint = _hint(before, place, expected, at_line_start)
+    return Diagnostic("syntax", f"expected {_describe(expected)}, found {found}", place, hint)
+
+
+def _place(unexpected: lark.UnexpectedInput, statement: Span) -> Span:
+    token = getattr(unexpected, "token", None)
+    if token is None:
+        position = unexpected.pos_in_stream or 0
+        return Span(statement.source, position, position + 1)
+    if token.type == "$END":
+        return Span(statement.source, token.end_pos, token.end_pos)
+    return Span(statement.source, token.start_pos, token.end_pos)
+
+
+def _unclosed(statement: Span) -> Span | None:
+    open_brackets: dict[str, list[int]] = {"(": [], "[": [], "{": []}
+    for match in BRACKET_OR_BREAK.finditer(statement.source.text, statement.start, statement.end):
+        if match[0] in open_brackets:
+            open_brackets[match[0]].append(match.start())
+        elif match[0] in ")]}":
+            del open_brackets["([{"[")]}".index(match[0])]][-1:]
+    left = [positions[0] for positions in open_brackets.values() if positions]
+    return Span(statement.source, left[0], left[0] + 1) if left else None
+
+
+def _expected(unexpected: lark.UnexpectedInput, parser: lark.Lark) -> set[str]:
+    """The words and symbols that could have come next; token kinds stay in capitals."""
+    names = getattr(unexpected, "accepts", None) or getattr(unexpected, "allowed", ())
+    patterns = {terminal.name: terminal.pattern for terminal in parser.terminals}
+    return {
+        patterns[name].value if patterns[name].type == "str" else name
+        for name in names
+        if name in patterns
+    }
+
+
+def _describe(expected: set[str]) -> str:
+    if "let" in expected:
+        return "a statement"
+    if "NUMBER" in expected:
+        return "a value"
+    if "bool" in expected:
+        return "a type"
+    choices = []
+    if "*" in expected or "and" in expected:
+        choices.append("an operator")
+        expected = expected & {"=", "else", "next", "neutral", "{", "}", ")", "]", ",", "\n"}
+    names = {"NAME": "a name", "STRING": "a quoted string", "\n": "the end of the line"}
+    choices += sorted(names.get(item, f"`{item}`") for item in expected)
+    return " or ".join(filter(None, [", ".join(choices[:-1]), *choices[-1:]]))
+
+
+def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> str | None:
+    found, after = place.text, place.source.text[place.end : place.end + 80]
+    keywords = sorted(word for word in expected if word.islower())
+    if found == "," and before[-1:].isdigit() and after[:1].isdigit():
+        return "write decimals with a point, as in `0.5`, not a decimal comma"
+    if found == "=" and before.split() == ["discount"]:
+        return "write it without `=`: `discount 0.99`"
+    if found == "=" and not expected & {"NAME", ":", "(", "{"}:
+        return "compare with `==`"
+    if at_line_start and "let" in expected and re.match(r"\s*=", after) and found.isidentifier():
+        return nearest(found, ["reward"]) or f"write `let {found} = …` or `term {found} = …`"
+    if at_line_start and found in ("+", "-", "*", "/", "and", "or", "if", "else"):
+        return "to continue a line, put the whole expression in parentheses"
+    if "else" in expected:
+        return "a conditional needs both branches: `a if condition else b`"
+    if found in ("and", "or", "not", "in", "if", "else", "for") and "NAME" in expected:
+        return f"`{found}` is an operator: it needs a value before it, and cannot be a name"
+    if found in ("<", ">", "==", "<=", ">=", "!=", "if") and before.split()[:1] == ["param"]:
+        return "a param is plain arithmetic; use `let` for a condition"
+    if "bool" in expected:
+        return f"the types are {listing(keywords)}"
+    if "term" in expected and "let" not in expected and at_line_start:
+        return nearest(found, keywords) or "a block holds only terms, groups and blends"
+    if found.isidentifier() and before[-1:].isdigit():
+        return "write products with `*`, as in `2 * x`"
+    if not found.strip() and "NUMBER" in expected:
+        return "to continue on the next line, put the whole expression in parentheses"
+    return nearest(found, keywords)

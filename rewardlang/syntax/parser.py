@@ -1,0 +1,95 @@
+"""Text to statements, carrying on after a syntax error to find the others."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import lark
+from lark.lark import PostLex
+
+from rewardlang import limits
+from rewardlang.syntax import tree
+from rewardlang.syntax.builder import build
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError
+from rewardlang.syntax.mistakes import BRACKET_OR_BREAK, explain
+from rewardlang.syntax.source import Source, Span
+
+_OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
+
+
+@dataclass(frozen=True)
+class File:
+    source: Source
+    statements: tuple[tree.Statement, ...]
+    errors: tuple[Diagnostic, ...] = ()
+
+
+class _Lines(PostLex):
+    """Joins lines inside () and [], and turns away names that are not names."""
+
+    # With NAME always a candidate a keyword must match a whole word: `terminal` is not `term inal`.
+    always_accept = ("_NL", "NAME")
+
+    def process(self, stream: Iterator[lark.Token]) -> Iterator[lark.Token]:
+        depth = 0
+        for token in stream:
+            depth += (token in ("(", "[")) - (token in (")", "]"))
+            if token.type == "NAME" and (token in _OPERATOR_WORDS or not token.isidentifier()):
+                yield token.update(type="NOT_A_NAME")
+            elif token.type != "_NL" or depth == 0:
+                yield token
+
+
+@cache
+def grammar(strict: bool = False) -> lark.Lark:
+    text = files("rewardlang.grammars").joinpath("reward.lark").read_text(encoding="utf-8")
+    return lark.Lark(text, parser="lalr", postlex=_Lines(), propagate_positions=True, strict=strict)
+
+
+def parse_file(source: Source) -> File:
+    if len(source.text) > limits.FILE_CHARACTERS:
+        message = f"the file is longer than the limit of {limits.FILE_CHARACTERS:,} characters"
+        return File(source, (), (Diagnostic("limit", message, Span(source, 0, 0)),))
+    try:
+        return File(source, _parse(Span(source, 0, len(source.text))))
+    except SpecError:
+        return _parse_each_statement(source)
+
+
+def _parse(span: Span) -> tuple[tree.Statement, ...]:
+    try:
+        parsed = grammar().parse(lark.TextSlice(span.source.text, span.start, span.end))
+    except lark.UnexpectedInput as unexpected:
+        raise SpecError(explain(unexpected, span, grammar())) from None
+    return build(parsed, span.source)
+
+
+def _parse_each_statement(source: Source) -> File:
+    statements: list[tree.Statement] = []
+    errors: list[Diagnostic] = []
+    for span in _statement_spans(source):
+        try:
+            statements += _parse(span)
+        except SpecError as failure:
+            errors += failure.diagnostics
+            word, name, *_ = *re.findall(r"\w+", span.text[:200]), "", ""
+            # In `x = 1`, which lacks its `let`, the name comes first.
+            is_assignment = re.match(r"\s*\w+\s*=", span.text) and word != "reward"
+            statements.append(tree.Broken(span, word, word if is_assignment else name))
+        if len(errors) >= limits.DIAGNOSTICS:
+            break
+    return File(source, tuple(statements), tuple(errors))
+
+
+def _statement_spans(source: Source) -> Iterator[Span]:
+    start = depth = 0
+    for match in BRACKET_OR_BREAK.finditer(source.text):
+        mark = match[0]
+        depth = max(0, depth + (mark in "([{") - (mark in ")]}"))
+        if mark == "\n" and depth == 0:
+            if source.text[start : match.start()].partition("#")[0].strip():
+                yield Span(source, start, match.start())
+            start = match.end()
+    yield Span(source, start, len(source.text))

@@ -1,0 +1,228 @@
+"""The syntax tree: what a file says, before any of it is checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, dataclass_transform
+
+from rewardlang.syntax.source import Span
+
+
+@dataclass_transform(frozen_default=True)
+class _Dataclasses:
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
+
+
+class Syntax(_Dataclasses):
+    span: Span
+
+    def children(self) -> Iterator["Syntax"]:
+        for value in vars(self).values():
+            for item in value if isinstance(value, tuple) else (value,):
+                if isinstance(item, Syntax):
+                    yield item
+
+
+class Expr(Syntax):
+    pass
+
+
+class Number(Expr):
+    value: float
+
+
+class Text(Expr):
+    value: str
+
+
+class Name(Expr):
+    """A name, or in `drop`, `set` and keyword arguments a dotted path."""
+
+    value: str
+
+
+class Attribute(Expr):
+    base: Expr
+    name: Name
+
+
+class Slice(Expr):
+    start: Expr | None
+    stop: Expr | None
+    step: Expr | None
+
+
+class Index(Expr):
+    base: Expr
+    subscripts: tuple[Expr, ...]
+
+
+class Keyword(Syntax):
+    name: Name
+    value: Expr
+
+
+class Call(Expr):
+    function: Expr
+    arguments: tuple[Expr, ...]
+    keywords: tuple[Keyword, ...]
+
+
+class Unary(Expr):
+    operator: str
+    operand: Expr
+
+
+class Chain(Expr):
+    """Operators of one precedence, left to right. Flat, so that a long sum is not a deep tree."""
+
+    operands: tuple[Expr, ...]
+    operators: tuple[str, ...]
+
+
+class Comparison(Chain):
+    pass
+
+
+class Conditional(Expr):
+    then: Expr
+    condition: Expr
+    otherwise: Expr
+
+
+class Vector(Expr):
+    items: tuple[Expr, ...]
+
+
+class Choices(Expr):
+    items: tuple[Expr, ...]
+
+
+class Loop(Syntax):
+    variable: Name
+    collection: Expr
+    filters: tuple[Expr, ...]
+
+
+class Generator(Expr):
+    element: Expr
+    loops: tuple[Loop, ...]
+
+
+class Bounds(Syntax):
+    low: Expr
+    high: Expr
+
+
+class Type(Syntax):
+    kind: Literal["bool", "number", "vector", "enum", "record", "table"]
+    size: Expr | None = None
+    options: tuple[Name, ...] = ()
+    fields: tuple["Field", ...] = ()
+    element: "Type | None" = None
+
+
+class Field(Syntax):
+    name: Name
+    type: Type
+    bounds: Bounds | None
+    source: Expr | None
+    start: Expr | None
+
+
+class Parameter(Syntax):
+    name: Name
+    type: Type | None
+    default: Expr | None
+
+
+class Statement(Syntax):
+    pass
+
+
+class Broken(Statement):
+    """A statement with a syntax error: its first two words, so that later ones are not blamed."""
+
+    word: str
+    name: str
+
+
+class World(Statement):
+    name: Name | Text
+
+
+class Import(Statement):
+    file: Text
+
+
+class Discount(Statement):
+    value: Expr
+
+
+class Reward(Statement):
+    value: Expr
+
+
+class Named(Statement):
+    name: Name
+
+
+class Input(Named):
+    field: Field
+
+
+class Param(Named):
+    value: Expr
+    bounds: Bounds | None
+
+
+class Let(Named):
+    value: Expr
+
+
+class Def(Named):
+    parameters: tuple[Parameter, ...]
+    body: Expr
+
+
+class Memory(Named):
+    start: Expr
+    next: Expr
+
+
+class Component(Named):
+    kind: Literal["term", "potential", "group", "blend"]
+    weight: Expr | None
+    neutral: Expr | None = None
+    value: Expr | None = None
+    members: tuple["Component", ...] = ()
+
+
+class Metric(Named):
+    value: Expr
+
+
+class Property(Named):
+    value: Expr
+
+
+class Drop(Statement):
+    path: Name
+
+
+class Set(Syntax):
+    path: Name
+    value: Expr
+
+
+class Ablation(Named):
+    edits: tuple[Drop | Set, ...]
+
+
+def dotted(expression: Expr) -> str | None:
+    """`a.b.c` as text, or None if the expression is anything else."""
+    parts = []
+    while isinstance(expression, Attribute):
+        parts.append(expression.name.value)
+        expression = expression.base
+    return ".".join([expression.value, *parts[::-1]]) if isinstance(expression, Name) else None
