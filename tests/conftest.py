@@ -1,0 +1,39 @@
+"""Settings shared by all tests. `FUZZ_EXAMPLES=5000 pytest` searches longer, from a fresh seed."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+if examples := os.environ.get("FUZZ_EXAMPLES"):
+    settings.register_profile(
+        "long", settings.default, max_examples=int(examples), derandomize=False, print_blob=True
+    )
+    settings.load_profile("long")
+
+
+@pytest.fixture(scope="session", params=["numpy"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def cli():
+    """Run a command. An exception that escapes it would be a traceback, and fails the test."""
+    from typer.testing import CliRunner
+
+    from rewardlang.cli import app
+
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

@@ -1,0 +1,83 @@
+"""Loading files, and what `import` brings in."""
+
+import numpy as np
+import pytest
+
+import rewardlang
+
+COMMON = """\
+input x: number
+param gain = 2
+let doubled = gain * x
+def plus_one(a) = a + 1
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(main, **others):
+        for name, text in (others | {"main": main}).items():
+            path = tmp_path / f"{name}.reward"
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        return rewardlang.load(tmp_path / "main.reward")
+
+    return load
+
+
+@pytest.fixture
+def terms(build):
+    return lambda spec: {k: v.item() for k, v in build(spec).terms({"x": np.array([5.0])}).items()}
+
+
+def test_declarations_come_in_but_terms_do_not(load, terms):
+    spec = load('import "common.reward"\nterm t = plus_one(doubled)', common=COMMON + "term u = 1")
+    assert terms(spec) == {"t": 11}
+
+
+def test_a_path_is_relative_to_the_importing_file(load, terms):
+    files = {"lib/outer": 'import "inner.reward"', "lib/inner": COMMON, "inner": "let doubled = 0"}
+    assert terms(load('import "lib/outer.reward"\nterm t = doubled', **files)) == {"t": 10}
+
+
+def test_a_file_reached_twice_is_declared_once(load, terms):
+    spec = load(
+        'import "a.reward"\nimport "b.reward"\nterm t = a + b',
+        a='import "common.reward"\nlet a = doubled',
+        b='import "./common.reward"\nlet b = x',
+        common=COMMON,
+    )
+    assert terms(spec) == {"t": 15}
+
+
+def test_an_imported_param_can_be_set(load, terms):
+    spec = load('import "common.reward"\nterm t = doubled', common=COMMON)
+    assert terms(spec.with_params(gain=3)) == {"t": 15}
+
+
+def test_the_source_stands_without_the_imported_file(load, terms, tmp_path):
+    spec = load('import "common.reward"\nterm t = doubled', common=COMMON)
+    (tmp_path / "common.reward").unlink()
+    assert rewardlang.parse(spec.source) == spec
+    assert terms(rewardlang.parse(spec.with_params(gain=3).source)) == {"t": 15}
+
+
+def test_a_missing_import_is_reported_where_it_is_asked_for(load):
+    with pytest.raises(rewardlang.SpecError, match=r"absent\.reward") as caught:
+        load('term t = 1\nimport "absent.reward"')
+    assert caught.value.diagnostics[0].line == 2
+
+
+def test_a_cycle_is_reported(load):
+    with pytest.raises(rewardlang.SpecError, match=r"(?i)cycl|circular|itself"):
+        load('import "other.reward"\nterm t = 1', other='import "main.reward"')
+
+
+def test_an_error_in_an_import_points_into_that_file(load):
+    with pytest.raises(rewardlang.SpecError, match=r"common\.reward:5:11"):
+        load('import "common.reward"\nterm t = bad', common=COMMON + "let bad = oops")
+
+
+def test_an_imported_name_cannot_be_declared_again(load):
+    with pytest.raises(rewardlang.SpecError, match="gain"):
+        load('import "common.reward"\nlet gain = 3\nterm t = gain', common=COMMON)
