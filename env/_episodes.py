@@ -61,10 +61,13 @@ class Episodes:
         else:
             self._state = self._reward.start(inputs, self._state, mask)
 
-    def step(self, actions: NDArray[np.float64], progress: float) -> Outcome:
+    def step(
+        self, actions: NDArray[np.float64], progress: float, paid: Flags | None = None
+    ) -> Outcome:
         self._require_reset("step()")
         self._terminated, self._truncated = self.simulation.step(actions)
-        reward, terms, self._state = self._reward.step(self._state, self._live_inputs(progress))
+        inputs = self._live_inputs(progress)
+        reward, terms, self._state = self._reward.step(self._state, inputs, paid)
         breakdown = {"reward_terms": terms}
         if self._state.metrics:
             breakdown["reward_metrics"] = {

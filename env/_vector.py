@@ -66,9 +66,9 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
                 f"environments {np.flatnonzero(waiting).tolist()} have ended and autoreset is "
                 "disabled: call reset(options={'reset_mask': ended}) first"
             )
-        reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress)
-        info: Info = {}
         paid = ~waiting
+        reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress, paid)
+        info: Info = {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             ended = terminated | truncated
             if ended.any():
@@ -78,7 +78,6 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         elif waiting.any():
             # Stepping the whole batch and discarding these rows is cheaper than leaving them out.
             self._episodes.reset(waiting, self._generators, self.progress)
-            reward = np.where(paid, reward, 0.0)
             terminated &= paid
             truncated &= paid
         info |= _masked(self._simulation.info(), self._everywhere)

@@ -88,3 +88,22 @@ def _weight_places(
         yield path + WEIGHT, (Span(name.source, name.end, name.end), " weight {}")
     for member in component.members:
         yield from _weight_places(member, f"{path}.")
+
+
+def differences(base: Checked, variant: Checked) -> list[str]:
+    """The edits that make `variant` of `base`, as they would be written in an `ablation`."""
+    before, after = base.model, variant.model
+    newly_dropped, edits = set(after.dropped - before.dropped), []
+    for path, component in after.by_path.items() if newly_dropped else ():
+        if after.is_dropped(component) and not newly_dropped.isdisjoint(component.leaves):
+            newly_dropped.difference_update(component.leaves)
+            edits.append(f"drop {path}")
+    changed = {n: p.value for n, p in after.params.items() if p.value != before.params[n].value}
+    if after.discount is not None and after.discount != before.discount:
+        changed["discount"] = after.discount
+    edits += [f"set {name} = {literal(value)}" for name, value in changed.items()]
+    if variant.terms is not base.terms:
+        for (path, old), new in zip(base.terms.items(), variant.terms.values(), strict=True):
+            if new.weight and new.weight.span.text != (old.weight.span.text if old.weight else "1"):
+                edits.append(f"set {path}{WEIGHT} = {new.weight.span.text}")
+    return edits

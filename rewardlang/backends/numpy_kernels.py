@@ -45,9 +45,25 @@ def _sum(values: Array, dimension: int) -> Any:
     return np.add.reduce(values, dimension)
 
 
+def filtered_sum(values: Array, kept: Array) -> Any:
+    """The sum along the last axis of the values where `kept` is 1 rather than 0."""
+    result = np.einsum("...i,...i->...", values, kept)
+    if np.isfinite(result).all():
+        return result
+    # Multiplying by 0 is much faster than selecting, but does not remove a NaN.
+    return np.einsum("...i,...i->...", np.where(kept, values, 0.0), kept)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """An exponent computed from params often turns out to be a square root."""
+    is_root = isinstance(exponent, float) and exponent == 0.5
+    return np.sqrt(base) if is_root else np.power(base, exponent)
+
+
 NAMESPACE: dict[str, Any] = {
     **{f"op_{name}": function for name, function in PRIMITIVES.items()},
-    **{function.__name__: function for function in (spread, fresh, stack, pick)},
+    **{function.__name__: function for function in (spread, fresh, stack, pick, filtered_sum)},
+    "op_pow": _power,
     "op_sum": _sum,
     "op_least": lambda values, dimension: np.minimum.reduce(values, dimension, initial=np.inf),
     "op_greatest": lambda values, dimension: np.maximum.reduce(values, dimension, initial=-np.inf),

@@ -10,12 +10,23 @@ import numpy as np
 from rewardlang.backends.numpy_kernels import NAMESPACE, Array
 from rewardlang.backends.numpy_source import NumpySource
 from rewardlang.backends.program import Output
+from rewardlang.semantics.folding import fold
+from rewardlang.semantics.graph import ZERO, Node, apply, as_number
 from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
 
 # numpy is slow along a last axis this short, so each component gets an array of its own.
 _SHORT_VECTOR = 4
 # Elements in the widest temporary of one block. A few of them fit the processor's cache together.
 _BLOCK_ELEMENTS = 16_000
+
+
+def _simplify(node: Node) -> Node:
+    """Fold, and give a filtered sum its filter as a second argument."""
+    if node.op == "sum" and node.args[0].op == "where":
+        kept, values, otherwise = node.args[0].args
+        if otherwise is ZERO and kept.axes == values.axes and kept.axes[-1:] == (node.data,):
+            return apply("sum", values, as_number(kept), data=node.data)
+    return fold(node)
 
 
 @lru_cache(maxsize=256)
@@ -26,9 +37,9 @@ def _generate(
     if optimise:
         roots = [output.node for output in outputs]
         try:
-            roots = unroll(roots, _SHORT_VECTOR)
+            roots = unroll(roots, _SHORT_VECTOR, _simplify)
         except TooLarge:
-            roots = unroll(roots, 0)
+            roots = unroll(roots, 0, _simplify)
         outputs = tuple(map(Output, roots, (output.axes for output in outputs)))
     source = NumpySource(outputs)
     namespace = dict(NAMESPACE)
@@ -49,7 +60,7 @@ class NumpyProgram:
     # A branch not taken may divide by zero; the caller checks the results instead.
     @np.errstate(all="ignore")
     def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
-        sizes = tuple(rows[table] for table in self.tables)
+        sizes = tuple(map(rows.__getitem__, self.tables))
         block = self._blocks.get(sizes) or self._blocks.setdefault(sizes, self._block(rows))
         if batch <= block:
             return self._run(batch, *sizes, *arrays)  # type: ignore[no-any-return]

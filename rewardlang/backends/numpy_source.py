@@ -96,6 +96,8 @@ class NumpySource:
                 return f"stack(({items}), {1 + node.axes.index(axis)}, {1 + len(node.axes)})"
             case "pick":
                 return self._pick(node)
+            case "sum" if len(node.args) == 2:
+                return f"filtered_sum({', '.join(self._names[arg] for arg in node.args)})"
             case op if op in REDUCTIONS:
                 body, axes = self._spread(node.args[0], axis)
                 return f"op_{op}({body}, {1 + axes.index(axis)})"

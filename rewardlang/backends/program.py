@@ -20,8 +20,8 @@ class Program(Protocol):
     `rows` gives the length of each of `tables`. The results share memory with nothing.
     """
 
-    variables: Sequence[Variable]
-    tables: Sequence[str]
+    variables: list[Variable]
+    tables: list[str]
 
     def __call__(
         self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]

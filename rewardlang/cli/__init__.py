@@ -1,1 +1,70 @@
-"""The command line."""
+"""The command line. Exit 0: fine. 1: the spec is wrong or a check failed. 2: bad usage."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+
+from rewardlang.cli import ablate, check, fmt, score, show, watch
+from rewardlang.cli.output import complain, print_json, say
+from rewardlang.runtime.errors import RewardError
+from rewardlang.syntax.diagnostics import SpecError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"rewardlang {version('rewardlang')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Check, ablate and compare reinforcement-learning rewards written as .reward files."""
+
+
+def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+        except SpecError as failure:
+            if options.get("as_json"):
+                print_json({"diagnostics": [found.as_dict() for found in failure.diagnostics]})
+            else:
+                complain(str(failure))
+            # With no place in a file, the mistake is in the arguments.
+            raise typer.Exit(1 if any(found.span for found in failure.diagnostics) else 2) from None
+        except RewardError as failure:
+            complain(f"error: {failure}")
+            raise typer.Exit(1) from None
+        except BrokenPipeError:
+            raise
+        except (OSError, ValueError, ImportError) as failure:
+            if isinstance(failure, OSError) and failure.filename:
+                complain(f"error: {failure.filename}: {failure.strerror}")
+            else:
+                complain(f"error: {failure}")
+            raise typer.Exit(2) from None
+
+    return run
+
+
+for _command in (check.check, show.show, fmt.fmt, ablate.ablate, score.score, watch.watch):
+    app.command()(_without_tracebacks(_command))
+
+
+def main() -> None:
+    app(prog_name="rewardlang")

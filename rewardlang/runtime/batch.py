@@ -74,8 +74,12 @@ def convert(declared: Input, value: Any, label: str) -> Array:
             raise RewardError(f"{label} is a bool, but holds NaN")
         return array.astype(np.bool_, copy=False)
     count = len(kind.options)
-    is_whole = code != "f" or (array == np.floor(array)).all()
-    if array.size and not (is_whole and array.min() >= 0 and array.max() < count):
+    if code == "i" and array.dtype.isnative:
+        # Seen as unsigned, a negative number is a large one: one pass checks both ends.
+        is_valid = np.maximum.reduce(array.view(f"u{array.itemsize}"), None, initial=0) < count
+    else:
+        is_valid = np.isin(array, range(count)).all()
+    if not is_valid:
         stray = array[~np.isin(array, range(count))].flat[0]
         raise RewardError(f"{label} holds {stray}, but {kind} takes 0 to {count - 1}")
     return array.astype(np.int8) if code == "b" else array

@@ -26,7 +26,8 @@ class Plan:
     @cached_property
     def tables(self) -> list[str]:
         nodes = graph.walk(output.node for output in self.outputs)
-        axes = [axis for item in (*nodes, *self.outputs) for axis in item.axes]
+        axes = [axis for node in nodes for axis in node.axes]
+        axes += [axis for output in self.outputs for axis in output.axes]
         axes += [node.data for node in nodes if isinstance(node.data, Axis)]
         return sorted({axis.table for axis in axes} - {""})
 

@@ -60,12 +60,9 @@ class Reward:
         if mask is not None:
             if state is None:
                 raise RewardError("restarting some rows needs the state of the others")
-            mask, state = np.asarray(mask), self._own(state)
-            if mask.dtype != np.bool_ or mask.ndim != 1 or state._size not in (None, len(mask)):
-                given = f"{mask.dtype} of shape {mask.shape}"
-                raise RewardError(
-                    f"mask must be bools of shape ({state._size or 'B'},), not {given}"
-                )
+            mask = _checked_mask(mask, self._own(state))
+            if not self._plans.kept:
+                return State(len(mask), np.where(mask, 0.0, state._steps), {}, state.metrics)
         batch, kernel = Batch(None if mask is None else len(mask)), self._start_kernel
         note = ", which is needed at reset and has no `start` value,"
         values = kernel.run(kernel.read(inputs, batch, note), inputs, batch, mask)
@@ -73,28 +70,35 @@ class Reward:
         if state is None or mask is None:
             return State(batch.size, np.zeros(1), kept)
         self._agree(state, batch)
-        for variable, new in kept.items():
-            chosen = mask.reshape(-1, *[1] * (new.ndim - 1))
-            kept[variable] = np.where(chosen, new, state._kept[variable])
+        kept = _merged(mask, kept, state._kept)
         return State(batch.size, np.where(mask, 0.0, state._steps), kept, state.metrics)
 
-    def step(self, state: State, inputs: Inputs) -> tuple[Array, dict[str, Array], State]:
-        """The reward and terms of one step of each episode, and the state after it."""
+    def step(
+        self, state: State, inputs: Inputs, mask: Any = None
+    ) -> tuple[Array, dict[str, Array], State]:
+        """The reward and terms of one step of each episode, and the state after it.
+
+        Rows outside `mask` take no step: they pay 0 whatever their inputs, and keep their state.
+        """
         plans, kernel = self._plans, self._step_kernel
-        batch, steps = Batch(self._own(state)._size), state._steps + 1
+        size, steps = self._own(state)._size, state._steps + 1
+        if mask is not None:
+            mask = _checked_mask(mask, state)
+            size, steps = len(mask), state._steps + mask
+        batch = Batch(size)
         arrays = kernel.read(inputs, batch, known={} if "step" in inputs else {_STEP: steps})
         self._agree(state, batch)
-        reward, *rest = kernel.run({**arrays, **state._kept}, inputs, batch)
-        values = iter(rest)
-        terms, metrics = (
-            dict(zip(names, values, strict=False))
-            for names in (plans.term_names, plans.metric_names)
-        )
-        return (
-            reward,
-            terms,
-            State(batch.size, steps, dict(zip(plans.kept, values, strict=True)), metrics),
-        )
+        results = kernel.run({**arrays, **state._kept}, inputs, batch, mask)
+        values = iter(results[1:])
+        terms = dict(zip(plans.term_names, values, strict=False))
+        metrics = dict(zip(plans.metric_names, values, strict=False))
+        kept = dict(zip(plans.kept, values, strict=True))
+        if mask is not None:
+            [idle] = (~mask).nonzero()
+            for column in results[: len(results) - len(kept)]:
+                column[idle] = 0
+            kept = _merged(mask, kept, state._kept)
+        return results[0], terms, State(batch.size, steps, kept, metrics)
 
     def _own(self, state: State) -> State:
         if not isinstance(state, State):
@@ -109,7 +113,8 @@ class Reward:
                 if axis.table and batch.fix_rows(axis.table, before, "the state") != before:
                     raise RewardError(
                         f"`{axis.table}` had {before} rows and now has {batch.rows[axis.table]}; "
-                        "a table read by `prev` or `once` must keep its length"
+                        "a table read by `prev` or `once` must keep its length; "
+                        "keep what you need of it in a `memory`"
                     )
 
     def _transition(self, kernel: Kernel, inputs: Inputs, prev: Inputs | None) -> Sequence[Array]:
@@ -163,6 +168,23 @@ class Reward:
     @cached_property
     def _step_kernel(self) -> Kernel:
         return Kernel(self._checked, self._plans.step, self._backend)
+
+
+def _checked_mask(given: Any, state: State) -> Array:
+    mask = np.asarray(given)
+    if mask.dtype != np.bool_ or mask.ndim != 1 or state._size not in (None, len(mask)):
+        wanted = f"bools of shape ({state._size or 'B'},)"
+        raise RewardError(f"mask must be {wanted}, not {mask.dtype} of shape {mask.shape}")
+    return mask
+
+
+def _merged(
+    mask: Array, new: Mapping[Variable, Array], old: Mapping[Variable, Array]
+) -> dict[Variable, Array]:
+    return {
+        variable: np.where(mask.reshape(-1, *[1] * (values.ndim - 1)), values, old[variable])
+        for variable, values in new.items()
+    }
 
 
 def _before(name: str, label: str, inputs: Inputs, prev: Inputs) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rewardlang.semantics import graph, inputs
-from rewardlang.semantics.components import BOOL, BUILT_IN_INPUTS, Input, Memory, Param, ValueType
+from rewardlang.semantics.components import BOOL, Memory, Param, ValueType
 from rewardlang.semantics.functions import Definition
 from rewardlang.semantics.graph import Node
 from rewardlang.semantics.names import function_key
@@ -19,7 +19,7 @@ Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory
 class Declarations:
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
-        self.inputs: dict[str, Input] = dict(BUILT_IN_INPUTS)
+        self.inputs = namespace.evaluator.inputs
         self.params: dict[str, Param] = {}
 
     def add(self, statement: Declaration) -> None:

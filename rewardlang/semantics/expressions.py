@@ -1,11 +1,11 @@
 """Checks an expression and builds its graph. A `def` is written out afresh at each call."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rewardlang import limits
 from rewardlang.semantics import graph, indexing, operators
-from rewardlang.semantics.components import Memory
+from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Memory
 from rewardlang.semantics.graph import Axis, Node, Origins
 from rewardlang.semantics.names import Scope, function_key
 from rewardlang.semantics.paths import full_path
@@ -15,10 +15,13 @@ from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
 from rewardlang.syntax.source import Span
 
+Function = Callable[["Evaluator", tree.Call, Scope], Value]
+
 
 class Evaluator:
     def __init__(self) -> None:
         self.origins: Origins = {}
+        self.inputs: dict[str, Input] = dict(BUILT_IN_INPUTS)
         self.params: dict[str, Numbers] = {}
         self.memories: dict[str, Memory] = {}
         self.term_paths: dict[str, str] = {}
@@ -43,11 +46,11 @@ class Evaluator:
             self._depth -= 1
         if isinstance(value, Unusable):
             raise error("unusable", value.reason, span, value.hint) if value.reason else SpecError()
-        # A name only repeats a value; the place that computes it is the one to blame.
-        is_repeat = (
-            isinstance(expression, tree.Name) and isinstance(value, Typed) and value.node.args
-        )
-        return Operand(value, span) if is_repeat else self._placed(value, span)
+        # A name or a `def` only passes a value on; the place that computes it is the one to blame.
+        is_placed = isinstance(value, Typed) and value.node.args and value.node in self.origins
+        if is_placed and isinstance(expression, tree.Name | tree.Call):
+            return Operand(value, span)
+        return self._placed(value, span)
 
     def constant(self, operand: Operand, what: str) -> Numbers:
         value = static_value(operand.numeric().node, self.params)
@@ -95,12 +98,8 @@ class Evaluator:
             case tree.Index():
                 return indexing.index(self, expression, scope)
             case tree.Call(function=tree.Name(value=name)):
-                function = scope[function_key(name)]
-                return (
-                    function
-                    if isinstance(function, Unusable)
-                    else function(self, expression, scope)
-                )  # type: ignore[no-any-return]
+                called: Function | Unusable = scope[function_key(name)]
+                return called if isinstance(called, Unusable) else called(self, expression, scope)
             case tree.Unary(operator=symbol, operand=operand):
                 return operators.unary(symbol, self.evaluate(operand, scope))
             case tree.Comparison():

@@ -66,7 +66,8 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
 
         return dict(zip(nodes, graph.rewrite([*nodes.values()], fill, origins), strict=True))
 
-    paid, shaping = [], []
+    paid: list[Node] = []
+    shaping: list[Node] = []
     for component in model.components:
         (shaping if component.kind == "potential" else paid).append(
             add(component, ONE, component.weight)

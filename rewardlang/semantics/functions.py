@@ -7,15 +7,13 @@ from functools import partial
 
 from rewardlang.semantics import graph, operators, reductions
 from rewardlang.semantics.components import Memory, ValueType
-from rewardlang.semantics.expressions import Evaluator
+from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.graph import Node, apply
 from rewardlang.semantics.names import Scope
 from rewardlang.semantics.primitives import FUNCTIONS
-from rewardlang.semantics.values import Operand, Typed, Value, map_nodes
+from rewardlang.semantics.values import Operand, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
-
-Function = Callable[[Evaluator, tree.Call, Scope], Value]
 
 
 def bind(
@@ -63,6 +61,11 @@ class Definition:
             key: operand.option_of(self.enums[key]) if key in self.enums else operand.value
             for key, operand in arguments.items()
         }
+        if self.in_library:
+            local = {
+                key: detached(value) if isinstance(value, Typed) else value
+                for key, value in local.items()
+            }
         was_in_library, evaluator.in_library = evaluator.in_library, self.in_library
         evaluator.call_depth += 1
         try:
@@ -113,9 +116,26 @@ def _prev(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
         if any(leaf.op == "reference" for leaf in graph.walk([node])):
             message = "`prev` cannot look back at `terms`, `total` or `reward`"
             raise error("time", message, operand.span, "name the term's formula with `let`")
-        return graph.previous(node, evaluator.origins)
+        return graph.previous(_reading_its_tables(node, evaluator), evaluator.origins)
 
-    return map_nodes(operand.value, earlier)
+    return detached(map_nodes(operand.value, earlier))
+
+
+def _reading_its_tables(node: Node, evaluator: Evaluator) -> Node:
+    """The same value, but made to read a column of each table whose rows it only counts.
+
+    The column is then kept, so a table that changes length under `prev` is noticed.
+    """
+    nodes = graph.walk([node])
+    counted = {inner.data.table for inner in nodes if inner.op in graph.REDUCTIONS}
+    read = {axis.table for inner in nodes if inner.op == "variable" for axis in inner.axes}
+    for table in sorted(counted - read - {""}):
+        column = next(given.leaf() for given in evaluator.inputs.values() if given.table == table)
+        test = apply("isfinite", graph.as_number(column))
+        for axis in column.axes:
+            test = apply("any", test, data=axis)
+        node = apply("where", test, node, node)
+    return node
 
 
 def _once(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:

@@ -1,13 +1,12 @@
 """Fields of records, elements and slices of vectors, rows of tables."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Axis, Node
 from rewardlang.semantics.names import Scope
 from rewardlang.semantics.unrolling import static_value
-from rewardlang.semantics.values import Operand, Record, Table, Typed, Value, map_nodes
+from rewardlang.semantics.values import Operand, Record, Table, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, nearest_or_all
 
@@ -57,8 +56,7 @@ def _row(evaluator: "Evaluator", table: Table, subscript: tree.Expr, scope: Scop
     operand = evaluator.evaluate(subscript, scope)
     where = _checked(operand, operand.number(), table.rows)
     axis = Axis(0, table=table.name)
-    row = map_nodes(table.row_at(axis), lambda column: graph.pick(column, axis, where))
-    return replace(row, row=None) if isinstance(row, Typed | Record) else row
+    return detached(map_nodes(table.row_at(axis), lambda column: graph.pick(column, axis, where)))
 
 
 def _elements(evaluator: "Evaluator", base: Operand, subscript: tree.Expr, scope: Scope) -> Typed:
@@ -68,10 +66,12 @@ def _elements(evaluator: "Evaluator", base: Operand, subscript: tree.Expr, scope
     length = vector.type.length
     if isinstance(subscript, tree.Slice):
         ends = [
-            end and evaluator.integer(evaluator.evaluate(end, scope), "the bound of a slice")
+            evaluator.integer(evaluator.evaluate(end, scope), "a slice's bound") if end else None
             for end in (subscript.start, subscript.stop, subscript.step)
         ]
-        chosen = range(length)[slice(*ends)] if ends[2] != 0 else range(0)
+        if ends[2] == 0:
+            raise error("index", "the step of a slice cannot be 0", subscript.span)
+        chosen = range(length)[slice(*ends)]
         if not chosen or any(end is not None and abs(end) > length for end in ends[:2]):
             problem = "reaches past the end" if chosen else "is empty"
             raise error("index", f"this slice {problem}: {base.describe()}", subscript.span)

@@ -53,7 +53,7 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
     if kind.kind == "table":
         if table:
             raise error("type", "a table cannot hold a table", kind.span)
-        table, rows = name, kind.size and _size(namespace, kind.size)
+        table, rows = name, _size(namespace, kind.size) if kind.size else None
     declared = Input(name=name, type=NUMBER, table=table, rows=rows, source=source)
     if kind.kind in ("record", "table") and kind.element is None:
         return _fields(namespace, field, declared)
@@ -142,7 +142,7 @@ def _subscript(namespace: Namespace, part: tree.Expr) -> int | Range | tuple[int
         return tuple(map(integer, part.items))
     if not isinstance(part, tree.Slice):
         return integer(part)
-    ends = Range(*(end and integer(end) for end in (part.start, part.stop, part.step)))
+    ends = Range(*(integer(end) if end else None for end in (part.start, part.stop, part.step)))
     if ends.step == 0:
         raise error("index", "the step of a slice cannot be 0", part.span)
     return ends

@@ -41,7 +41,7 @@ class _Elements(NamedTuple):
             node = apply(op, node, data=axis)
         return node
 
-    def count(self) -> Node:
+    def number(self) -> Node:
         if self.may_be_empty:
             return self._replace(kept=graph.TRUE).reduce("sum", graph.as_number(self.kept))
         return graph.constant(math.prod(axis.size for axis in self.axes))
@@ -70,7 +70,7 @@ def reduction(name: str, evaluator: Evaluator, call: tree.Call, scope: Scope) ->
         operand = evaluator.evaluate(argument, scope)
         if name == "count" and isinstance(operand.value, Table):
             with evaluator.loop(operand.span, table=operand.value.name) as axis:
-                return Typed.of(_Elements(operand, [axis]).count())
+                return Typed.of(_Elements(operand, [axis]).number())
         elements = _of_vector(name, operand)
     result = _reduced(name, elements)
     default = evaluator.evaluate(call.keywords[0].value, scope) if call.keywords else None
@@ -87,11 +87,11 @@ def _reduced(name: str, elements: _Elements) -> Typed:
     value = elements.element.value
     is_bool = isinstance(value, Typed) and value.type.kind == "bool"
     if name == "count" and not is_bool:
-        return Typed.of(elements.count())
+        return Typed.of(elements.number())
     typed = elements.element.logical() if name in ("any", "all") else elements.element.numeric()
     node = elements.reduce("sum" if name in ("mean", "count") else name, typed.node)
     if name == "mean":
-        node = apply("div", node, elements.count())
+        node = apply("div", node, elements.number())
     return Typed.of(node, None if elements.axes[0].is_lane else typed.type.length)
 
 

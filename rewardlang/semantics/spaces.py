@@ -42,7 +42,8 @@ def spaces_of(env_id: str, span: Span | None = None) -> dict[str, spaces.Space[A
 @cache
 def _made_spaces(env_id: str, registration: int) -> dict[str, spaces.Space[Any]]:
     with warnings.catch_warnings(action="ignore"), gymnasium.make(env_id) as env:
-        return {"obs": env.observation_space, "action": env.action_space}
+        found = {"obs": env.observation_space, "action": env.action_space}
+    return found
 
 
 def layout_of(name: str, space: spaces.Space[Any], source: SourcePath) -> Layout:

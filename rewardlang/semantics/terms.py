@@ -28,7 +28,7 @@ class TermChecker:
         self.statements[path] = statement
         namespace.evaluator.term_paths[path] = statement.kind
 
-        weight, value, neutral = graph.ONE, statement.value and graph.ZERO, 0.0
+        weight, value, neutral = graph.ONE, graph.ZERO if statement.value else None, 0.0
         with namespace.reporting():
             if statement.weight:
                 weight = self._number(statement.weight, statement)

@@ -65,6 +65,11 @@ def map_nodes(value: Value, change: Callable[[Node], Node]) -> Value:
     return value
 
 
+def detached(value: Value) -> Value:
+    """The same value, no longer a row that compares by its index."""
+    return replace(value, row=None) if isinstance(value, Typed | Record) else value
+
+
 class Operand(NamedTuple):
     """A value and the text that gave it, so that a mismatch can point there."""
 

@@ -10,7 +10,7 @@ from rewardlang.syntax.source import Span
 @dataclass_transform(frozen_default=True)
 class _Dataclasses:
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
+        dataclass(cls, frozen=True, eq=False, repr=False)
 
 
 class Syntax(_Dataclasses):

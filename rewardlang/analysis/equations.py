@@ -1,0 +1,101 @@
+"""A whole spec as equations for a paper."""
+
+from rewardlang.analysis.outline import outline, reward_form
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.components import Component
+from rewardlang.semantics.settings import literal
+from rewardlang.syntax import tree
+from rewardlang.syntax.latex import PRODUCT, SUM, latex, name, words
+
+
+def equations(checked: Checked) -> str:
+    """An amsmath `aligned` block: the reward, its terms, then the definitions and params."""
+    writer = _Writer(checked)
+    rows = [*writer.reward(), *writer.terms(), *writer.definitions()]
+    body = " \\\\\n".join(f"  {left} &= {right}" for left, right in rows)
+    return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
+
+
+class _Writer:
+    def __init__(self, checked: Checked) -> None:
+        self._checked, self._model = checked, checked.model
+        self._weights = {entry.path: entry.effective_weight for entry in outline(checked)}
+
+    def reward(self) -> list[tuple[str, str]]:
+        paid: list[str] = []
+        shaping: list[str] = []
+        for component in self._model.components:
+            (shaping if component.kind == "potential" else paid).extend(self._summands(component))
+        form = reward_form(self._checked)
+        if form is None:
+            return [("r", _added([*paid, *shaping]))]
+        return [("r", _added([latex(form, SUM), *shaping])), (name("total"), _added(paid))]
+
+    def terms(self) -> list[tuple[str, str]]:
+        return [
+            (self._symbol(path), self._value(statement))
+            for path, statement in self._checked.terms.items()
+            if statement.value and path not in self._model.dropped
+        ]
+
+    def definitions(self) -> list[tuple[str, str]]:
+        rows = []
+        for statement in self._checked.statements:
+            match statement:
+                case tree.Let(name=target, value=value):
+                    rows.append((name(target.value), latex(value)))
+                case tree.Def(name=target, parameters=parameters, body=body):
+                    arguments = ", ".join(name(item.name.value) for item in parameters)
+                    rows.append((f"{name(target.value)}({arguments})", latex(body)))
+                case tree.Memory(name=target, start=start, next=following):
+                    rows.append((f"{name(target.value)}_0", latex(start)))
+                    rows.append((f"{name(target.value)}'", latex(following)))
+        rows += [(name(key), literal(value)) for key, value in self._model.param_values.items()]
+        if self._model.discount is not None:
+            rows.append((r"\gamma", literal(self._model.discount)))
+        return rows
+
+    def _symbol(self, path: str) -> str:
+        letter = r"\Phi" if self._checked.terms[path].kind == "potential" else "r"
+        return f"{letter}_{{{words(path)}}}"
+
+    def _value(self, statement: tree.Component) -> str:
+        assert statement.value is not None
+        if statement.kind == "potential" and statement.weight:
+            return rf"{latex(statement.weight, SUM)} \cdot {latex(statement.value, PRODUCT)}"
+        return latex(statement.value, SUM)
+
+    def _summands(self, component: Component, plain: bool = True) -> list[str]:
+        """Leaves with their effective weights, or the nested form where a weight varies."""
+        path, symbol = component.path, self._symbol(component.path)
+        if self._model.is_dropped(component) and component.value:
+            return [f"{component.neutral:g}"] if component.neutral else []
+        if component.kind == "potential":
+            return [rf"\gamma\,[\lnot {name('terminated')}]\,{symbol}(s') - {symbol}(s)"]
+        if plain and all(self._is_plain(part) for part in component.walk()):
+            kept = (leaf for leaf in component.leaves if leaf not in self._model.dropped)
+            return [
+                rf"{self._weights[leaf]:.6g}\,{self._symbol(leaf)}".removeprefix(r"1\,")
+                for leaf in kept
+            ]
+        if component.members:
+            inner = _added(
+                [s for member in component.members for s in self._summands(member, False)]
+            )
+            symbol = rf"\left({inner}\right)"
+            if component.kind == "blend":
+                members = (m for m in component.members if not self._model.is_dropped(m))
+                symbol = rf"\frac{{{inner}}}{{{_added([self._own_weight(m) for m in members])}}}"
+        return [rf"{self._own_weight(component)} \cdot {symbol}"]
+
+    def _is_plain(self, component: Component) -> bool:
+        is_neutral = component.path in self._model.dropped and component.neutral
+        return self._weights[component.path] is not None and not is_neutral
+
+    def _own_weight(self, component: Component) -> str:
+        weight = self._checked.terms[component.path].weight
+        return latex(weight, PRODUCT) if weight else "1"
+
+
+def _added(summands: list[str]) -> str:
+    return " + ".join(summands).replace(" + -", " - ") or "0"

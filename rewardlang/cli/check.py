@@ -1,0 +1,49 @@
+"""`rewardlang check`."""
+
+from typing import Annotated
+
+import typer
+
+from rewardlang.analysis import ablations
+from rewardlang.cli.options import Json
+from rewardlang.cli.output import print_json, say
+from rewardlang.spec import load
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError
+
+
+def check(
+    specs: Annotated[
+        list[str], typer.Argument(metavar="SPEC...", help=".reward files, or library names.")
+    ],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Report every error and warning in a spec.
+
+    Example: rewardlang check epidemic/potential_field
+    """
+    found: list[Diagnostic] = []
+    for name in specs:
+        own = _diagnose(name)
+        found += own
+        if not as_json:
+            say("\n\n".join([*map(str, own), f"{name}: {_summary(own)}"]))
+    if as_json:
+        print_json({"diagnostics": [diagnostic.as_dict() for diagnostic in found]})
+    if any(strict or diagnostic.severity == "error" for diagnostic in found):
+        raise typer.Exit(1)
+
+
+def _diagnose(name: str) -> list[Diagnostic]:
+    try:
+        checked = load(name)._checked
+        list(ablations.declared(checked))
+    except SpecError as failure:
+        return list(failure.diagnostics)
+    return []
+
+
+def _summary(found: list[Diagnostic]) -> str:
+    counts = {kind: sum(item.severity == kind for item in found) for kind in ("error", "warning")}
+    parts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
+    return ", ".join(parts) or "ok"

@@ -1,0 +1,55 @@
+"""Printing. Users' text is never read as markup, and cannot steer the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import typer
+from pydantic_core import to_jsonable_python
+
+from rewardlang.syntax.source import printable
+
+# Piped output is not wrapped at an imagined terminal's edge.
+_PIPE_WIDTH = 10_000
+
+
+def say(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+def complain(text: str) -> None:
+    typer.echo(printable(text), err=True)
+
+
+def print_json(value: Any) -> None:
+    """NaN and infinities, which JSON lacks, become null."""
+    plain = json.loads(json.dumps(to_jsonable_python(value)), parse_constant=lambda _: None)
+    typer.echo(json.dumps(plain, indent=2))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
+) -> None:
+    """Columns of numbers are aligned to the right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    table = Table(box=None, pad_edge=False)
+    for index, header in enumerate(headers):
+        column = [row[index] for row in cells if row[index]]
+        is_numeric = bool(column) and all(cell.lstrip("+-±")[:1] in "0123456789" for cell in column)
+        is_numeric = is_numeric and headers[index] != "formula"
+        table.add_column(
+            Text(printable(header)), justify="right" if is_numeric else "left", overflow="fold"
+        )
+    for row in cells:
+        table.add_row(*map(Text, row))
+    if title:
+        say(title)
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as capture:
+        console.print(table)
+    typer.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))

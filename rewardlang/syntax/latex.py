@@ -1,0 +1,142 @@
+"""Expressions as LaTeX (amsmath), in the writer's own names."""
+
+import unicodedata
+
+from rewardlang.syntax import tree
+
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθκλμνξπρστφχψω"
+}
+_ESCAPES = str.maketrans(
+    {c: f"\\{c}" for c in "_#$%&{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+)
+_SYMBOLS = {
+    "*": r"\cdot",
+    "%": r"\bmod",
+    "and": r"\land",
+    "or": r"\lor",
+    "<=": r"\le",
+    ">=": r"\ge",
+    "==": "=",
+    "!=": r"\ne",
+    "in": r"\in",
+    "not in": r"\notin",
+}
+_FENCES = {
+    "abs": r"\left|{}\right|",
+    "norm": r"\left\lVert {}\right\rVert",
+    "floor": r"\left\lfloor {}\right\rfloor",
+    "sqrt": r"\sqrt{{{}}}",
+}
+_LOOPS = {"sum": r"\sum", "min": r"\min", "max": r"\max", "any": r"\bigvee", "all": r"\bigwedge"}
+
+# How tightly each form binds.
+LOOSE, _OR, _AND, _COMPARISON, SUM, PRODUCT, _POWER, _ATOM = range(8)
+
+
+def name(text: str) -> str:
+    text = _GREEK.get(text, text)
+    if text in _GREEK.values() or text in ("discount", "inf"):
+        return "\\" + {"discount": "gamma", "inf": "infty"}.get(text, text) + " "
+    return text if len(text) == 1 and text.isascii() and text.isalpha() else words(text)
+
+
+def words(text: str) -> str:
+    return rf"\text{{{text.translate(_ESCAPES)}}}"
+
+
+def latex(expression: tree.Expr, binding: int = LOOSE) -> str:
+    """Bracketed if it binds less tightly than `binding`; a condition used as a number is [·]."""
+    text, own = _render(expression)
+    if _OR <= own <= _COMPARISON and binding >= SUM:
+        return rf"\left[{text}\right]"
+    return rf"\left({text}\right)" if own < binding else text
+
+
+def _render(expression: tree.Expr) -> tuple[str, int]:
+    match expression:
+        case tree.Number(value=value):
+            digits, _, exponent = repr(value).removesuffix(".0").partition("e")
+            if not exponent:
+                return digits, _ATOM
+            return (
+                rf"{digits} \cdot " if digits != "1" else ""
+            ) + f"10^{{{int(exponent)}}}", PRODUCT
+        case tree.Text(value=text):
+            return words(text), _ATOM
+        case tree.Name(value=text):
+            return name(text), _ATOM
+        case tree.Attribute(base=base, name=field):
+            return f"{latex(base, _ATOM)}.{words(field.value)}", _ATOM
+        case tree.Index(base=base, subscripts=subscripts):
+            return f"{{{latex(base, _ATOM)}}}_{{{_listed(subscripts)}}}", _ATOM
+        case tree.Slice(start=start, stop=stop, step=step):
+            ends = [start, stop, step] if step else [start, stop]
+            return ":".join(latex(end) if end else "" for end in ends), LOOSE
+        case tree.Unary(operator="not", operand=operand):
+            return rf"\lnot {latex(operand, _COMPARISON)}", _COMPARISON
+        case tree.Unary(operator=sign, operand=operand):
+            return sign + latex(operand, PRODUCT), SUM
+        case tree.Chain():
+            return _chain(expression)
+        case tree.Conditional():
+            return _cases(expression), _POWER
+        case tree.Vector(items=items):
+            return rf"\left({_listed(items)}\right)", _ATOM
+        case tree.Choices(items=items):
+            return rf"\{{{_listed(items)}\}}", _ATOM
+    assert isinstance(expression, tree.Call)
+    return _call(expression)
+
+
+def _listed(items: tuple[tree.Expr, ...]) -> str:
+    return ", ".join(map(latex, items))
+
+
+def _chain(chain: tree.Chain) -> tuple[str, int]:
+    first, *rest = chain.operands
+    if chain.operators[0] == "**":
+        return f"{{{latex(first, _ATOM)}}}^{{{latex(rest[0])}}}", _POWER
+    levels = {"or": _OR, "and": _AND, "+": SUM, "-": SUM}
+    is_comparison = isinstance(chain, tree.Comparison)
+    own = _COMPARISON if is_comparison else levels.get(chain.operators[0], PRODUCT)
+    is_numerator = chain.operators[0] in ("/", "//")
+    text = latex(first, SUM if is_numerator or is_comparison else own)
+    for symbol, operand in zip(chain.operators, rest, strict=True):
+        if symbol in ("/", "//"):
+            text = rf"\frac{{{text}}}{{{latex(operand, SUM)}}}"
+            text = _FENCES["floor"].format(text) if symbol == "//" else text
+        else:
+            text += f" {_SYMBOLS.get(symbol, symbol)} {latex(operand, own + 1)}"
+    return text, SUM if "%" in chain.operators else own
+
+
+def _cases(expression: tree.Expr) -> str:
+    rows = []
+    while isinstance(expression, tree.Conditional):
+        rows.append(rf"{latex(expression.then)} & \text{{if }} {latex(expression.condition)}")
+        expression = expression.otherwise
+    rows.append(rf"{latex(expression)} & \text{{otherwise}}")
+    return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+
+
+def _call(call: tree.Call) -> tuple[str, int]:
+    function = tree.dotted(call.function) or ""
+    keywords = [f"{words(item.name.value)}={latex(item.value)}" for item in call.keywords]
+    match call.arguments:
+        case [tree.Generator(element=element, loops=loops)]:
+            ranges = [
+                rf"{name(loop.variable.value)} \in {latex(loop.collection)}" for loop in loops
+            ]
+            ranges += [latex(condition) for loop in loops for condition in loop.filters]
+            below = r" \\ ".join([*ranges, *keywords])
+            operator = _LOOPS.get(function, rf"\operatorname*{{{function}}}")
+            return rf"{operator}_{{\substack{{{below}}}}} {latex(element, PRODUCT)}", SUM
+        case [only] if function in _FENCES:
+            return _FENCES[function].format(latex(only)), _ATOM
+        case [left, right] if function == "dot":
+            return rf"\left\langle {latex(left)}, {latex(right)}\right\rangle", _ATOM
+    arguments = ", ".join([*map(latex, call.arguments), *keywords])
+    return rf"{name(function)}\left({arguments}\right)", _ATOM
