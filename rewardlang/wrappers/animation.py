@@ -1,0 +1,65 @@
+"""A GIF of one episode beside what a spec pays for it."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from PIL import Image
+
+from rewardlang.files import replacing
+from rewardlang.runtime.batch import Array
+from rewardlang.spec import Spec
+from rewardlang.wrappers.charts import Charts
+from rewardlang.wrappers.recording import replay
+from rewardlang.wrappers.rollouts import record
+
+_FRAME_MS, _LAST_FRAME_MS = 80, 1500
+_COLOURS, _PALETTE_SAMPLES = 96, 4
+
+
+def animate(
+    spec: Spec, out: Path, policy: str, seed: int, steps: int, settings: Mapping[str, Any]
+) -> int:
+    """Write the reset and at most `steps` steps to `out`, and return the number of steps."""
+    if out.suffix.lower() != ".gif":
+        raise ValueError(f"{out} must end in .gif")
+    if not out.parent.is_dir():
+        raise ValueError(f"there is no folder {out.parent}")
+    name = spec._checked.name
+    pictures: list[Array] = []
+    recording = record(
+        {name: spec}, policy, 1, seed, settings, steps=steps, on_picture=pictures.append
+    )
+    paid, length = replay(spec, recording), len(pictures) - 1
+    ending = next((key for key in ("terminated", "truncated") if recording.inputs[key][-1]), "")
+
+    # The user's matplotlibrc could turn on TeX, which would read names as commands.
+    with matplotlib.style.context("default"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        charts = Charts(paid, name, f"{policy}, seed {seed}", ending, len(pictures[0]))
+
+        def frame(step: int) -> Image.Image:
+            return _side_by_side(pictures[step], charts.draw(step))
+
+        # With one palette and no dithering, a frame stores only the pixels that changed.
+        samples = np.linspace(0, length, _PALETTE_SAMPLES, dtype=int).tolist()
+        sheet = Image.fromarray(np.vstack([np.asarray(frame(step)) for step in samples]))
+        palette = sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
+        first, *rest = (
+            frame(step).quantize(palette=palette, dither=Image.Dither.NONE)
+            for step in range(length + 1)
+        )
+    durations = [_FRAME_MS] * length + [_LAST_FRAME_MS]
+    with replacing(out) as temporary:
+        first.save(temporary, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return length
+
+
+def _side_by_side(world: Array, charts: Array) -> Image.Image:
+    frame = Image.new("RGB", (world.shape[1] + charts.shape[1], len(charts)), "white")
+    frame.paste(Image.fromarray(world))
+    frame.paste(Image.fromarray(charts), (world.shape[1], 0))
+    return frame

@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+WALK = ("--policy", "walk", "--episodes", 3)
+SPEC = "param k = 1\nterm far = k * x\nterm cost = -1\nmetric left = length - x"
+
+
+def rows(result):
+    assert result.exit_code == 0, result.stderr
+    return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
+def test_one_spec_is_listed_term_by_term(cli, write):
+    # x is 1, 1, 2, 1, 2, 3: mean 5/3, spread √5/3. Tripled, it is 30 of 36 in absolute value.
+    lines = rows(cli("score", write(SPEC), *WALK, "--set", "k=3"))
+    assert {"far 5.00 2.24 83%", "cost -1.00 0.00 17%", "left 0.667 0.745"} <= set(lines)
+    assert "episode length 2.00 ± 0.82" in lines[0]
+
+
+def test_ablations_stand_side_by_side(cli, write):
+    lines = rows(cli("score", write(SPEC), *WALK, "--ablations", "--set", "k=3"))
+    assert {"full 5.0±2.2 83% -1.0±0.0 17%", "no_far - -1.0±0.0 100%"} <= set(lines)
+    assert lines.count("left 0.667 0.745") == 1
+
+
+def test_many_terms_are_listed_rather_than_too_wide(cli, write):
+    name = write("\n".join(f"term t{index} = x" for index in range(10)))
+    result = cli("score", name, *WALK, "--ablations")
+    assert "full t0 1.67 0.75 10%" in rows(result)
+    assert max(map(len, result.stdout.splitlines())) <= 80
+
+
+def test_json(cli, write):
+    name = write(SPEC + "\nmetric broken = 1 / (x - 1)\nablation full { set k = 0 }")
+    result = cli("score", name, *WALK, "--ablations", "--env", "limit=1", "--json")
+    printed = json.loads(result.stdout)
+    assert printed["settings"] == {"limit": 1}
+    assert set(printed["scores"]) == {"(full)", "full", "no_far", "no_cost"}
+    whole = printed["scores"]["(full)"]
+    assert whole["episode_length"] == whole["terms"]["far"] == {"mean": 1, "spread": 0}
+    assert whole["shares"] == {"far": 0.5, "cost": 0.5}
+    assert whole["metrics"]["broken"]["mean"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("score a.reward epidemic/constant", "different worlds"),
+        ("score nowhere.reward", "nowhere.reward has no world"),
+        ("score extra.reward", "declares `wind`, which world `corridor` does not give"),
+        ("score a.reward --policy wlak", "`walk`"),
+        ("score a.reward --episodes 0", "episodes must be"),
+        ("score a.reward --seed -1", "seed must be"),
+        ("score a.reward a.reward --ablations", "takes one spec"),
+        ("score a.reward --env num_envs=2", "`num_envs` is not a setting"),
+        ("score a.reward --env colour=2", "colour"),
+        ("score epidemic/constant --env bta=1", "did you mean 'beta'"),
+        ("watch a.reward --steps 0", "steps must be"),
+        ("watch a.reward --out a.reward", "must end in .gif"),
+        ("watch a.reward --out absent/a.gif", "no folder absent"),
+    ],
+)
+def test_mistakes_get_one_line(cli, write, words, message):
+    write(SPEC)
+    write("term t = 1", "nowhere.reward", world="")
+    write("input wind: number\nterm t = wind", "extra.reward")
+    result = cli(*words.split())
+    assert result.exit_code == 2
+    [line] = result.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(("steps", "shown"), [(9, 4), (2, 2)])
+def test_watch_shows_the_reset_and_each_step(cli, write, steps, shown):
+    # Read as mathematics, this name would be an error.
+    name = write(SPEC + "\nmetric broken = 1 / (x - 1)", "$x^$.reward")
+    result = cli("watch", name, "--policy", "walk", "--seed", 3, "--steps", steps)
+    assert rows(result) == [f"Wrote {shown} steps to episode.gif"]
+    with Image.open("episode.gif") as gif:
+        assert gif.n_frames == shown + 1
+        charts = set()
+        for step in range(shown + 1):
+            gif.seek(step)
+            frame = gif.convert("L")
+            assert frame.getpixel((50, 50)) == pytest.approx(40 * step, abs=15)
+            charts.add(frame.crop((100, 60, *frame.size)).tobytes())
+    assert len(charts) == shown + 1
+
+
+def test_watch_draws_the_epidemic(cli):
+    assert cli("watch", "epidemic/combined", "--steps", 2, "--out", "e.gif").exit_code == 0
+    with Image.open("e.gif") as gif:
+        assert (gif.n_frames, gif.height) == (3, 512)
+
+
+def test_a_failed_write_keeps_the_old_file(cli, write, monkeypatch):
+    def fill_the_disk(image, path, *args, **options):
+        Path(path).write_bytes(b"GIF")
+        raise OSError("no space left")
+
+    monkeypatch.setattr(Image.Image, "save", fill_the_disk)
+    Path("episode.gif").write_bytes(b"old")
+    assert cli("watch", write(SPEC)).exit_code == 2
+    assert [path.read_bytes() for path in Path().glob("*.gif")] == [b"old"]
