@@ -5,5 +5,6 @@ from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.worlds import World
 from rewardlang.spec import Spec, load, parse
 from rewardlang.syntax.diagnostics import SpecError
+from rewardlang.wrappers.scoring import score
 
-__all__ = ["Reward", "RewardError", "Spec", "SpecError", "World", "load", "parse"]
+__all__ = ["Reward", "RewardError", "Spec", "SpecError", "World", "load", "parse", "score"]

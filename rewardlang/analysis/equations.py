@@ -67,7 +67,7 @@ class _Writer:
 
     def _summands(self, component: Component, plain: bool = True) -> list[str]:
         """Leaves with their effective weights, or the nested form where a weight varies."""
-        path, symbol = component.path, self._symbol(component.path)
+        symbol = self._symbol(component.path)
         if self._model.is_dropped(component) and component.value:
             return [f"{component.neutral:g}"] if component.neutral else []
         if component.kind == "potential":

@@ -39,7 +39,7 @@ def print_table(
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     table = Table(box=None, pad_edge=False)
     for index, header in enumerate(headers):
-        column = [row[index] for row in cells if row[index]]
+        column = [row[index] for row in cells if row[index] not in ("", "dropped", "varies")]
         is_numeric = bool(column) and all(cell.lstrip("+-±")[:1] in "0123456789" for cell in column)
         is_numeric = is_numeric and headers[index] != "formula"
         table.add_column(

@@ -41,9 +41,11 @@ def spaces_of(env_id: str, span: Span | None = None) -> dict[str, spaces.Space[A
 
 @cache
 def _made_spaces(env_id: str, registration: int) -> dict[str, spaces.Space[Any]]:
-    with warnings.catch_warnings(action="ignore"), gymnasium.make(env_id) as env:
-        found = {"obs": env.observation_space, "action": env.action_space}
-    return found
+    """Keyed on the registration too, since an id can be registered again."""
+    with warnings.catch_warnings(action="ignore"):
+        env = gymnasium.make(env_id)
+    env.close()
+    return {"obs": env.observation_space, "action": env.action_space}
 
 
 def layout_of(name: str, space: spaces.Space[Any], source: SourcePath) -> Layout:

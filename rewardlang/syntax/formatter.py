@@ -66,13 +66,13 @@ class _Page:
             return True
         if self._after_sign or previous in ("(", "[", ".") or token in (")", "]", ",", ":", "."):
             return False
+        if bracket == "(" and "=" in (previous, token):
+            return False
         if token in ("(", "["):
             is_slice = previous == ":" and bracket == "["
             is_type = previous.type in ("VECTOR", "ENUM", "TABLE")
             return not (_ends_value(previous) or is_type or is_slice)
-        if bracket == "[" and previous == ":":
-            return False
-        return not (bracket == "(" and "=" in (previous, token))
+        return not (bracket == "[" and previous == ":")
 
 
 def _ends_value(token: lark.Token) -> bool:
