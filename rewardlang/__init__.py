@@ -1,10 +1,51 @@
 """Declarative reinforcement-learning rewards: checked, compiled, ablated and compared."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.worlds import World
 from rewardlang.spec import Spec, load, parse
 from rewardlang.syntax.diagnostics import SpecError
-from rewardlang.wrappers.scoring import score
 
-__all__ = ["Reward", "RewardError", "Spec", "SpecError", "World", "load", "parse", "score"]
+__all__ = [
+    "CaptureWrapper",
+    "ParallelRewardWrapper",
+    "Reward",
+    "RewardError",
+    "RewardWrapper",
+    "Spec",
+    "SpecError",
+    "VectorRewardWrapper",
+    "World",
+    "load",
+    "parse",
+    "score",
+]
+
+if TYPE_CHECKING:
+    from rewardlang.wrappers.capture import CaptureWrapper
+    from rewardlang.wrappers.parallel import ParallelRewardWrapper
+    from rewardlang.wrappers.scoring import score
+    from rewardlang.wrappers.single import RewardWrapper
+    from rewardlang.wrappers.vector import VectorRewardWrapper
+else:
+    # These bring in libraries that are slow to import, so each is loaded on first use.
+    _HOMES = {
+        "CaptureWrapper": "wrappers.capture",
+        "ParallelRewardWrapper": "wrappers.parallel",
+        "RewardWrapper": "wrappers.single",
+        "VectorRewardWrapper": "wrappers.vector",
+        "score": "wrappers.scoring",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name == "sb3":
+            return import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -214,7 +214,9 @@ class _Checker:
             return
         from rewardlang.semantics import spaces  # Gymnasium is slow to import.
 
-        for root, space in spaces.spaces_of(name.value, name.span).items():
+        found = spaces.spaces_of(name.value, name.span)
+        self.namespace.samples = spaces.samples_of(found)
+        for root, space in found.items():
             self.namespace.claim(tree.Name(name.span, root))
             layout = spaces.layout_of(root, space, SourcePath(root))
             self.namespace.scope[root] = self.declarations.add_inputs(root, layout)

@@ -12,6 +12,7 @@ from rewardlang.semantics.components import (
 )
 from rewardlang.semantics.graph import Axis
 from rewardlang.semantics.namespace import Namespace
+from rewardlang.semantics.sources import SourceError, check_against
 from rewardlang.semantics.unrolling import Numbers
 from rewardlang.semantics.values import Record, Table, Typed, Unusable, Value
 from rewardlang.syntax import tree
@@ -62,9 +63,13 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
         raise error("type", f"{value_type} has no range", field.bounds.span)
     low, high = namespace.bounds(field.bounds, value_type.length)
     start = field.start and _start(namespace, field.start, value_type)
-    return declared.model_copy(
-        update={"type": value_type, "low": low, "high": high, "start": start}
-    )
+    details = {"type": value_type, "low": low, "high": high, "start": start}
+    declared = declared.model_copy(update=details)
+    try:
+        check_against(declared, namespace.samples)
+    except SourceError as failure:
+        raise error("source", str(failure), (field.source or field).span) from None
+    return declared
 
 
 def type_of(namespace: Namespace, kind: tree.Type) -> ValueType:

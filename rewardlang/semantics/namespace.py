@@ -39,6 +39,8 @@ class Namespace:
         self.errors: list[Diagnostic] = []
         self.declarations: dict[str, Span] = {}
         self.used: set[str] = set()
+        # An example `obs` and `action` of a Gymnasium world, to try sources on.
+        self.samples: dict[str, Any] = {}
         # Why a name that is written in the file may still be unknown where it is used.
         self.explanations: dict[str, str] = {}
         # Errors that only follow from an earlier one, such as unknown names after a failed import.

@@ -1,6 +1,8 @@
 """`obs` and `action`, typed and bounded from a Gymnasium environment's spaces."""
 
 import warnings
+from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -46,6 +48,17 @@ def _made_spaces(env_id: str, registration: int) -> dict[str, spaces.Space[Any]]
         env = gymnasium.make(env_id)
     env.close()
     return {"obs": env.observation_space, "action": env.action_space}
+
+
+def samples_of(named: Mapping[str, spaces.Space[Any]]) -> dict[str, Any]:
+    """An example of each space that has one shape. Sampling a copy leaves its seed alone."""
+    return {name: deepcopy(space).sample() for name, space in named.items() if _is_fixed(space)}
+
+
+def _is_fixed(space: spaces.Space[Any]) -> bool:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return all(map(_is_fixed, space.values() if isinstance(space, spaces.Dict) else space))
+    return space.shape is not None
 
 
 def layout_of(name: str, space: spaces.Space[Any], source: SourcePath) -> Layout:

@@ -1,0 +1,105 @@
+"""One transition as plain Python arithmetic, which is many times cheaper than numpy on one row.
+
+Python raises where numpy gives NaN, even in a branch not taken; the caller then turns to numpy.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from rewardlang.semantics import graph
+from rewardlang.semantics.graph import Node, Variable
+from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
+
+FAILURES = (ArithmeticError, ValueError, IndexError)
+# Beyond this many operations numpy is the faster again.
+_MOST_NODES = 3000
+
+_TEMPLATES = {
+    **{
+        op: f"{op}({{0}})" for op in ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "isfinite")
+    },
+    **{
+        op: f"{{0}} {symbol} {{1}}"
+        for op, symbol in zip(
+            ("add", "sub", "mul", "div", "floordiv", "mod", "lt", "le", "eq", "ne", "and", "or"),
+            ("+", "-", "*", "/", "//", "%", "<", "<=", "==", "!=", "and", "or"),
+            strict=True,
+        )
+    },
+    "neg": "-{0}",
+    "not": "not {0}",
+    "number": "float({0})",
+    "floor": "float(floor({0}))",
+    "atan2": "atan2({0}, {1})",
+    "pow": "pow({0}, {1})",
+    "sign": "1.0 if {0} > 0 else -1.0 if {0} < 0 else abs({0})",
+    "min": "{0} if {0} <= {1} or {0} != {0} else {1}",
+    "max": "{0} if {0} >= {1} or {0} != {0} else {1}",
+    "where": "{1} if {0} else {2}",
+    "pick": "{0}[int({1})] if {1} % 1 == 0 else nan",
+}
+
+
+def scalar_program(
+    outputs: Sequence[Node], variables: Sequence[Variable], params: Mapping[str, Numbers]
+) -> Callable[..., tuple[Any, ...]] | None:
+    """A function of the variables, as floats, bools and lists of them; None if it would not pay."""
+    bind = _generate(tuple(outputs), tuple(variables), tuple(params))
+    return bind(*params.values()) if bind else None
+
+
+@lru_cache(maxsize=64)
+def _generate(
+    outputs: tuple[Node, ...], variables: tuple[Variable, ...], params: tuple[str, ...]
+) -> Callable[..., Any] | None:
+    nodes = graph.walk(outputs)
+    axes = [
+        axis for node in nodes for axis in (*node.axes, node.data) if isinstance(axis, graph.Axis)
+    ]
+    if any(axis.table for axis in axes) or any(
+        len(node.axes) > 1 for node in nodes if not node.args
+    ):
+        return None
+    # A whole vector that is only handed on need not be taken apart.
+    computed = [node for node in outputs if node.op != "variable"]
+    try:
+        unrolled = dict(zip(computed, unroll(computed, math.inf), strict=True))
+    except TooLarge:
+        return None
+    roots = [unrolled.get(node, node) for node in outputs]
+    nodes = graph.walk(roots)
+    if len(nodes) > _MOST_NODES:
+        return None
+
+    slots: dict[Any, str] = {name: f"p{i}" for i, name in enumerate(params)}
+    slots |= {variable: f"v{i}" for i, variable in enumerate(variables)}
+    names: dict[Node, str] = {}
+    lines = []
+    for node in nodes:
+        if not node.args:
+            names[node] = f"({node.data!r})" if node.op == "constant" else slots[node.data]
+            continue
+        names[node] = f"t{len(names)}"
+        lines.append(f"{names[node]} = {_code(node, [names[arg] for arg in node.args])}")
+    lines.append(f"return ({''.join(names[root] + ', ' for root in roots)})")
+    text = "\n".join(
+        [
+            f"def bind({', '.join(slots[name] for name in params)}):",
+            f"    def run({', '.join(slots[variable] for variable in variables)}):",
+            *(f"        {line}" for line in lines),
+            "    return run",
+        ]
+    )
+    namespace = dict(vars(math))
+    exec(compile(text, "<rewardlang scalar>", "exec"), namespace)  # noqa: S102
+    return namespace["bind"]  # type: ignore[no-any-return]
+
+
+def _code(node: Node, args: list[str]) -> str:
+    if node.op == "stack":
+        return f"[{', '.join(args)}]"
+    if node.op == "pick" and node.args[1].op == "constant":
+        return f"{args[0]}[{int(node.args[1].data)}]"
+    return _TEMPLATES[node.op].format(*args)

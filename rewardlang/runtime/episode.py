@@ -1,0 +1,105 @@
+"""The episode of a single environment, on the cheap path for one transition where there is one."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rewardlang.backends.scalar_program import FAILURES, scalar_program
+from rewardlang.runtime.reward import Reward, State
+from rewardlang.semantics.components import BUILT_IN_INPUTS, Input
+from rewardlang.semantics.graph import Variable
+
+Named = dict[str, float]
+
+
+def sourced_inputs(reward: Reward) -> tuple[list[Input], list[Input]]:
+    """What an environment must give at reset and after a step, beyond the built-in inputs."""
+    model, plans = reward._checked.model, reward._plans
+    at_reset, after_step = (
+        [model.inputs[name] for name in plan.inputs(model) if name not in BUILT_IN_INPUTS]
+        for plan in (plans.start, plans.step)
+    )
+    return at_reset, after_step
+
+
+class Episode:
+    """Values are floats, bools and lists of them, or arrays for tables, and are not copied."""
+
+    def __init__(self, reward: Reward) -> None:
+        self._reward, self._plans = reward, reward._plans
+        self.at_reset, self.after_step = sourced_inputs(reward)
+        self._names = [*(declared.name for declared in self.after_step), *BUILT_IN_INPUTS]
+        outputs, model = self._plans.step.outputs, reward._checked.model
+        variables = [*map(Variable, self._names), *self._plans.kept]
+        self._fast = None
+        if all(output.axes == output.node.axes for output in outputs):
+            self._fast = scalar_program([o.node for o in outputs], variables, model.param_values)
+        self._terms, self._metrics = self._plans.term_names, self._plans.metric_names
+        self._first_kept = 1 + len(self._terms) + len(self._metrics)
+        self._kept: Sequence[Any] = ()
+        self._steps = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Episode, (self._reward,), {"_kept": self._kept, "_steps": self._steps}
+
+    def start(self, values: Sequence[Any], progress: float) -> None:
+        inputs = {given.name: [value] for given, value in zip(self.at_reset, values, strict=True)}
+        self._keep(self._reward.start({**_arrays(inputs), "progress": progress}))
+        self._steps = 0.0
+
+    def take_over(self, other: "Episode") -> None:
+        """Carry on from the same spec with other params."""
+        kept = dict(zip(other._plans.kept, other._kept, strict=False))
+        self._kept = [kept[variable] for variable in self._plans.kept] if kept else ()
+        self._steps = other._steps
+
+    def step(
+        self,
+        values: Sequence[Any],
+        terminated: bool,
+        truncated: bool,
+        env_reward: float,
+        progress: float,
+    ) -> tuple[float, Named, Named]:
+        """The reward, the terms and the metrics."""
+        self._steps += 1.0
+        given = (*values, terminated, truncated, self._steps, env_reward, progress)
+        if self._fast:
+            try:
+                results = self._fast(*given, *self._kept)
+            except FAILURES:
+                return self._step_in_numpy(given)
+            if math.isfinite(results[0]):
+                self._kept = results[self._first_kept :]
+                terms = dict(zip(self._terms, results[1:], strict=False))
+                if not self._metrics:
+                    return results[0], terms, {}
+                return (
+                    results[0],
+                    terms,
+                    dict(zip(self._metrics, results[1 + len(terms) :], strict=False)),
+                )
+        return self._step_in_numpy(given)
+
+    def _step_in_numpy(self, given: Sequence[Any]) -> tuple[float, Named, Named]:
+        kept = {
+            key: np.array([value]) for key, value in zip(self._plans.kept, self._kept, strict=True)
+        }
+        inputs = {name: [value] for name, value in zip(self._names, given, strict=True)}
+        reward, terms, state = self._reward.step(State(1, np.zeros(1), kept), _arrays(inputs))
+        self._keep(state)
+        named = (
+            {key: float(value[0]) for key, value in part.items()} for part in (terms, state.metrics)
+        )
+        return float(reward[0]), next(named), next(named)
+
+    def _keep(self, state: State) -> None:
+        self._kept = [
+            value[0].tolist() if self._fast else value[0] for value in state._kept.values()
+        ]
+
+
+def _arrays(inputs: dict[str, list[Any]]) -> dict[str, Any]:
+    return {name: np.array(value) for name, value in inputs.items()}

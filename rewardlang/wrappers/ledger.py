@@ -1,0 +1,123 @@
+"""Pays a batch of episodes that start and end at different times, while their spec may change."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.episode import sourced_inputs
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.reward import State
+from rewardlang.semantics.components import Input
+from rewardlang.spec import Spec
+from rewardlang.syntax.diagnostics import SpecError
+from rewardlang.wrappers.reading import needed_at_reset
+from rewardlang.wrappers.recording import Payments
+
+# Gives an input for the whole batch; only the rows in the mask need be right.
+Read = Callable[[Input, Array], Array]
+
+
+class _Cohort:
+    """The rows whose episode began under one spec."""
+
+    def __init__(self, spec: Spec, size: int) -> None:
+        self.rows = np.zeros(size, np.bool_)
+        self.state: State | None = None
+        self.use(spec)
+
+    def use(self, spec: Spec) -> None:
+        self.spec, self.reward = spec, spec.compile(metrics=True)
+        self.at_reset, self.after_step = sourced_inputs(self.reward)
+        if self.state:
+            # A weight that is now a constant may no longer need all that was kept.
+            kept = {variable: self.state._kept[variable] for variable in self.reward._plans.kept}
+            self.state = replace(self.state, _kept=kept)
+
+
+class Ledger:
+    def __init__(self, spec: Spec, size: int) -> None:
+        self._size = size
+        self._cohorts = [_Cohort(spec, size)]
+
+    @property
+    def spec(self) -> Spec:
+        return self._cohorts[-1].spec
+
+    @property
+    def inputs(self) -> tuple[list[Input], list[Input]]:
+        """What any live spec reads at reset, and after a step."""
+        return (
+            [declared for cohort in self._cohorts for declared in cohort.at_reset],
+            [declared for cohort in self._cohorts for declared in cohort.after_step],
+        )
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        self._cohorts[-1].use(self.spec.with_params(values))
+        for cohort in self._cohorts[:-1]:
+            with suppress(SpecError):  # A spec on its way out need not have these params.
+                cohort.use(cohort.spec.with_params(values))
+
+    def set_spec(self, spec: Spec) -> None:
+        live = [cohort for cohort in self._cohorts if cohort.rows.any()]
+        self._cohorts = [*live, _Cohort(spec, self._size)]
+
+    def start(self, read: Read, rows: Array, progress: float) -> None:
+        *older, cohort = self._cohorts
+        try:
+            inputs = {declared.name: read(declared, rows) for declared in cohort.at_reset}
+        except RewardError as failure:
+            raise needed_at_reset(failure) from None
+        if not (cohort.rows & ~rows).any():
+            # No other row has anything to keep, so a table may change its length.
+            cohort.state = cohort.reward.start({**_filled(inputs, rows), "progress": progress})
+        else:
+            cohort.state = cohort.reward.start({**inputs, "progress": progress}, cohort.state, rows)
+        cohort.rows |= rows
+        for other in older:
+            other.rows &= ~rows
+        self._cohorts = [*(other for other in older if other.rows.any()), cohort]
+
+    def step(self, read: Read, rows: Array, built_in: Mapping[str, Any]) -> Payments:
+        """Rows outside `rows` are paid nothing, as is a term that a row's own spec lacks."""
+        paid: Payments | None = None
+        for cohort in self._cohorts:
+            own = cohort.rows & rows
+            if cohort.state is None or not own.any():
+                continue
+            inputs = {declared.name: read(declared, own) for declared in cohort.after_step}
+            reward, terms, cohort.state = cohort.reward.step(
+                cohort.state, {**inputs, **built_in}, None if own.all() else own
+            )
+            new = Payments(reward, terms, dict(cohort.state.metrics))
+            paid = _added(paid, new) if paid else new
+        return paid or self._nothing()
+
+    def _nothing(self) -> Payments:
+        if all(cohort.state is None for cohort in self._cohorts):
+            raise RewardError("call reset() before step()")
+        plans = self._cohorts[-1].reward._plans
+        terms, metrics = (
+            {name: np.zeros(self._size) for name in names}
+            for names in (plans.term_names, plans.metric_names)
+        )
+        return Payments(np.zeros(self._size), terms, metrics)
+
+
+def _filled(inputs: dict[str, Array], rows: Array) -> dict[str, Array]:
+    """With the rows that are not starting made like one that is, so that they cannot fail."""
+    if rows.all():
+        return inputs
+    source = np.where(rows, np.arange(len(rows)), rows.argmax())
+    return {name: value[source] if np.ndim(value) else value for name, value in inputs.items()}
+
+
+def _added(first: Payments, second: Payments) -> Payments:
+    terms, metrics = (
+        {name: one.get(name, 0.0) + other.get(name, 0.0) for name in one | other}
+        for one, other in ((first.terms, second.terms), (first.metrics, second.metrics))
+    )
+    return Payments(first.reward + second.reward, terms, metrics)  # type: ignore[arg-type]

@@ -1,0 +1,48 @@
+"""What every wrapper offers while it runs: changing its params, its spec and `progress`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rewardlang.runtime.episode import sourced_inputs
+from rewardlang.semantics.components import Input
+from rewardlang.spec import Spec, SpecLike, load, parse
+from rewardlang.wrappers.ledger import Ledger
+
+TERMS, METRICS = "reward_terms", "reward_metrics"
+
+
+def as_spec(spec: SpecLike) -> Spec:
+    """Text is accepted too, since that is how `env.spec` records a spec."""
+    return parse(spec) if isinstance(spec, str) and "\n" in spec else load(spec)
+
+
+class LiveBatch:
+    """The part of a batched wrapper that does not depend on whose interface it has."""
+
+    progress: float
+    _ledger: Ledger
+
+    def _open_ledger(self, given: SpecLike, size: int) -> None:
+        self.progress = 0.0
+        self._ledger = Ledger(as_spec(given), size)
+        self._prepare(*self._ledger.inputs)
+
+    @property
+    def reward_spec(self) -> Spec:
+        """The spec that the next episode will be paid by."""
+        return self._ledger.spec
+
+    def set_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Change params, weights or the discount at once. Memories and the old Φ are kept."""
+        self._ledger.set_params({**(values or {}), **named})
+
+    def set_spec(self, spec: SpecLike) -> None:
+        """Pay another spec, from each environment's next reset."""
+        new = as_spec(spec)
+        needs = zip(self._ledger.inputs, sourced_inputs(new.compile(metrics=True)), strict=True)
+        self._prepare(*(now + then for now, then in needs))
+        self._ledger.set_spec(new)
+
+    def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
+        """Arrange to read these inputs, or raise and change nothing."""
+        raise NotImplementedError

@@ -1,0 +1,93 @@
+"""A spec on a PettingZoo parallel environment: one batch row, and one memory, for each agent."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from pettingzoo import ParallelEnv
+from pettingzoo.utils import BaseParallelWrapper
+
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.semantics.components import Input
+from rewardlang.spec import SpecLike
+from rewardlang.wrappers.ledger import Read
+from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
+from rewardlang.wrappers.reading import check_early, read_one, stack_rows, world_value
+
+ByAgent = dict[Any, Any]
+
+
+class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[misc]
+    """Pays each agent the spec, on its own observation, action and info."""
+
+    def __init__(self, env: ParallelEnv, spec: SpecLike) -> None:
+        BaseParallelWrapper.__init__(self, env)
+        self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
+        self._live: set[Any] = set()
+        self._open_ledger(spec, len(self._rows))
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
+        observations, infos = self.env.reset(seed=seed, options=options)
+        self._live = set()
+        self._admit(self._reader(obs=observations, info=infos))
+        return observations, infos
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        taken = deepcopy(actions)
+        observations, own_rewards, terminated, truncated, infos = self.env.step(actions)
+        read = self._reader(obs=observations, action=taken, info=infos)
+        paid = [agent for agent in own_rewards if agent in self._live]
+        given = {"terminated": terminated, "truncated": truncated, "env_reward": own_rewards}
+        built_in = {key: [value.get(a, 0) for a in self._rows] for key, value in given.items()}
+        payments = self._ledger.step(
+            read, self._mask(paid), {**built_in, "progress": self.progress}
+        )
+        # An agent that has only just appeared has taken no step yet.
+        rewards, infos = dict.fromkeys(own_rewards, 0.0), dict(infos)
+        for agent in paid:
+            row = self._rows[agent]
+            rewards[agent] = float(payments.reward[row])
+            infos[agent] = dict(infos.get(agent, {}))
+            for key, columns in ((TERMS, payments.terms), (METRICS, payments.metrics)):
+                if columns:
+                    infos[agent][key] = {name: float(value[row]) for name, value in columns.items()}
+        self._admit(read)
+        return observations, rewards, terminated, truncated, infos
+
+    def _admit(self, read: Read) -> None:
+        agents = set(self.env.agents)
+        if new := agents - self._live:
+            self._ledger.start(read, self._mask(new), self.progress)
+        self._live = agents
+
+    def _mask(self, agents: Iterable[Any]) -> Array:
+        mask = np.zeros(len(self._rows), np.bool_)
+        mask[[self._rows[agent] for agent in agents]] = True
+        return mask
+
+    def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
+        has_world = hasattr(self.unwrapped, "reward_inputs")
+        for agent in self._rows:
+            spaces = {"obs": self.observation_space(agent), "action": self.action_space(agent)}
+            check_early([*at_reset, *after_step], has_world, **spaces)
+
+    def _reader(self, **roots: Mapping[Any, Any]) -> Read:
+        def read_agent(declared: Input, root: str, agent: Any) -> Any:
+            if root == "env":
+                return read_one(declared, self.unwrapped, agent=agent)
+            if root != "info" and agent not in roots[root]:
+                raise RewardError(f"input `{declared.name}`: agent `{agent}` has no `{root}`")
+            return read_one(declared, roots[root].get(agent, {}))
+
+        def read(declared: Input, rows: Array) -> Array:
+            if declared.source is None:
+                return np.asarray(world_value(declared, self.unwrapped.reward_inputs()))
+            root = declared.source.root
+            values = {
+                row: read_agent(declared, root, a) for a, row in self._rows.items() if rows[row]
+            }
+            return stack_rows(declared, values, len(rows))
+
+        return read

@@ -1,0 +1,158 @@
+"""Reads inputs out of what an environment returns. Every value is a copy."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rewardlang.runtime.batch import Array, convert
+from rewardlang.runtime.errors import RewardError
+from rewardlang.semantics.components import Input
+from rewardlang.semantics.sources import (
+    SourceError,
+    absent,
+    check_against,
+    check_shape,
+    follow,
+    subscripts,
+)
+from rewardlang.semantics.spaces import samples_of
+from rewardlang.syntax.diagnostics import listing
+
+# The root of the inputs that have no `from`: a world's `reward_inputs()`.
+WORLD = "world"
+_NUMBERS = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+def root_of(declared: Input) -> str:
+    return declared.source.root if declared.source else WORLD
+
+
+def check_early(
+    inputs: Iterable[Input], has_world: bool, **named_spaces: spaces.Space[Any]
+) -> None:
+    """Refuse what can be known to be wrong before the first reset."""
+    samples = samples_of(named_spaces)
+    for declared in inputs:
+        if declared.source is None and not has_world:
+            raise RewardError(
+                f"input `{declared.name}` has no source in this environment; give it one, "
+                f"as in `from obs[0]` or `from info.{declared.name}`"
+            )
+        try:
+            check_against(declared, samples)
+        except SourceError as failure:
+            raise RewardError(str(failure)) from None
+
+
+def needed_at_reset(failure: RewardError) -> RewardError:
+    return RewardError(
+        f"at reset, {failure}\nIf it appears only after a step, give it a `start` value."
+    )
+
+
+def reader(declared: Input) -> Callable[[Any], Any]:
+    """`read_one` for this input, with a short cut for plain floats of the right shape."""
+    if declared.source is None or declared.table or declared.type.kind != "number":
+        return lambda root: read_one(declared, root)
+    shape, is_whole = (declared.type.length,), not declared.source.steps
+
+    def read(root: Any) -> Any:
+        try:
+            value = root if is_whole else follow(declared, root)
+        except SourceError as failure:
+            raise RewardError(str(failure)) from None
+        if type(value) is np.ndarray and value.shape == shape and value.dtype in _FLOATS:
+            return value.tolist()
+        if type(value) in _NUMBERS and shape[0] is None:
+            return float(value)
+        return read_one(declared, root)
+
+    return read
+
+
+def read_one(declared: Input, root: Any, start: int = 0, agent: Any = None) -> Any:
+    """One environment's value: a float, a bool, a list of them, or for a table an array."""
+    if declared.source is None:
+        value = np.asarray(world_value(declared, root))
+        array = convert(declared, value[0] if value.ndim else value, f"input `{declared.name}`")
+    else:
+        try:
+            array = _converted(declared, follow(declared, root, start, agent))
+            if declared.table and array.shape == (0,) and declared.type.length:
+                array = array.reshape(0, declared.type.length)
+            check_shape(declared, array.shape)
+        except SourceError as failure:
+            raise RewardError(str(failure)) from None
+    if declared.table:
+        return array.copy()
+    return float(array) if declared.type.kind == "enum" else array.tolist()
+
+
+def world_value(declared: Input, given: Mapping[str, Any]) -> Any:
+    if declared.name not in given:
+        raise RewardError(
+            f"input `{declared.name}` has no `from`, and the world gives {listing(given)}"
+        )
+    return given[declared.name]
+
+
+def stack_rows(declared: Input, values: Mapping[int, Any], size: int) -> Array:
+    """A batch from the rows that have a value. The others, which are not paid, repeat one."""
+    filler = next(iter(values.values()))
+    if declared.table and len(counts := {len(value) for value in values.values()}) > 1:
+        raise RewardError(
+            f"`{declared.table}` has {min(counts)} rows in one environment and {max(counts)} in "
+            "another; pad it to one length, or put a RewardWrapper on each environment"
+        )
+    return np.array([values.get(row, filler) for row in range(size)])
+
+
+def read_batch(declared: Input, value: Any, rows: Array) -> Array:
+    """From a batch-first structure of arrays. `rows` are those that must have the value."""
+    assert declared.source is not None
+    steps = declared.source.steps
+    try:
+        for depth in range(len(steps) + 1):
+            if isinstance(value, np.ndarray) and value.dtype == object:
+                own = {row: read_one(declared, value[row], depth) for row in rows.nonzero()[0]}
+                return stack_rows(declared, own, len(rows))
+            if depth < len(steps):
+                value = _descend(declared, depth, value, rows)
+        array = _converted(declared, value)
+        check_shape(declared, array.shape[1:])
+    except SourceError as failure:
+        raise RewardError(str(failure)) from None
+    return array.copy()
+
+
+def _descend(declared: Input, depth: int, value: Any, rows: Array) -> Any:
+    assert declared.source is not None
+    step = declared.source.steps[depth]
+    if isinstance(value, Mapping):
+        key = step if isinstance(step, str) else step[0]
+        # Gymnasium fills in a 0 for an environment whose info lacks the key, and says so in `_key`.
+        has = value.get(f"_{key}", rows) if key in value else ~rows
+        if (lacking := rows & ~has).any():
+            row = lacking.argmax()
+            there = {k: None for k in value if k != key and value.get(f"_{k}", rows)[row]}
+            raise absent(declared, depth, there)
+        return value[key]
+    try:
+        if isinstance(value, tuple) and isinstance(step[0], int) and len(step) == 1:
+            return value[step[0]]
+        if isinstance(value, np.ndarray) and not isinstance(step, str):
+            parts = subscripts(step)
+            if any(isinstance(part, list) for part in parts):
+                # With a list among the subscripts, numpy may move the batch axis.
+                return np.array([row[parts] for row in value])
+            return value[(slice(None), *parts)]
+    except IndexError:
+        pass
+    raise absent(declared, depth, value[0] if isinstance(value, np.ndarray) else value)
+
+
+def _converted(declared: Input, value: Any) -> Array:
+    return convert(declared, value, f"input `{declared.name}`: `{declared.source}`")

@@ -1,0 +1,119 @@
+"""A built-in batched world as a Stable-Baselines3 VecEnv, with no loop over its environments."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from rewardlang.runtime.batch import Array
+from rewardlang.semantics.worlds import find_world
+from rewardlang.spec import Spec, SpecLike
+from rewardlang.wrappers.live import METRICS, TERMS, as_spec
+from rewardlang.wrappers.stable_baselines.totals import EpisodeTotals
+
+
+class NativeVecEnv(VecEnv):
+    """`n_envs` environments of the spec's world, paid by the spec. `settings` go to the world.
+
+    An episode's last info has the world's own entries, `episode` as from a Monitor, and
+    `episode_reward_terms`. `per_step` adds `reward_terms` to every info.
+    """
+
+    def __init__(
+        self, spec: SpecLike, n_envs: int, per_step: bool = False, **settings: Any
+    ) -> None:
+        self._spec = as_spec(spec)
+        if self._spec.world is None or self._spec._checked.model.world_is_gymnasium:
+            raise ValueError(
+                "NativeVecEnv needs a spec with a built-in world, such as `world epidemic`; "
+                "use VecRewardWrapper for any other environment"
+            )
+        env_id, mode = find_world(self._spec.world).env_id, AutoresetMode.SAME_STEP
+        self._envs: Any = gymnasium.make_vec(
+            env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
+        )
+        self.progress = 0.0
+        self._totals = EpisodeTotals(n_envs, per_step)
+        self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, np.int64)
+        super().__init__(
+            n_envs, self._envs.single_observation_space, self._envs.single_action_space
+        )
+
+    @property
+    def reward_spec(self) -> Spec:
+        return self._spec
+
+    def reset(self) -> VecEnvObs:
+        self._envs.progress = self.progress
+        observations: VecEnvObs = self._envs.reset(seed=self._seeds)[0]
+        self._reset_seeds()
+        self._reset_options()
+        self._totals.clear()
+        self._returns[:] = self._lengths[:] = 0
+        return observations
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        self._envs.progress = self.progress
+        observations, rewards, terminated, truncated, info = self._envs.step(self._actions)
+        dones, final = terminated | truncated, info.get("final_info", {})
+        self._returns += rewards
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for row in dones.nonzero()[0].tolist():
+            infos[row] = {
+                **{
+                    k: v[row].item()
+                    for k, v in _entries(final).items()
+                    if k not in (TERMS, METRICS)
+                },
+                "terminal_observation": info["final_obs"][row],
+                "TimeLimit.truncated": bool(truncated[row] and not terminated[row]),
+                "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row])},
+            }
+            self._returns[row] = self._lengths[row] = 0
+        self._totals.add(_whole(info, TERMS), _whole(info, METRICS), dones, infos)
+        return observations, rewards, dones, infos
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def get_images(self) -> Sequence[Array | None]:
+        return self._envs.render() or [None] * self.num_envs
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self._envs, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if len(list(self._get_indices(indices))) < self.num_envs:
+            raise ValueError("the environments are one batch: an attribute is set for all or none")
+        setattr(self if attr_name == "progress" else self._envs, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        """The environments are one batch, so the method is called once."""
+        result = getattr(self._envs, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        # It reports episodes as a Monitor does, which is what `evaluate_policy` asks about.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def _entries(info: Mapping[str, Any]) -> dict[str, Any]:
+    """Without Gymnasium's masks."""
+    return {key: value for key, value in info.items() if not (key[0] == "_" and key[1:] in info)}
+
+
+def _whole(info: Mapping[str, Any], key: str) -> dict[str, Array]:
+    """Rows that ended have their values in `final_info`, and zeros here."""
+    running, final = (_entries(part.get(key, {})) for part in (info, info.get("final_info", {})))
+    return {name: running.get(name, 0.0) + final.get(name, 0.0) for name in running | final}
