@@ -114,6 +114,8 @@ SpecLike = Spec | str | os.PathLike[str]
 
 def parse(text: str) -> Spec:
     """Check the text of a spec. Its imports are relative to the working directory."""
+    if not isinstance(text, str):
+        raise TypeError(f"`parse` takes a str, not {type(text).__name__}; `load` takes a path")
     return Spec(check(Source.from_text(text)))
 
 

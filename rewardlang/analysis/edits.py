@@ -20,7 +20,9 @@ def without(checked: Checked, names: Iterable[str]) -> Checked:
     model, components = checked.model, checked.model.by_path
     dropped, lines = set(model.dropped), ""
     for name in names:
-        component = components[full_path(str(name), components)]
+        if not isinstance(name, str):
+            raise TypeError(f"give each path as a str of its own, not {name!r}")
+        component = components[full_path(name, components)]
         if not dropped.issuperset(component.leaves):
             dropped.update(component.leaves)
             lines += f"drop {component.path}\n"
@@ -56,7 +58,12 @@ def _numbers(name: str, value: Any) -> Numbers:
     except ValueError:
         array = np.asarray(None)
     if array.dtype.kind not in "biuf" or array.ndim > 1 or not np.isfinite(array).all():
-        raise error("type", f"`{name}` must be a finite number or vector, not {value!r}", None)
+        raise error(
+            "type",
+            f"`{name}` must be a finite number or vector, not {value!r}",
+            None,
+            "write a vector as `[1, 2]`",
+        )
     return tuple(map(float, array)) if array.ndim else float(array)
 
 

@@ -23,7 +23,10 @@ def fresh(values: Any, *shape: int) -> Array:
 
 def stack(items: tuple[Any, ...], dimension: int, ndim: int) -> Array:
     shape = np.broadcast_shapes((1,) * (ndim - 1), *map(np.shape, items))
-    return np.stack([np.broadcast_to(item, shape) for item in items], dimension)
+    result = np.empty((*shape[:dimension], len(items), *shape[dimension:]), np.result_type(*items))
+    for position, item in enumerate(items):
+        result[(slice(None),) * dimension + (position,)] = item
+    return result
 
 
 def pick(values: Array, index: Any) -> Array:

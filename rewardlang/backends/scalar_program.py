@@ -43,16 +43,27 @@ _TEMPLATES = {
 
 
 def scalar_program(
-    outputs: Sequence[Node], variables: Sequence[Variable], params: Mapping[str, Numbers]
+    outputs: Sequence[Node],
+    variables: Sequence[Variable],
+    params: Mapping[str, Numbers],
+    terms: Sequence[str],
+    metrics: Sequence[str],
 ) -> Callable[..., tuple[Any, ...]] | None:
-    """A function of the variables, as floats, bools and lists of them; None if it would not pay."""
-    bind = _generate(tuple(outputs), tuple(variables), tuple(params))
-    return bind(*params.values()) if bind else None
+    """A function of the variables, as floats, bools and lists of them; None if it would not pay.
+
+    The outputs are the reward, the terms, the metrics and what is kept. It returns those four.
+    """
+    bind = _generate(tuple(outputs), tuple(variables), tuple(params), len(terms), len(metrics))
+    return bind([*terms, *metrics], *params.values()) if bind else None
 
 
 @lru_cache(maxsize=64)
 def _generate(
-    outputs: tuple[Node, ...], variables: tuple[Variable, ...], params: tuple[str, ...]
+    outputs: tuple[Node, ...],
+    variables: tuple[Variable, ...],
+    params: tuple[str, ...],
+    terms: int,
+    metrics: int,
 ) -> Callable[..., Any] | None:
     nodes = graph.walk(outputs)
     axes = [
@@ -62,13 +73,10 @@ def _generate(
         len(node.axes) > 1 for node in nodes if not node.args
     ):
         return None
-    # A whole vector that is only handed on need not be taken apart.
-    computed = [node for node in outputs if node.op != "variable"]
     try:
-        unrolled = dict(zip(computed, unroll(computed, math.inf), strict=True))
+        roots = unroll(outputs, math.inf)
     except TooLarge:
         return None
-    roots = [unrolled.get(node, node) for node in outputs]
     nodes = graph.walk(roots)
     if len(nodes) > _MOST_NODES:
         return None
@@ -83,10 +91,13 @@ def _generate(
             continue
         names[node] = f"t{len(names)}"
         lines.append(f"{names[node]} = {_code(node, [names[arg] for arg in node.args])}")
-    lines.append(f"return ({''.join(names[root] + ', ' for root in roots)})")
+    reward, *rest = (names[root] for root in roots)
+    named = [f"keys[{i}]: {name}" for i, name in enumerate(rest[: terms + metrics])]
+    dicts = (f"{{{', '.join(part)}}}" for part in (named[:terms], named[terms:]))
+    lines.append(f"return {reward}, {', '.join(dicts)}, [{', '.join(rest[len(named) :])}]")
     text = "\n".join(
         [
-            f"def bind({', '.join(slots[name] for name in params)}):",
+            f"def bind(keys, {', '.join(slots[name] for name in params)}):",
             f"    def run({', '.join(slots[variable] for variable in variables)}):",
             *(f"        {line}" for line in lines),
             "    return run",

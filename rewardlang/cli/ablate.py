@@ -56,6 +56,8 @@ def ablate(
         columns = {
             key: re.split(r",(?![^\[]*\])", text) for key, text in map(split_assignment, grid)
         }
+        if len(columns) < len(grid):
+            raise ValueError("a name is given to --grid twice; list its values in one")
         variants.update(
             spec.grid({key: map(parse_value, column) for key, column in columns.items()})
         )

@@ -43,7 +43,7 @@ def show(
         return
     print_table(["term", "weight", "effective", "formula"], map(_row, entries))
     settings = {**spec.params, **({} if spec.discount is None else {"discount": spec.discount})}
-    notes = [f"reward = {one_line(form)}"] if form else []
+    notes = [f"These weights apply before: reward = {one_line(form)}"] if form else []
     notes += [", ".join(f"{key} = {literal(value)}" for key, value in settings.items())]
     notes += ["metrics: " + ", ".join(checked.model.metrics)] if checked.model.metrics else []
     if any(notes):

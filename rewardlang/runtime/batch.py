@@ -58,6 +58,8 @@ class Batch:
 def convert(declared: Input, value: Any, label: str) -> Array:
     """Numbers as float64, bools as bools, an enum as whole numbers."""
     kind = declared.type
+    if type(value) is np.ndarray and kind.kind == "number" and value.dtype.kind == "f":
+        return value.astype(np.float64, copy=False)
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as failure:

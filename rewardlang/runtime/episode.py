@@ -35,9 +35,9 @@ class Episode:
         variables = [*map(Variable, self._names), *self._plans.kept]
         self._fast = None
         if all(output.axes == output.node.axes for output in outputs):
-            self._fast = scalar_program([o.node for o in outputs], variables, model.param_values)
-        self._terms, self._metrics = self._plans.term_names, self._plans.metric_names
-        self._first_kept = 1 + len(self._terms) + len(self._metrics)
+            nodes = [output.node for output in outputs]
+            names = self._plans.term_names, self._plans.metric_names
+            self._fast = scalar_program(nodes, variables, model.param_values, *names)
         self._kept: Sequence[Any] = ()
         self._steps = 0.0
 
@@ -68,19 +68,12 @@ class Episode:
         given = (*values, terminated, truncated, self._steps, env_reward, progress)
         if self._fast:
             try:
-                results = self._fast(*given, *self._kept)
+                reward, terms, metrics, kept = self._fast(*given, *self._kept)
             except FAILURES:
                 return self._step_in_numpy(given)
-            if math.isfinite(results[0]):
-                self._kept = results[self._first_kept :]
-                terms = dict(zip(self._terms, results[1:], strict=False))
-                if not self._metrics:
-                    return results[0], terms, {}
-                return (
-                    results[0],
-                    terms,
-                    dict(zip(self._metrics, results[1 + len(terms) :], strict=False)),
-                )
+            if math.isfinite(reward):
+                self._kept = kept
+                return reward, terms, metrics
         return self._step_in_numpy(given)
 
     def _step_in_numpy(self, given: Sequence[Any]) -> tuple[float, Named, Named]:

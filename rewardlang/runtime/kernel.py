@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rewardlang.backends.numba_loader import Backend, load_numba
 from rewardlang.backends.numpy_program import NumpyProgram
 from rewardlang.backends.program import Program
 from rewardlang.runtime.batch import Array, Batch, Inputs, missing
@@ -13,7 +14,7 @@ from rewardlang.runtime.plans import Plan
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.graph import Variable
 
-BACKENDS = {"numpy": NumpyProgram}
+BACKENDS: dict[str, Backend] = {"numpy": NumpyProgram, "numba": load_numba}
 DEFAULTS = {"terminated": False, "truncated": False, "progress": 0.0}
 
 
@@ -36,7 +37,7 @@ class Kernel:
     def read(
         self, inputs: Inputs, batch: Batch, note: str = "", known: Mapping[Variable, Array] = {}
     ) -> dict[Variable, Array]:
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):
             kind = type(inputs).__name__
             raise RewardError(f"inputs must be a mapping from names to arrays, not a {kind}")
         arrays = dict(known)

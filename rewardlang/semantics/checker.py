@@ -48,6 +48,7 @@ def check(source: Source) -> Checked:
     checker = _Checker(_standard_scope())
     namespace = checker.namespace
     namespace.errors += expansion.errors
+    namespace.imports = expansion.reach
     with suppress(SpecError):  # Raised once there are too many errors to list.
         checker.check_all(expansion.statements)
     if not namespace.errors and not checker.components and checker.reward is None:
@@ -103,7 +104,8 @@ class _Checker:
                 hint = "a name is declared before it is used; move its declaration up"
                 self.namespace.explanations[statement.name.value] = hint
             elif isinstance(statement, tree.Component):
-                hint = "terms have their own names; to share a formula, name it with `let`"
+                name = statement.name.value
+                hint = f"`reward =` and metrics can read `terms.{name}`; elsewhere, share a `let`"
                 self.namespace.explanations.setdefault(statement.name.value, hint)
         # These speak of the terms and params as a whole, wherever they stand.
         for statement in sorted(statements, key=lambda s: isinstance(s, tree.Ablation | tree.Drop)):

@@ -36,6 +36,10 @@ class Declarations:
 
     def add_inputs(self, name: str, layout: inputs.Layout) -> Value:
         self.inputs.update((leaf.name, leaf) for leaf in inputs.flatten(layout))
+        for leaf in inputs.flatten(layout):
+            for option in leaf.type.options:
+                hint = f'the value of an enum goes in quotes: `"{option}"`'
+                self._namespace.explanations.setdefault(option, hint)
         return inputs.value_of(name, layout)
 
     def _meaning(self, statement: Declaration) -> Value | Definition:
@@ -82,12 +86,16 @@ class Declarations:
     def _memory(self, statement: tree.Memory) -> Value:
         """A memory has the narrowest type that holds both its start and its next value."""
         start = self._namespace.evaluate(statement.start)
+        if statement.type:
+            start = start._replace(
+                value=start.option_of(inputs.type_of(self._namespace, statement.type))
+            )
         first = start.value if isinstance(start.value, Typed) else start.numeric()
         self._namespace.of_transition(first.node, start.span)
         try:
             return self._settle(statement, first)
         except SpecError as failure:
-            if first.node not in (graph.ZERO, graph.ONE):
+            if statement.type or first.node not in (graph.ZERO, graph.ONE):
                 raise
             try:
                 # `start 0 next flag or …` means a bool.

@@ -119,7 +119,9 @@ class Evaluator:
                 hint = "put it in `sum`, `mean`, `min`, `max`, `any`, `all` or `count`"
                 raise error("type", "a generator has no value of its own", expression.span, hint)
             case tree.Call(function=function):
-                hint = "functions stand alone: write `sum(v)`, not `v.sum()`"
+                hint = "write products with `*`"
+                if isinstance(function, tree.Attribute):
+                    hint = "functions stand alone: write `sum(v)`, not `v.sum()`"
                 raise error(
                     "type", f"`{function.span.excerpt}` cannot be called", function.span, hint
                 )

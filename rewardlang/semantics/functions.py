@@ -4,6 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from rewardlang.semantics import graph, operators, reductions
 from rewardlang.semantics.components import Memory, ValueType
@@ -11,6 +14,7 @@ from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.graph import Node, apply
 from rewardlang.semantics.names import Scope
 from rewardlang.semantics.primitives import FUNCTIONS
+from rewardlang.semantics.unrolling import static_value
 from rewardlang.semantics.values import Operand, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
@@ -46,6 +50,28 @@ def bind(
     }
 
 
+def _refuse_impossible(evaluator: Evaluator, arguments: Mapping[str, Operand]) -> None:
+    """Constants for `clip` or `tolerance` that would give a wrong value without a sign of it."""
+
+    def known(key: str) -> Any:
+        value = arguments[key].value if key in arguments else None
+        found = static_value(value.node, evaluator.params) if isinstance(value, Typed) else None
+        return np.array(np.nan if found is None else found)
+
+    low, high, value = known("low"), known("high"), known("value_at_margin")
+    rules = {
+        "low": (
+            (low.shape == high.shape or not low.ndim * high.ndim) and (low > high).any(),
+            "be above `high`",
+        ),
+        "margin": ((known("margin") < 0).any(), "be negative"),
+        "value_at_margin": (((value < 0) | (value > 1)).any(), "lie outside [0, 1]"),
+    }
+    for key, (is_broken, rule) in rules.items():
+        if is_broken:
+            raise error("range", f"`{key}` cannot {rule}", arguments[key].span)
+
+
 @dataclass(frozen=True)
 class Definition:
     parameters: tuple[str, ...]
@@ -62,6 +88,8 @@ class Definition:
             for key, operand in arguments.items()
         }
         if self.in_library:
+            if "value_at_margin" in arguments:
+                _refuse_impossible(evaluator, arguments)
             local = {
                 key: detached(value) if isinstance(value, Typed) else value
                 for key, value in local.items()
@@ -89,7 +117,10 @@ class Definition:
         return SpecError(*problems)
 
 
-def _clip(x: Operand, low: Operand, high: Operand) -> Value:
+def _clip(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    arguments = bind(evaluator, call, scope, ["x", "low", "high"], {})
+    _refuse_impossible(evaluator, arguments)
+    x, low, high = arguments.values()
     floored = Operand(operators.elementwise("max", x, low), x.span)
     return operators.elementwise("min", floored, high)
 
@@ -164,7 +195,7 @@ BUILT_IN_FUNCTIONS: dict[str, Function] = {
         for name, ufunc in FUNCTIONS.items()
     },
     **{name: partial(reductions.reduction, name) for name in reductions.NAMES},
-    "clip": _of_values(_clip),
+    "clip": _clip,
     "dot": _of_values(_dot),
     "norm": _of_values(_norm),
     "prev": _prev,

@@ -29,6 +29,8 @@ def locate(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
     for path in (folder / text, LIBRARY / (text.removesuffix(SUFFIX) + SUFFIX)):
         if path.is_file():
             return path
+    if (folder / text).is_dir():
+        raise IsADirectoryError(errno.EISDIR, f"this is a folder, not a {SUFFIX} file", text)
     beside = (folder / text).parent.glob(f"*{SUFFIX}")
     candidates = [*library_names(), *(str(Path(text).with_name(path.name)) for path in beside)]
     hint = nearest(text, candidates)
@@ -51,7 +53,8 @@ class Expansion:
     statements: list[tree.Statement] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
     text: str = ""
-    _seen: set[Path] = field(default_factory=set)
+    # For each imported file, itself and all that it imports.
+    reach: dict[Path, set[Path]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, file: File) -> "Expansion":
@@ -92,20 +95,24 @@ class Expansion:
     def _open(self, name: tree.Text, chain: list[Path]) -> Source | None:
         """None if the file has been imported already."""
         if not name.value.endswith(SUFFIX):
-            raise error("import", f"only {SUFFIX} files can be imported", name.span)
+            raise error(
+                "import", f"only {SUFFIX} files can be imported", name.span, f"add `{SUFFIX}`"
+            )
         importer = name.span.source.path
         try:
             path = locate(name.value, importer.parent if importer else Path())
             if path.resolve() in chain:
                 cycle = " → ".join(link.name for link in [*chain, path])
                 raise error("import", f"the imports form a cycle: {cycle}", name.span)
-            if path.resolve() in self._seen:
+            is_new = path.resolve() not in self.reach
+            reached = self.reach.setdefault(path.resolve(), {path.resolve()})
+            for importing in self.reach.keys() & chain:
+                self.reach[importing] |= reached
+            if not is_new:
                 return None
-            if len(self._seen) >= limits.IMPORTED_FILES:
-                raise error(
-                    "limit", f"more than {limits.IMPORTED_FILES} files are imported", name.span
-                )
-            self._seen.add(path.resolve())
+            if len(self.reach) > limits.IMPORTED_FILES:
+                message = f"more than {limits.IMPORTED_FILES} files are imported"
+                raise error("limit", message, name.span)
             return read_source(path, os.path.normpath(path))
         except OSError as failure:
             message = f"cannot import {name.span.text}: {failure.strerror}"

@@ -30,6 +30,10 @@ _FOREIGN = {
     "clamp()": "did you mean `clip`?",
     "ln()": "did you mean `log`?",
     "tan()": "write `sin(x) / cos(x)`",
+    "range()": "loop over a vector: `for i in [0, 1, 2]`",
+    "round()": "write `floor(x + 0.5)`",
+    "ceil()": "write `-floor(-x)`",
+    **dict.fromkeys(("agent", "humans"), "declare the input, or a world such as `world epidemic`"),
     "square()": "write `x ** 2`",
 }
 

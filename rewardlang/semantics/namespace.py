@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ BUILT_INS: dict[str, Any] = {
 
 class Namespace:
     def __init__(self, scope: names.Scope) -> None:
-        self.scope = dict(scope)
+        self.scope, self._standard = dict(scope), scope
+        self.imports: dict[Path, set[Path]] = {}
         self.evaluator = Evaluator()
         self.errors: list[Diagnostic] = []
         self.declarations: dict[str, Span] = {}
@@ -71,7 +73,18 @@ class Namespace:
     def resolve(self, expression: tree.Expr, local: Iterable[str] = ()) -> dict[str, Any]:
         closure = names.resolve(expression, self.scope, self.explanations, local)
         self.used.update(key.removesuffix("()") for key in closure)
+        for key in closure.keys() & self._standard.keys() if self.imports else ():
+            if closure[key] is not self._standard[key]:
+                self._refuse_capture(key.removesuffix("()"), expression.span)
         return closure
+
+    def _refuse_capture(self, name: str, use: Span) -> None:
+        """An imported file must not find a built-in name changed by a stranger to it."""
+        shadow, path = self.declarations.get(name), use.source.path
+        known = self.imports.get(path.resolve()) if path else None
+        if shadow and known and not (shadow.source.path and shadow.source.path.resolve() in known):
+            message = f"this hides the built-in `{name}` from {use.source.name}, which uses it"
+            raise error("ambiguous", message, shadow, "rename it, or declare it after that import")
 
     def evaluate(self, expression: tree.Expr) -> Operand:
         return self.evaluator.evaluate(expression, self.resolve(expression))

@@ -6,7 +6,7 @@ from functools import reduce
 from rewardlang.semantics import graph
 from rewardlang.semantics.components import ValueType
 from rewardlang.semantics.graph import apply
-from rewardlang.semantics.values import Operand, Typed
+from rewardlang.semantics.values import Operand, Record, Typed
 from rewardlang.syntax.diagnostics import error
 
 _ARITHMETIC = {
@@ -59,6 +59,8 @@ def compare(symbol: str, left: Operand, right: Operand) -> Typed:
     rows = getattr(left.value, "row", None), getattr(right.value, "row", None)
     if rows[0] and rows[1] and rows[0].table == rows[1].table:
         return Typed.of(apply(op, graph.position(rows[0]), graph.position(rows[1])))
+    if rows[0] and rows[1] and isinstance(left.value, Record):
+        raise error("type", "rows of different tables do not compare", right.span)
     enum = _enum_among(left, right)
     if enum is None:
         return elementwise(op, left, right)

@@ -65,6 +65,9 @@ def reduction(name: str, evaluator: Evaluator, call: tree.Call, scope: Scope) ->
 
     [argument] = call.arguments
     if isinstance(argument, tree.Generator):
+        if name == "count" and isinstance(argument.element, tree.Conditional):
+            hint = "count the condition itself, or add the values up with `sum`"
+            raise error("ambiguous", "this would count every row", argument.element.span, hint)
         elements = _generated(evaluator, argument, scope)
     else:
         operand = evaluator.evaluate(argument, scope)

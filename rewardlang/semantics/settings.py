@@ -54,6 +54,8 @@ def check_setting(
         return full_path(name.removesuffix(WEIGHT), paths, span) + WEIGHT
     else:
         settings = [*params, "discount", *(path + WEIGHT for path in paths)]
-        hint = nearest_or_all(name + WEIGHT * (name in paths), settings)
+        hint = (
+            f"did you mean `{name}{WEIGHT}`?" if name in paths else nearest_or_all(name, settings)
+        )
         raise error("unknown-param", f"there is no param `{name}`", span, hint)
     return name

@@ -1,6 +1,7 @@
 """Follows an input's `from` path through an observation, action, info or environment."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def follow(declared: Input, value: Any, start: int = 0, agent: Any = None) -> An
     return value
 
 
+@lru_cache(maxsize=1024)
 def subscripts(step: PathStep) -> tuple[Any, ...]:
     return tuple(
         slice(*part) if isinstance(part, Range) else list(part) if isinstance(part, tuple) else part

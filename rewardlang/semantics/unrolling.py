@@ -28,7 +28,8 @@ def unroll(
         raise TooLarge
     for node in nodes:
         unroller.add(node)
-    return [unroller.whole(root, {}) for root in roots]
+    # A variable that is only handed on need not be taken apart.
+    return [root if root.op == "variable" else unroller.whole(root, {}) for root in roots]
 
 
 def static_value(node: Node, params: Mapping[str, Numbers]) -> Numbers | None:

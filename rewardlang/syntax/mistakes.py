@@ -35,13 +35,24 @@ _NEAR_MISSES = {
     r"is\b": "compare with `==`",
 }
 
+_FORMS = {
+    "discount": "discount 0.99",
+    "def": "def NAME(ARGS) = EXPR",
+    "memory": "memory NAME start EXPR next EXPR",
+    "term": "term NAME weight EXPR neutral N = EXPR",
+    "potential": "potential NAME weight EXPR = EXPR",
+    "group": "group NAME weight EXPR { … }",
+    "blend": "blend NAME weight EXPR { … }",
+}
+
 
 def explain(unexpected: lark.UnexpectedInput, statement: Span, parser: lark.Lark) -> Diagnostic:
     place = _place(unexpected, statement)
     before = statement.source.text[statement.start : place.start]
     at_line_start = not before.rpartition("\n")[2].strip()
     opener = _unclosed(statement)
-    if opener and (not place.text.strip() or (at_line_start and opener.text != "{")):
+    is_at_break = not place.text.strip() or (at_line_start and place.text.isprintable())
+    if opener and is_at_break and (opener.text != "{" or not place.text.strip()):
         return Diagnostic("syntax", f"this `{opener.text}` is never closed", opener)
 
     for pattern, advice in _NEAR_MISSES.items():
@@ -110,8 +121,12 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
     keywords = sorted(word for word in expected if word.islower())
     if found == "," and before[-1:].isdigit() and after[:1].isdigit():
         return "write decimals with a point, as in `0.5`, not a decimal comma"
-    if found == "=" and before.split() == ["discount"]:
-        return "write it without `=`: `discount 0.99`"
+    word = next(iter(before.rpartition("\n")[2].split()), "")
+    is_misplaced = found in ("weight", "neutral", ":") or (
+        found == "=" and "=" not in before.rpartition("\n")[2]
+    )
+    if word in _FORMS and is_misplaced:
+        return f"the form is `{_FORMS[word]}`"
     if found == "=" and not expected & {"NAME", ":", "(", "{"}:
         return "compare with `==`"
     if at_line_start and "let" in expected and re.match(r"\s*=", after) and found.isidentifier():
@@ -132,4 +147,4 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
         return "write products with `*`, as in `2 * x`"
     if not found.strip() and "NUMBER" in expected:
         return "to continue on the next line, put the whole expression in parentheses"
-    return nearest(found, keywords)
+    return nearest(found, keywords) if len(found) > 3 else None

@@ -17,6 +17,7 @@ from rewardlang.syntax.mistakes import BRACKET_OR_BREAK, explain
 from rewardlang.syntax.source import Source, Span
 
 _OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
+_CARRIES_ON = re.compile(r"\s*([^\w\s]|\d|return\b|[\w.]+\s*($|[-+*/(\[]))")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,13 @@ def _parse_each_statement(source: Source) -> File:
         try:
             statements += _parse(span)
         except SpecError as failure:
-            errors += failure.diagnostics
+            # The rest of a statement that wrongly runs over two lines is not a second mistake.
+            is_rest = (
+                statements
+                and isinstance(statements[-1], tree.Broken)
+                and _CARRIES_ON.match(span.text)
+            )
+            errors += () if is_rest else failure.diagnostics
             word, name, *_ = *re.findall(r"\w+", span.text[:200]), "", ""
             # In `x = 1`, which lacks its `let`, the name comes first.
             is_assignment = re.match(r"\s*\w+\s*=", span.text) and word != "reward"

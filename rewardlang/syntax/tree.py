@@ -186,6 +186,7 @@ class Def(Named):
 
 
 class Memory(Named):
+    type: Type | None
     start: Expr
     next: Expr
 

@@ -86,11 +86,12 @@ class Ledger:
         paid: Payments | None = None
         for cohort in self._cohorts:
             own = cohort.rows & rows
-            if cohort.state is None or not own.any():
+            count = np.count_nonzero(own)
+            if cohort.state is None or not count:
                 continue
             inputs = {declared.name: read(declared, own) for declared in cohort.after_step}
             reward, terms, cohort.state = cohort.reward.step(
-                cohort.state, {**inputs, **built_in}, None if own.all() else own
+                cohort.state, {**inputs, **built_in}, None if count == len(own) else own
             )
             new = Payments(reward, terms, dict(cohort.state.metrics))
             paid = _added(paid, new) if paid else new

@@ -1,6 +1,7 @@
 """Reads inputs out of what an environment returns. Every value is a copy."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium import spaces
 
 from rewardlang.runtime.batch import Array, convert
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input
+from rewardlang.semantics.components import Input, PathStep, SourcePath
 from rewardlang.semantics.sources import (
     SourceError,
     absent,
@@ -23,7 +24,6 @@ from rewardlang.syntax.diagnostics import listing
 # The root of the inputs that have no `from`: a world's `reward_inputs()`.
 WORLD = "world"
 _NUMBERS = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def root_of(declared: Input) -> str:
@@ -57,20 +57,34 @@ def reader(declared: Input) -> Callable[[Any], Any]:
     """`read_one` for this input, with a short cut for plain floats of the right shape."""
     if declared.source is None or declared.table or declared.type.kind != "number":
         return lambda root: read_one(declared, root)
-    shape, is_whole = (declared.type.length,), not declared.source.steps
+    shape = (declared.type.length,)
+    keys = [step if isinstance(step, str) else _plain(step) for step in declared.source.steps]
 
     def read(root: Any) -> Any:
+        value = root
         try:
-            value = root if is_whole else follow(declared, root)
-        except SourceError as failure:
-            raise RewardError(str(failure)) from None
-        if type(value) is np.ndarray and value.shape == shape and value.dtype in _FLOATS:
-            return value.tolist()
-        if type(value) in _NUMBERS and shape[0] is None:
+            for key in keys:
+                if type(key) is not str or type(value) is dict:
+                    value = value[key]
+                elif isinstance(value, Mapping):
+                    return read_one(declared, root)
+                else:
+                    value = getattr(value, key)
+        except (LookupError, AttributeError, TypeError):
+            return read_one(declared, root)
+        if type(value) is np.ndarray:
+            if value.shape == shape and value.dtype.kind == "f":
+                return value.tolist()
+        elif type(value) in _NUMBERS and shape[0] is None:
             return float(value)
         return read_one(declared, root)
 
     return read
+
+
+def _plain(step: PathStep) -> Any:
+    parts = subscripts(step)
+    return parts[0] if len(parts) == 1 else parts
 
 
 def read_one(declared: Input, root: Any, start: int = 0, agent: Any = None) -> Any:
@@ -117,7 +131,9 @@ def read_batch(declared: Input, value: Any, rows: Array) -> Array:
     try:
         for depth in range(len(steps) + 1):
             if isinstance(value, np.ndarray) and value.dtype == object:
-                own = {row: read_one(declared, value[row], depth) for row in rows.nonzero()[0]}
+                own = {
+                    row: read_one(declared, value[row], depth) for row in rows.nonzero()[0].tolist()
+                }
                 return stack_rows(declared, own, len(rows))
             if depth < len(steps):
                 value = _descend(declared, depth, value, rows)
@@ -125,13 +141,13 @@ def read_batch(declared: Input, value: Any, rows: Array) -> Array:
         check_shape(declared, array.shape[1:])
     except SourceError as failure:
         raise RewardError(str(failure)) from None
-    return array.copy()
+    return array if array.flags.owndata and array is not value else array.copy()
 
 
 def _descend(declared: Input, depth: int, value: Any, rows: Array) -> Any:
     assert declared.source is not None
     step = declared.source.steps[depth]
-    if isinstance(value, Mapping):
+    if not isinstance(value, np.ndarray) and isinstance(value, Mapping):
         key = step if isinstance(step, str) else step[0]
         # Gymnasium fills in a 0 for an environment whose info lacks the key, and says so in `_key`.
         has = value.get(f"_{key}", rows) if key in value else ~rows
@@ -155,4 +171,9 @@ def _descend(declared: Input, depth: int, value: Any, rows: Array) -> Any:
 
 
 def _converted(declared: Input, value: Any) -> Array:
-    return convert(declared, value, f"input `{declared.name}`: `{declared.source}`")
+    return convert(declared, value, _label(declared.name, declared.source))
+
+
+@lru_cache(maxsize=1024)
+def _label(name: str, source: SourcePath | None) -> str:
+    return f"input `{name}`: `{source}`"

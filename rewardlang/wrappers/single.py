@@ -1,6 +1,6 @@
 """A spec on one Gymnasium environment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -30,10 +30,11 @@ class _Payer:
 
     def __init__(self, spec: Spec, episode: Episode | None = None) -> None:
         self.spec, self.episode = spec, episode or Episode(spec.compile(metrics=True))
-        self.readers: list[tuple[str, Callable[[Any], Any]]] = [
-            (root_of(declared), reader(declared)) for declared in self.episode.after_step
-        ]
-        self.reads_world = any(root == WORLD for root, _ in self.readers)
+        readers = [(i, root_of(d), reader(d)) for i, d in enumerate(self.episode.after_step)]
+        self.action_readers = [(index, read) for index, root, read in readers if root == "action"]
+        self.other_readers = [entry for entry in readers if entry[1] != "action"]
+        self.reads_world = any(root == WORLD for _, root, _ in readers)
+        self.blank: list[Any] = [None] * len(readers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Payer, (self.spec, self.episode)
@@ -45,7 +46,7 @@ class _Payer:
 
 
 class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """Replaces an environment's reward with a spec, and puts its terms in `info["reward_terms"]`."""
+    """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], spec: SpecLike) -> None:
         loaded = as_spec(spec)
@@ -88,7 +89,9 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         if payer is None:
             raise ResetNeeded("call reset() before step()")
         # The action is read first, since an environment may change it in place.
-        values = [read(action) if root == "action" else None for root, read in payer.readers]
+        values = payer.blank.copy()
+        for index, read in payer.action_readers:
+            values[index] = read(action)
         observation, own_reward, terminated, truncated, info = self.env.step(action)
         if self._autoresets:
             if self._ended:
@@ -98,9 +101,8 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         roots = {"obs": observation, "info": info, "env": self._base}
         if payer.reads_world:
             roots[WORLD] = self._base.reward_inputs()
-        for index, (root, read) in enumerate(payer.readers):
-            if root != "action":
-                values[index] = read(roots[root])
+        for index, root, read in payer.other_readers:
+            values[index] = read(roots[root])
         reward, terms, metrics = payer.episode.step(
             values, bool(terminated), bool(truncated), float(own_reward), float(self.progress)
         )

@@ -67,13 +67,15 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
             read, fresh = self._final_reader(read_now, info, ended), ended
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": own_rewards}
         payments = self._ledger.step(read, paid, {**built_in, "progress": self.progress})
-        if fresh.any():
+        if np.count_nonzero(fresh):
             self._ledger.start(read_now, fresh, self.progress)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._ended = ended
         info = _with_payments(info, payments, paid)
         if "final_info" in info:
-            info["final_info"] = _with_payments(info["final_info"], payments, ended)
+            final = ({k: np.where(ended, v, 0.0) for k, v in part.items()} for part in payments[1:])
+            last = Payments(payments.reward, *final)
+            info["final_info"] = _with_payments(info["final_info"], last, ended)
         return observations, payments.reward, terminated, truncated, info
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
@@ -168,7 +170,7 @@ def _with_payments(info: Info, payments: Payments, rows: Array) -> Info:
     info = _tidied(info)
     for key, columns in ((TERMS, payments.terms), (METRICS, payments.metrics)):
         if columns:
-            info[key] = {name: np.where(rows, column, 0.0) for name, column in columns.items()}
+            info[key] = dict(columns)
             info[key] |= {f"_{name}": rows.copy() for name in columns}
             info[f"_{key}"] = rows.copy()
     return info

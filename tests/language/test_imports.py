@@ -81,3 +81,13 @@ def test_an_error_in_an_import_points_into_that_file(load):
 def test_an_imported_name_cannot_be_declared_again(load):
     with pytest.raises(rewardlang.SpecError, match="gain"):
         load('import "common.reward"\nlet gain = 3\nterm t = gain', common=COMMON)
+
+
+def test_an_importer_cannot_change_what_a_built_in_means_to_an_import(tmp_path):
+    (tmp_path / "geo.reward").write_text("def near(a, b) = distance(a, b) < 1")
+    shadow, rest = "def distance(a, b) = 99\n", "term a = near(0, 0) + distance(0, 0)"
+    (tmp_path / "after.reward").write_text('import "geo.reward"\n' + shadow + rest)
+    (tmp_path / "before.reward").write_text(shadow + 'import "geo.reward"\n' + rest)
+    assert rewardlang.load(tmp_path / "after.reward").compile()({}).tolist() == [100]
+    with pytest.raises(rewardlang.SpecError, match="hides the built-in `distance`"):
+        rewardlang.load(tmp_path / "before.reward")

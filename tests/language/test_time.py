@@ -164,3 +164,19 @@ def test_a_stateless_call_refuses_what_needs_state(build, text):
     inputs = {"x": np.ones(1)}
     with pytest.raises(rewardlang.RewardError, match="start"):
         build("input x: number", text)(inputs, inputs)
+
+
+def test_a_memory_can_be_an_enum():
+    reward = rewardlang.parse("""
+        input key: bool
+        input door: bool
+        memory stage: enum(key, door, done) start "key" next (
+            "door" if stage == "key" and key else "done" if stage == "door" and door else stage
+        )
+        term advance = [0, 1, 10][stage] * (stage != prev(stage))
+    """).compile()
+    state, paid = reward.start({}), []
+    for key, door in [(0, 1), (1, 1), (1, 0), (0, 1), (1, 1)]:
+        value, _, state = reward.step(state, {"key": key, "door": door})
+        paid += value.tolist()
+    assert paid == [0, 1, 0, 10, 0]

@@ -1,4 +1,4 @@
-"""Sums of terms over episodes. Infos are copied on every step, so by default only endings get any."""
+"""Sums of terms over episodes. Infos are copied on every step, so only endings need get any."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

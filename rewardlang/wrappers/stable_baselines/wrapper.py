@@ -125,7 +125,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             if root == "action":
                 return read_batch(declared, self._actions, rows)
             values = read_batch(declared, observations, rows)
-            for row in (rows & ended).nonzero()[0]:
+            for row in (rows & ended).nonzero()[0].tolist():
                 values[row] = read_one(declared, infos[row]["terminal_observation"])
             return values
 
