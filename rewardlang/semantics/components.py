@@ -80,6 +80,8 @@ class Input(_Frozen):
     low: Numbers = -math.inf
     high: Numbers = math.inf
     whole: bool = False
+    # Declared not to change within an episode. Analyses rely on it; nothing enforces it.
+    constant: bool = False
     source: SourcePath | None = None
     start: Numbers | None = None
 

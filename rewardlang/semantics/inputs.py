@@ -55,7 +55,10 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
         if table:
             raise error("type", "a table cannot hold a table", kind.span)
         table, rows = name, _size(namespace, kind.size) if kind.size else None
-    declared = Input(name=name, type=NUMBER, table=table, rows=rows, source=source)
+    constant = bool(field.constant or (parent and parent.constant))
+    declared = Input(
+        name=name, type=NUMBER, table=table, rows=rows, constant=constant, source=source
+    )
     if kind.kind in ("record", "table") and kind.element is None:
         return _fields(namespace, field, declared)
     value_type = type_of(namespace, kind.element or kind)

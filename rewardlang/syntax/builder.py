@@ -73,7 +73,7 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
     match rule, children:
         case "start" | "members" | "parameters" | "fields", _:
             return tuple(children)
-        case "number" | "text" | "name" | "weight" | "neutral", [only]:
+        case "number" | "text" | "name" | "weight" | "neutral" | "fixed", [only]:
             return only
         case "enclosed", [inner]:
             return replace(inner, span=span)

@@ -126,6 +126,7 @@ class Field(Syntax):
     name: Name
     type: Type
     bounds: Bounds | None
+    constant: str | None
     source: Expr | None
     start: Expr | None
 
