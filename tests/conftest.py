@@ -1,4 +1,8 @@
-"""Settings shared by all tests. `FUZZ_EXAMPLES=5000 pytest` searches longer, from a fresh seed."""
+"""Settings shared by all tests.
+
+`FUZZ_EXAMPLES=5000 pytest` searches longer, from a fresh seed. `BACKENDS=numpy,numba pytest` runs
+the language's tests on numba too, which takes minutes because each spec is compiled.
+"""
 
 import os
 
@@ -24,7 +28,15 @@ if examples := os.environ.get("FUZZ_EXAMPLES"):
     settings.load_profile("long")
 
 
-@pytest.fixture(scope="session", params=["numpy"])
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """Compiled rewards go to a temporary folder, from the processes that tests start too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REWARDLANG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", params=os.environ.get("BACKENDS", "numpy").split(","))
 def backend(request):
     return request.param
 

@@ -1,0 +1,131 @@
+"""The numba backend: the whole graph as one compiled loop over the batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+
+import numba
+import numpy as np
+
+from rewardlang.backends.numba_cache import compiled
+from rewardlang.backends.numba_layouts import Layout, arranged, column_layout, plain_layout
+from rewardlang.backends.numba_memory import Interface
+from rewardlang.backends.numba_source import NumbaSource
+from rewardlang.backends.numpy_kernels import Array
+from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.program import Output, Program
+from rewardlang.semantics import graph
+from rewardlang.semantics.folding import fold
+from rewardlang.semantics.graph import ZERO, Axis, Node, apply, as_number
+from rewardlang.semantics.unrolling import Numbers, TooLarge, static_value, unroll
+
+# The components of a vector this short stay in registers.
+_SHORT_VECTOR = 4
+# Compile time grows faster than the code does, and is some seconds at either of these.
+_MOST_LINES, _MOST_LOOPS = 1_000, 80
+# Inputs in yet another layout are copied into the plain one.
+_MOST_LAYOUTS = 3
+# A call to `pow` keeps a loop scalar; folding turns these into something cheaper.
+_CHEAP_EXPONENTS = (0.5, 1.0, 2.0)
+
+Kernel = tuple[Callable[..., None], list[Node]]
+
+
+def numba_program(outputs: Sequence[Output], params: Mapping[str, Numbers]) -> Program:
+    """numpy computes what is not worth compiling: nothing, or more than LLVM can in seconds."""
+    roots = [output.node for output in outputs]
+    if roots and len(graph.walk(roots)) <= 2 * _MOST_LINES and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        roots = graph.rewrite(roots, lambda node: _specialised(node, params))
+        if family := _family(tuple(roots), tuple(output.axes for output in outputs)):
+            return NumbaProgram(family, params)
+    return NumpyProgram(outputs, params)
+
+
+def _specialised(node: Node, params: Mapping[str, Numbers]) -> Node:
+    if node.op == "pow" and (exponent := static_value(node.args[1], params)) in _CHEAP_EXPONENTS:
+        return apply("pow", node.args[0], graph.constant(exponent))
+    return node
+
+
+def _simplify(node: Node) -> Node:
+    """Fold, and count in place of `any` and `all`, so that every reduction is of numbers."""
+    if node.op == "any":
+        return apply("lt", ZERO, apply("sum", as_number(node.args[0]), data=node.data))
+    if node.op == "all":
+        failures = as_number(apply("not", node.args[0]))
+        return apply("eq", ZERO, apply("sum", failures, data=node.data))
+    return fold(node)
+
+
+class _Family:
+    """The kernels of one graph: one for each layout of inputs, all giving the same bits."""
+
+    def __init__(self, outputs: Sequence[Output]) -> None:
+        self.outputs = outputs
+        self.interface = Interface.of(graph.walk(output.node for output in outputs), outputs)
+        self.plain = tuple(map(plain_layout, self.interface.variables.values()))
+        self._kernels: dict[tuple[Layout, ...], Kernel] = {}
+
+    def kernel(self, layouts: tuple[Layout, ...]) -> tuple[Kernel, tuple[Layout, ...]]:
+        """A kernel with its scratch nodes, and the layouts that it reads: these, or plain ones."""
+        if kernel := self._kernels.get(layouts):
+            return kernel, layouts
+        if len(self._kernels) >= _MOST_LAYOUTS and layouts != self.plain:
+            return self.kernel(self.plain)
+        source = NumbaSource(self.outputs, layouts)
+        kernel = compiled(source.memory.arguments, source.lines), source.memory.scratch
+        return self._kernels.setdefault(layouts, kernel), layouts
+
+
+@lru_cache(maxsize=256)
+def _family(roots: tuple[Node, ...], axes: tuple[tuple[Axis, ...], ...]) -> _Family | None:
+    """The code depends on the graph alone, so specs that differ in params share it."""
+    try:
+        family = _Family([*map(Output, unroll(roots, _SHORT_VECTOR, _simplify), axes)])
+    except TooLarge:
+        return None
+    lines = NumbaSource(family.outputs, family.plain).lines
+    loops = sum(line.endswith(":") for line in lines)
+    return family if len(lines) <= _MOST_LINES and loops <= _MOST_LOOPS else None
+
+
+class NumbaProgram:
+    def __init__(self, family: _Family, params: Mapping[str, Numbers]) -> None:
+        self._family = family
+        self.tables, leaves, numbers = family.interface
+        self.variables = list(leaves)
+        values = (params[node.data] if node.op == "param" else node.data for node in numbers)
+        self._numbers = np.hstack([np.empty(0), *values])
+        self._axes = [leaf.axes for leaf in leaves.values()]
+        self._columns = [i for i, axes in enumerate(self._axes) if axes and axes[0].table]
+        self._dtypes = [plain_layout(output.node).dtype for output in family.outputs]
+        self._shapes = lru_cache(maxsize=64)(self._shapes_for)
+
+    def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
+        sizes = tuple(map(rows.__getitem__, self.tables))
+        shapes = self._shapes(batch, sizes, *[array.shape for array in arrays])
+        wanted = list(self._family.plain)
+        for i in self._columns:
+            wanted[i] = column_layout(arrays[i], wanted[i])
+        (kernel, scratch), layouts = self._family.kernel(tuple(wanted))
+        results = list(map(np.empty, shapes, self._dtypes))
+        room = [
+            np.zeros([n or 1 for n in _shape(node.axes, rows)], plain_layout(node).dtype)
+            for node in scratch
+        ]
+        kernel(batch, *sizes, self._numbers, *map(arranged, arrays, layouts), *results, *room)
+        return results
+
+    def _shapes_for(
+        self, batch: int, sizes: tuple[int, ...], *given: tuple[int, ...]
+    ) -> list[tuple[int, ...]]:
+        """The shapes of the results. A kernel checks no bounds, so the given ones are checked."""
+        rows = dict(zip(self.tables, sizes, strict=True))
+        for variable, axes, shape in zip(self.variables, self._axes, given, strict=True):
+            expected = (batch, *_shape(axes, rows))
+            if shape not in (expected, (1, *expected[1:])):
+                raise ValueError(f"`{variable.name}` has shape {shape}; expected {expected}")
+        return [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
+
+
+def _shape(axes: Sequence[Axis], rows: Mapping[str, int]) -> list[int]:
+    return [axis.size or rows[axis.table] for axis in axes]

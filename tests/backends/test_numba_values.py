@@ -1,0 +1,156 @@
+"""The numba backend pays what the language says. Many cases share a spec, as each is compiled."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from language import test_expressions as table
+from support import (
+    assert_close,
+    assert_terms_close,
+    episodes,
+    play_episodes,
+    programs,
+    score_episodes,
+)
+
+import rewardlang
+from rewardlang.runtime.errors import RewardError
+
+SPECIAL = [0.0, -0.0, 0.1, 0.5, 1, -1, 2, -2.5, 3, 7, 1e-310, 1e308, np.inf, -np.inf, np.nan]
+OPERATIONS = {
+    "x // y": np.floor_divide,
+    "x % y": np.remainder,
+    "x / y": np.divide,
+    "x ** y": np.power,
+    "min(x, y)": np.minimum,
+    "max(x, y)": np.maximum,
+    "atan2(x, y)": np.arctan2,
+    "x < y": np.less,
+    "x >= y": np.greater_equal,
+    "x == y": np.equal,
+    "x != y": np.not_equal,
+    **{
+        f"{name}(x)": lambda x, y, name=name: getattr(np, name)(x)
+        for name in ("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tanh", "floor", "isfinite")
+    },
+}
+
+
+def metrics(declarations, expressions, inputs):
+    """Unlike terms, metrics may be NaN."""
+    lines = (f"metric m{i} = {expression}" for i, expression in enumerate(expressions))
+    spec = rewardlang.parse("\n".join([declarations, "term t = 0", *lines]))
+    return list(spec.compile("numba").metrics(inputs).values())
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [
+        table.ARITHMETIC + table.LOGIC,
+        table.INDEXING + table.NAMES,
+        table.FUNCTIONS + table.NOT_TAKEN,
+        table.GENERATORS[:30],
+        table.GENERATORS[30:],
+        table.STANDARD_LIBRARY,
+    ],
+    ids=lambda cases: cases[0][0],
+)
+def test_the_table_of_expressions(cases, kernels):
+    expected = {}
+    for expression, value in cases:
+        if isinstance(value, list):
+            expected |= {f"({expression})[{i}]": element for i, element in enumerate(value)}
+        else:
+            expected[expression] = value
+    inputs = {name: np.array([value, value]) for name, value in table.ROW.items()}
+    actual = metrics(table.DECLARATIONS, expected, inputs)
+    assert len(kernels) == 1
+    for (expression, value), column in zip(expected.items(), actual, strict=True):
+        assert_close(column, [value, value], expression, tolerance=1e-12)
+
+
+@settings(max_examples=8)
+@given(programs(), episodes())
+def test_generated_episodes_match_the_scalar_evaluator(program, episodes):
+    actual = play_episodes(rewardlang.parse(program.text).compile("numba"), episodes)
+    for (paid, terms), expected in zip(actual, score_episodes(program, episodes), strict=True):
+        assert_terms_close(terms, expected[1])
+        assert_close(paid, expected[0])
+
+
+def test_zeros_infinities_and_nan_are_as_in_numpy():
+    x, y = np.array(list(itertools.product(SPECIAL, repeat=2))).T
+    actual = metrics("input x: number\ninput y: number", OPERATIONS, {"x": x, "y": y})
+    for (expression, function), column in zip(OPERATIONS.items(), actual, strict=True):
+        with np.errstate(all="ignore"):
+            expected = function(x, y).astype(float)
+        np.testing.assert_allclose(column, expected, rtol=1e-14, atol=1e-320, err_msg=expression)
+        if expression in ("x // y", "x % y"):
+            zero = expected == 0
+            assert np.array_equal(np.signbit(column[zero]), np.signbit(expected[zero]))
+
+
+@pytest.mark.parametrize("length", [1, 15, 16, 17, 70])
+def test_a_reduction_sees_every_row_and_keeps_a_nan(length):
+    # Row i of the batch has a NaN at position i, and the last row has none.
+    x = np.random.default_rng(0).normal(size=(length + 1, length))
+    x[np.arange(length), np.arange(length)] = np.nan
+    actual = metrics(
+        "input rows: table { x: number }",
+        [
+            "sum(r.x for r in rows)",
+            "min((r.x for r in rows), default=0)",
+            "max((r.x for r in rows), default=0)",
+            "all(isfinite(r.x) for r in rows)",
+            "any(r.x != r.x for r in rows)",
+            "sum(r.x for r in rows if isfinite(r.x))",
+        ],
+        {"rows.x": x},
+    )
+    is_nan = np.isnan(x).any(1)
+    expected = [x.sum(1), x.min(1), x.max(1), ~is_nan, is_nan, np.nansum(x, 1)]
+    np.testing.assert_allclose(actual, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("length", [0, 3])
+def test_a_bad_index_gives_nan(length):
+    index = np.array([0, 2, -1, -3, 3, -4, 0.5, 1e30, -1e30, np.inf, np.nan])
+    values = np.tile([5.0, 6.0, 7.0], (len(index), 1))
+    vector, computed, row = metrics(
+        "input i: number\ninput v: vector[3]\ninput rows: table { x: number }",
+        ["v[i]", "(2 * v)[i] / 2", "rows[i].x"],
+        {"i": index, "v": values, "rows.x": values[:, :length]},
+    )
+    expected = [5, 7, 7, 5] + [np.nan] * 7
+    np.testing.assert_array_equal([vector, computed], [expected, expected])
+    np.testing.assert_array_equal(row, expected if length else np.nan)
+
+
+def test_values_that_other_loops_read_back():
+    rng = np.random.default_rng(0)
+    x, v, i = rng.normal(size=(3, 20)), rng.normal(size=(3, 20, 18)), np.array([0, 17, -2])
+    actual = metrics(
+        "input i: number\ninput rows: table { x: number, v: vector[18] }\n"
+        "let centre = sum(r.v for r in rows)",
+        [
+            "sum(norm(r.v - centre) for r in rows)",
+            "sum(a.x * b.x * count(c for c in rows if c.x < b.x) for a in rows for b in rows)",
+            "centre[i] + sum(r.v[count(s for s in rows if s.x > 9)] for r in rows)",
+        ],
+        {"i": i, "rows.x": x, "rows.v": v},
+    )
+    centre, rank = v.sum(1), x.argsort().argsort()
+    expected = [
+        np.linalg.norm(v - centre[:, None], axis=2).sum(1),
+        x.sum(1) * (x * rank).sum(1),
+        centre[np.arange(3), i] + centre[:, 0],
+    ]
+    assert_close(actual, expected)
+
+
+def test_a_non_finite_reward_is_traced_to_its_cause():
+    spec = rewardlang.parse("input gap: number\nterm close = min(sqrt(gap), 1)")
+    with pytest.raises(RewardError, match=r"(?s)`close` is nan in row 1.*`sqrt\(gap\)`"):
+        spec.compile("numba")({"gap": [4.0, -4.0]})
