@@ -9,6 +9,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 import rewardlang
+from rewardlang.runtime.episode import sourced_inputs
 
 from ._simulation import Columns, Flags, Observations, Simulation
 
@@ -33,12 +34,13 @@ class Episodes:
         self._terminated = np.zeros(simulation.size, np.bool_)
         self._truncated = np.zeros(simulation.size, np.bool_)
         provided = self._live_inputs(progress=0.0)
-        if missing := [name for name in spec.inputs if name not in provided]:
+        read = {given.name for part in sourced_inputs(spec.compile(metrics=True)) for given in part}
+        if missing := [name for name in spec.inputs if name in read and name not in provided]:
             raise ValueError(
                 f"the reward declares {', '.join(missing)}, which world {simulation.world!r} "
                 f"does not provide; it has {', '.join(provided)}"
             )
-        self._reward = spec.compile(metrics=True)
+        self._reward = spec.compile("numba", metrics=True)
         self._state: Any = None
 
     @property

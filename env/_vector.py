@@ -75,13 +75,15 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
                 info = self._endings(ended, breakdown)
                 self._episodes.reset(ended, self._generators, self.progress)
                 paid = ~ended
-        elif waiting.any():
+                breakdown = _zeroed(breakdown, paid)
+        elif np.count_nonzero(waiting):
             # Stepping the whole batch and discarding these rows is cheaper than leaving them out.
             self._episodes.reset(waiting, self._generators, self.progress)
             terminated &= paid
             truncated &= paid
-        info |= _masked(self._simulation.info(), self._everywhere)
-        info |= _masked(breakdown, paid)
+        info |= _flagged(self._simulation.info(), self._everywhere)
+        if np.count_nonzero(paid):
+            info |= _flagged(breakdown, paid)
         return self._simulation.observe(), reward, terminated, truncated, info
 
     def reward_inputs(self) -> dict[str, Any]:
@@ -143,20 +145,21 @@ def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 
 def _masked(columns: Mapping[str, Any], mask: Flags) -> Info:
     """Gymnasium's form of info: `_key` says which rows have `key`, and the others hold 0."""
+    return _flagged(_zeroed(columns, mask), mask) if mask.any() else {}
+
+
+def _zeroed(columns: Mapping[str, Any], mask: Flags) -> Info:
+    # False takes on the dtype of any column.
+    return {
+        key: _zeroed(value, mask) if isinstance(value, dict) else np.where(mask, value, False)
+        for key, value in columns.items()
+    }
+
+
+def _flagged(columns: Mapping[str, Any], mask: Flags) -> Info:
+    """As `_masked`, for columns that already hold 0 outside the mask."""
     info: Info = {}
-    absent = (~mask).nonzero()[0]
-    if len(absent) < len(mask):
-        _fill(info, columns, mask, absent)
-    return info
-
-
-def _fill(info: Info, columns: Mapping[str, Any], mask: Flags, absent: NDArray[np.intp]) -> None:
     for key, value in columns.items():
-        if isinstance(value, dict):
-            _fill(info.setdefault(key, {}), value, mask, absent)
-        elif len(absent):
-            info[key] = value.copy()
-            info[key][absent] = 0
-        else:
-            info[key] = value
+        info[key] = _flagged(value, mask) if isinstance(value, dict) else value
         info["_" + key] = mask.copy()
+    return info

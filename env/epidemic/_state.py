@@ -68,7 +68,7 @@ class Agents(NamedTuple):
 
 
 class Humans(NamedTuple):
-    """Each axis is contiguous, which lets both the kernels and a spec's numpy vectorise."""
+    """Each axis is contiguous, which lets both the kernels and a compiled spec vectorise."""
 
     position: NDArray[np.float64]  # (2, B, N)
     state: NDArray[np.int8]  # (B, N)
