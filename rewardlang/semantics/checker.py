@@ -171,7 +171,8 @@ class _Checker:
                 self.reward = self._reward_form(expression)
             case tree.Metric(name=name, value=expression):
                 namespace.claim(name, "metric")
-                self._metrics[name.value] = namespace.evaluate(expression).number()
+                node = namespace.evaluate(expression).number()
+                self._metrics[name.value] = namespace.outside_property(node, expression.span)
             case tree.Property(name=name, value=expression):
                 namespace.claim(name, "property")
                 self._properties[name.value] = namespace.evaluate(expression).condition()
@@ -228,7 +229,7 @@ class _Checker:
         if "total" in namespace.resolve(expression) and "total" in namespace.declarations:
             message = "`total` here could be your own `total` or the sum of the terms"
             raise error("ambiguous", message, expression.span, "rename yours")
-        node = namespace.evaluate(expression).number()
+        node = namespace.outside_property(namespace.evaluate(expression).number(), expression.span)
         for leaf in graph.walk([node]):
             if leaf.op != "reference":
                 continue

@@ -1,8 +1,10 @@
 """From components to the formulas that are paid: weights applied, dropped terms neutral."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from rewardlang.semantics import graph
+from rewardlang.semantics import changes, graph
 from rewardlang.semantics.components import BUILT_IN_INPUTS, Component, Model
 from rewardlang.semantics.graph import ONE, ZERO, Node, Origins, apply
 from rewardlang.semantics.unrolling import static_value
@@ -13,6 +15,10 @@ TERMINATED = BUILT_IN_INPUTS["terminated"].leaf()
 
 @dataclass
 class Formulas:
+    model: Model
+    origins: Origins | None
+    # What `total`, `reward` and each `terms.PATH` stand for.
+    references: dict[str, Node] = field(default_factory=dict)
     # For every component, its weight with each enclosing one applied.
     weights: dict[str, Node] = field(default_factory=dict)
     # Every leaf and potential, weighted.
@@ -23,7 +29,20 @@ class Formulas:
     logged: dict[str, Node] = field(default_factory=dict)
     reward: Node = ZERO
     metrics: dict[str, Node] = field(default_factory=dict)
-    properties: dict[str, Node] = field(default_factory=dict)
+
+    @cached_property
+    def properties(self) -> dict[str, Node]:
+        return self.filled(self.model.properties)
+
+    def filled(self, nodes: Mapping[str, Node]) -> dict[str, Node]:
+        """With every reference and every `changed` written out."""
+
+        def fill(node: Node) -> Node:
+            if node.op == "changed":
+                return changes.write_out(node, self.model.memories, self.origins)
+            return self.references[node.data] if node.op == "reference" else node
+
+        return dict(zip(nodes, graph.rewrite([*nodes.values()], fill, self.origins), strict=True))
 
 
 def remembered(path: str) -> str:
@@ -33,8 +52,8 @@ def remembered(path: str) -> str:
 
 def assemble(model: Model, origins: Origins | None = None, remember: bool = False) -> Formulas:
     """The old Φ is a variable of the episode if `remember`, and otherwise Φ one step earlier."""
-    formulas = Formulas()
-    references: dict[str, Node] = {}
+    formulas = Formulas(model, origins)
+    references = formulas.references
 
     def add(component: Component, outer: Node, own: Node) -> Node:
         path, dropped = component.path, model.is_dropped(component)
@@ -60,12 +79,6 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
         references[f"terms.{path}"] = value
         return value
 
-    def filled(nodes: dict[str, Node]) -> dict[str, Node]:
-        def fill(node: Node) -> Node:
-            return references[node.data] if node.op == "reference" else node
-
-        return dict(zip(nodes, graph.rewrite([*nodes.values()], fill, origins), strict=True))
-
     paid: list[Node] = []
     shaping: list[Node] = []
     for component in model.components:
@@ -75,7 +88,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
     form = references["total"] = graph.total(paid)
     formulas.logged = dict(formulas.terms)
     if model.reward is not None:
-        [form] = filled({"reward": model.reward}).values()
+        [form] = formulas.filled({"reward": model.reward}).values()
         # A term that the form passes over may be undefined, like any branch not taken.
         shown = {
             path: apply("where", apply("isfinite", term), term, ZERO)
@@ -84,7 +97,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
         }
         formulas.logged |= {**shown, ADJUSTMENT: apply("sub", form, graph.total(shown.values()))}
     formulas.reward = references["reward"] = graph.total([form, *shaping])
-    formulas.metrics, formulas.properties = filled(model.metrics), filled(model.properties)
+    formulas.metrics = formulas.filled(model.metrics)
     return formulas
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.semantics import graph, operators, reductions
+from rewardlang.semantics import changes, graph, operators, reductions
 from rewardlang.semantics.components import Memory, ValueType
 from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.graph import Node, apply
@@ -144,6 +144,7 @@ def _prev(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
     [operand] = bind(evaluator, call, scope, ["value"], {}).values()
 
     def earlier(node: Node) -> Node:
+        changes.refuse_changes(node, evaluator.origins, operand.span, "inside `prev`")
         if any(leaf.op == "reference" for leaf in graph.walk([node])):
             message = "`prev` cannot look back at `terms`, `total` or `reward`"
             raise error("time", message, operand.span, "name the term's formula with `let`")
@@ -172,6 +173,7 @@ def _reading_its_tables(node: Node, evaluator: Evaluator) -> Node:
 def _once(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
     [operand] = bind(evaluator, call, scope, ["condition"], {}).values()
     condition = operand.logical()
+    changes.refuse_changes(condition.node, evaluator.origins, operand.span, "inside `once`")
     if any(leaf.op == "reference" for leaf in graph.walk([condition.node])):
         raise error("time", "`once` cannot read `terms`, `total` or `reward`", operand.span)
     name = f"(once {len(evaluator.memories)})"
@@ -200,4 +202,6 @@ BUILT_IN_FUNCTIONS: dict[str, Function] = {
     "norm": _of_values(_norm),
     "prev": _prev,
     "once": _once,
+    "changed": changes.changed,
+    "shuffled": changes.misplaced_shuffle,
 }

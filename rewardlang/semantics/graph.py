@@ -105,6 +105,8 @@ def apply(op: str, *args: Node, data: Any = None) -> Node:
         is_bool = args[0].is_bool
     elif op == "where":
         is_bool = args[1].is_bool
+    elif op == "changed":
+        axes, is_bool = set(data.axes), args[0].is_bool
     return _node(op, args, data, axes, is_bool)
 
 

@@ -35,6 +35,7 @@ _FOREIGN = {
     "ceil()": "write `-floor(-x)`",
     **dict.fromkeys(("agent", "humans"), "declare the input, or a world such as `world epidemic`"),
     "square()": "write `x ** 2`",
+    **dict.fromkeys(("isclose()", "allclose()", "approx()"), "did you mean `close`?"),
 }
 
 

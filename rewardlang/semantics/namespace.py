@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang import limits
-from rewardlang.semantics import graph, names
+from rewardlang.semantics import changes, graph, names
 from rewardlang.semantics.components import BUILT_IN_INPUTS
 from rewardlang.semantics.expressions import Evaluator
 from rewardlang.semantics.functions import BUILT_IN_FUNCTIONS
@@ -119,11 +119,16 @@ class Namespace:
 
     def of_transition(self, node: Node, span: Span) -> Node:
         """Refuse what depends on the reward itself, where the reward depends on it."""
+        self.outside_property(node, span)
         for leaf in graph.walk([node]):
             if leaf.op == "reference":
                 message = f"`{leaf.data}` can only be used in `reward =`, metrics and properties"
                 place = self.place(leaf, span)
                 raise error("circular", message, place, "name shared formulas with `let`")
+        return node
+
+    def outside_property(self, node: Node, span: Span) -> Node:
+        changes.refuse_changes(node, self.evaluator.origins, span, "outside a property")
         return node
 
     def place(self, node: Node, within: Span) -> Span:

@@ -101,7 +101,7 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
         case "call", [function, *arguments]:
             return _call(span, function, arguments)
         case "keyword", [target, value]:
-            if (name := tree.dotted(target)) is None:
+            if (name := _keyword_name(target)) is None:
                 raise error("syntax", "`=` needs a name before it", span, "compare with `==`")
             return tree.Keyword(span, tree.Name(target.span, name), value)
         case "vector", _:
@@ -128,6 +128,14 @@ def _type(rule: str, span: Span, children: list[Any]) -> tree.Type:
         case "table_type", [size, fields]:
             return tree.Type(span, "table", size=size, fields=fields)
     return tree.Type(span, "bool" if rule == "bool_type" else "number")
+
+
+def _keyword_name(target: tree.Expr) -> str | None:
+    """A dotted name, or for `changed` one inside `prev(…)`."""
+    match target:
+        case tree.Call(function=tree.Name(value="prev"), arguments=[inner], keywords=[]):
+            return (name := tree.dotted(inner)) and f"prev({name})"
+    return tree.dotted(target)
 
 
 def _call(span: Span, function: tree.Expr, arguments: list[Any]) -> tree.Call:
