@@ -1,10 +1,13 @@
 """The compiled potential field beside the numpy that an expert would write for it."""
 
+from functools import partial
+
 import numpy as np
 from timing import seconds_per_call
 
 import rewardlang
 
+BACKENDS = ("numpy", "numba")
 HUMANS = 40
 GRID_SIZE = 50.0
 SUSCEPTIBLE, INFECTED = 0, 1
@@ -40,15 +43,18 @@ def by_hand(inputs, infected_push=1.0, susceptible_push=0.5, falloff=1.0, eps=1e
 
 
 def main():
-    reward = rewardlang.load("epidemic/potential_field").compile()
+    spec = rewardlang.load("epidemic/potential_field")
+    rewards = {"by hand": by_hand} | {backend: spec.compile(backend) for backend in BACKENDS}
     print(f"Potential field, {HUMANS} humans: microseconds a call")
-    print(f"{'batch':>8}{'by hand':>12}{'compiled':>12}{'ratio':>8}")
+    print(f"{'batch':>8}{'by hand':>12}" + "".join(f"{name:>12}{'ratio':>8}" for name in BACKENDS))
     for batch in (1, 64, 256, 4096, 65536):
         inputs = scenes(batch, np.random.default_rng(0))
-        np.testing.assert_allclose(reward(inputs), by_hand(inputs), atol=1e-9)
-        rivals = {"hand": lambda x=inputs: by_hand(x), "compiled": lambda x=inputs: reward(x)}
-        hand, compiled = seconds_per_call(rivals, rounds=7).values()
-        print(f"{batch:>8}{hand * 1e6:>12.0f}{compiled * 1e6:>12.0f}{hand / compiled:>7.1f}×")
+        for backend in BACKENDS:
+            np.testing.assert_allclose(rewards[backend](inputs), by_hand(inputs), atol=1e-9)
+        rivals = {name: partial(reward, inputs) for name, reward in rewards.items()}
+        hand, *compiled = seconds_per_call(rivals, rounds=7).values()
+        cells = (f"{seconds * 1e6:>12.0f}{hand / seconds:>7.1f}×" for seconds in compiled)
+        print(f"{batch:>8}{hand * 1e6:>12.0f}" + "".join(cells))
 
 
 if __name__ == "__main__":
