@@ -19,12 +19,17 @@ __all__ = [
     "SpecError",
     "VectorRewardWrapper",
     "World",
+    "check",
+    "diff",
     "load",
     "parse",
+    "prove",
     "score",
 ]
 
 if TYPE_CHECKING:
+    from rewardlang.checking import check
+    from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
     from rewardlang.wrappers.parallel import ParallelRewardWrapper
     from rewardlang.wrappers.scoring import score
@@ -37,6 +42,9 @@ else:
         "ParallelRewardWrapper": "wrappers.parallel",
         "RewardWrapper": "wrappers.single",
         "VectorRewardWrapper": "wrappers.vector",
+        "check": "checking",
+        "diff": "verdicts",
+        "prove": "verdicts",
         "score": "wrappers.scoring",
     }
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli import ablate, check, fmt, score, show, watch
+from rewardlang.cli import ablate, check, diff, fmt, prove, score, show, test, watch
 from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
@@ -62,7 +62,17 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (check.check, show.show, fmt.fmt, ablate.ablate, score.score, watch.watch):
+for _command in (
+    check.check,
+    show.show,
+    fmt.fmt,
+    ablate.ablate,
+    score.score,
+    prove.prove,
+    test.test,
+    diff.diff,
+    watch.watch,
+):
     app.command()(_without_tracebacks(_command))
 
 

@@ -1,41 +1,41 @@
 """`rewardlang score`."""
 
-import math
-import shutil
-import sys
-from collections.abc import Iterable, Mapping
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli.options import Json, SetOption, assignments, load_spec
-from rewardlang.cli.output import print_json, print_table, say
-from rewardlang.wrappers import scoring
-from rewardlang.wrappers.scoring import Score, Statistic
-
-PolicyOption = Annotated[str, typer.Option(metavar="NAME", help="A baseline of the spec's world.")]
-SeedOption = Annotated[int, typer.Option(metavar="S", help="The seed of the first episode.")]
-EnvOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Change a setting of the world.")
-]
-
-Scores = Mapping[str, Score]
-_PIPED_WIDTH = 100
-_LEGEND = """\
-Terms are weighted and per step; their means add up to the reward's. Spread is
-the standard deviation. Share is a term's part of all terms' absolute values."""
+from rewardlang.cli.options import Json, SetOption, assignments
+from rewardlang.cli.output import print_json
+from rewardlang.cli.playing import (
+    EnvOption,
+    EpisodesOption,
+    PolicyOption,
+    SeedOption,
+    WorldOption,
+    chosen_venue,
+    load_for_play,
+    played,
+)
 
 
 def score(
     names: Annotated[
-        list[str], typer.Argument(metavar="SPEC...", help=".reward files, or names in the library.")
+        list[str],
+        typer.Argument(
+            metavar="SPEC...", help=".reward files, names in the library, or a recording."
+        ),
     ],
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Score each ablation of the spec too.")
     ] = False,
-    policy: PolicyOption = "random",
-    episodes: Annotated[int, typer.Option(metavar="N", help="How many episodes to play.")] = 100,
-    seed: SeedOption = 0,
+    recording: Annotated[
+        str | None, typer.Option(metavar="FILE.npz", help="Score on these episodes; play none.")
+    ] = None,
+    world: WorldOption = None,
+    policy: PolicyOption = None,
+    episodes: EpisodesOption = None,
+    seed: SeedOption = None,
     sets: SetOption = None,
     env: EnvOption = None,
     as_json: Json = False,
@@ -44,85 +44,44 @@ def score(
 
     Example: rewardlang score epidemic/potential_field --ablations --policy greedy
     """
-    if ablations and len(names) > 1:
+    # These bring in Gymnasium, which is slow to import.
+    from rewardlang.cli.score_tables import print_scores
+    from rewardlang.wrappers import recording_file, scoring
+
+    files = [name for name in names if name.lower().endswith(".npz")]
+    names = [name for name in names if name not in files]
+    files += [] if recording is None else [recording]
+    if len(files) > 1:
+        raise ValueError(f"give one recording, not {len(files)}")
+    if files:
+        options = {
+            "world": world,
+            "policy": policy,
+            "episodes": episodes,
+            "seed": seed,
+            "env": env or None,
+        }
+        scoring.refuse_with_recording(**{f"--{name}": value for name, value in options.items()})
+    if ablations and len(names) != 1:
         raise ValueError(f"--ablations takes one spec, not {len(names)}")
-    specs, settings = scoring.by_name(load_spec(name, sets) for name in names), assignments(env)
+    chosen_venue(world)
+    specs = scoring.by_name(load_for_play(name, sets) for name in names)
     if ablations:
         [spec] = specs.values()
         variants = spec.ablations()
         specs = {"(full)" if "full" in variants else "full": spec, **variants}
-    scores = scoring.score(specs, policy=policy, episodes=episodes, seed=seed, settings=settings)
+    if files:
+        saved = recording_file.read(files[0])
+        scores = scoring.score(specs, recording=saved)
+        run: dict[str, Any] = {"policy": saved.policy, "episodes": len(saved.lengths)}
+        run |= {"seed": saved.seed, "settings": saved.settings}
+    else:
+        run = {"policy": "random" if policy is None else policy}
+        run |= {"episodes": 100 if episodes is None else episodes, "seed": seed or 0}
+        run |= {"settings": assignments(env)}
+        scores = scoring.score(specs, world=world, **run)
+        run["policy"] = Path(run["policy"]).name
     if as_json:
-        run = {"policy": policy, "episodes": episodes, "seed": seed, "settings": settings}
         print_json({**run, "scores": scores})
-        return
-    [length] = _with_spreads([next(iter(scores.values())).episode_length], 3)
-    played = f"{episodes} episode{'s' * (episodes != 1)} of {policy} from seed {seed}"
-    say(f"{played}; episode length {length} steps (mean ± spread)\n")
-    if not _print_side_by_side(scores):
-        _print_listed("term", {name: item.terms for name, item in scores.items()}, scores)
-    if any(item.metrics for item in scores.values()):
-        say()
-        _print_listed("metric", {name: item.metrics for name, item in scores.items()})
-    say()
-    rewards = _with_spreads([item.reward for item in scores.values()], 3)
-    returns = _with_spreads([item.episode_return for item in scores.values()], 3)
-    totals = zip(scores, rewards, returns, strict=True)
-    print_table(["spec", "reward per step", "episode return"], totals)
-    say(f"\n{_LEGEND}")
-
-
-def _print_side_by_side(scores: Scores) -> bool:
-    """A row per spec and a column per term, if several specs have the same terms and they fit."""
-    first, *others = scores.values()
-    if not others or any(item.terms.keys() != first.terms.keys() for item in others):
-        return False
-    leaves = [path.rpartition(".")[2] for path in first.terms]
-    columns = [["spec", *scores]]
-    for path, leaf in zip(first.terms, leaves, strict=True):
-        texts = _with_spreads([item.terms[path] for item in scores.values()], 2, "±")
-        shares = [item.shares[path] for item in scores.values()]
-        cells = [
-            f"{text} {share:4.0%}" if share else "-"
-            for text, share in zip(texts, shares, strict=True)
-        ]
-        columns.append([leaf if leaves.count(leaf) == 1 else path, *cells])
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
-    if sum(max(map(len, column)) + 2 for column in columns) - 2 > room:
-        return False
-    headers, *rows = zip(*columns, strict=True)
-    print_table(headers, rows, "Each term's mean±spread and share (- is always 0)")
-    return True
-
-
-def _print_listed(
-    kind: str, values: Mapping[str, Mapping[str, Statistic]], shares: Scores | None = None
-) -> None:
-    """A row per term or metric. What all specs have in common needs no column of specs."""
-    first, *others = values.values()
-    is_common = all(other == first for other in others)
-    rows = []
-    for name, statistics in list(values.items())[: 1 if is_common else None]:
-        for index, (key, item) in enumerate(statistics.items()):
-            style = _number_style([item], 3)
-            share = [f"{shares[name].shares[key]:.0%}"] if shares else []
-            label = [] if is_common else ["" if index else name]
-            rows.append([*label, key, f"{item.mean:{style}}", f"{item.spread:{style}}", *share])
-    print_table(
-        ["spec"] * (not is_common) + [kind, "mean", "spread"] + ["share"] * bool(shares), rows
-    )
-
-
-def _with_spreads(column: list[Statistic], digits: int, sign: str = " ± ") -> list[str]:
-    style = _number_style(column, digits)
-    width = max(len(f"{item.spread:{style}}") for item in column)
-    return [f"{item.mean:{style}}{sign}{f'{item.spread:{style}}':>{width}}" for item in column]
-
-
-def _number_style(column: Iterable[Statistic], digits: int) -> str:
-    """The format that shows the largest number to this many significant digits."""
-    sizes = (abs(number) for item in column for number in (item.mean, item.spread))
-    largest = max(filter(math.isfinite, sizes), default=0.0) or 0.1
-    if not 1e-4 <= largest < 1e7:
-        return f".{digits - 1}e"
-    return f"z.{max(0, digits - 1 - math.floor(math.log10(largest)), digits * (largest < 1))}f"
+    else:
+        print_scores(scores, played(run["episodes"], run["policy"], run["seed"]))

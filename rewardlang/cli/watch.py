@@ -5,9 +5,16 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.cli.options import SetOption, SpecArgument, assignments, load_spec
+from rewardlang.cli.options import SetOption, SpecArgument, assignments
 from rewardlang.cli.output import say
-from rewardlang.cli.score import EnvOption, PolicyOption, SeedOption
+from rewardlang.cli.playing import (
+    EnvOption,
+    PolicyOption,
+    SeedOption,
+    WorldOption,
+    chosen_venue,
+    load_for_play,
+)
 
 
 def watch(
@@ -15,8 +22,9 @@ def watch(
     out: Annotated[Path, typer.Option(metavar="FILE.gif", help="Where to write.")] = Path(
         "episode.gif"
     ),
-    policy: PolicyOption = "random",
-    seed: SeedOption = 0,
+    world: WorldOption = None,
+    policy: PolicyOption = None,
+    seed: SeedOption = None,
     steps: Annotated[int, typer.Option(metavar="N", help="Stop after this many steps.")] = 100,
     sets: SetOption = None,
     env: EnvOption = None,
@@ -25,9 +33,11 @@ def watch(
 
     Example: rewardlang watch epidemic/potential_field --policy greedy --out greedy.gif
     """
-    spec, settings = load_spec(name, sets), assignments(env)
+    venue, spec, settings = chosen_venue(world), load_for_play(name, sets), assignments(env)
 
     from rewardlang.wrappers.animation import animate
 
-    length = animate(spec, out, policy, seed, steps, settings)
+    length = animate(
+        spec, out, venue, "random" if policy is None else policy, seed or 0, steps, settings
+    )
     say(f"Wrote {length} step{'s' * (length != 1)} to {out}")

@@ -13,33 +13,37 @@ from rewardlang.files import replacing
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec
 from rewardlang.wrappers.charts import Charts
-from rewardlang.wrappers.recording import replay
-from rewardlang.wrappers.rollouts import record
+from rewardlang.wrappers.recording_file import check_destination
+from rewardlang.wrappers.replay import replay
+from rewardlang.wrappers.rollouts import play
+from rewardlang.wrappers.venues import Venue, shared_venue
 
 _FRAME_MS, _LAST_FRAME_MS = 80, 1500
 _COLOURS, _PALETTE_SAMPLES = 96, 4
 
 
 def animate(
-    spec: Spec, out: Path, policy: str, seed: int, steps: int, settings: Mapping[str, Any]
+    spec: Spec,
+    out: Path,
+    chosen: Venue | None,
+    policy: str,
+    seed: int,
+    steps: int,
+    settings: Mapping[str, Any],
 ) -> int:
     """Write the reset and at most `steps` steps to `out`, and return the number of steps."""
-    if out.suffix.lower() != ".gif":
-        raise ValueError(f"{out} must end in .gif")
-    if not out.parent.is_dir():
-        raise ValueError(f"there is no folder {out.parent}")
+    check_destination(out, ".gif")
     name = spec._checked.name
     pictures: list[Array] = []
-    recording = record(
-        {name: spec}, policy, 1, seed, settings, steps=steps, on_picture=pictures.append
-    )
+    venue = shared_venue({name: spec}, chosen)
+    recording = play({name: spec}, venue, policy, 1, seed, settings, steps=steps, pictures=pictures)
     paid, length = replay(spec, recording), len(pictures) - 1
-    ending = next((key for key in ("terminated", "truncated") if recording.inputs[key][-1]), "")
+    ending = next((key for key in ("terminated", "truncated") if recording._outcomes[key][-1]), "")
 
     # The user's matplotlibrc could turn on TeX, which would read names as commands.
     with matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        charts = Charts(paid, name, f"{policy}, seed {seed}", ending, len(pictures[0]))
+        charts = Charts(paid, name, f"{recording.policy}, seed {seed}", ending, len(pictures[0]))
 
         def frame(step: int) -> Image.Image:
             return _side_by_side(pictures[step], charts.draw(step))

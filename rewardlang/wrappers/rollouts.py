@@ -1,133 +1,159 @@
-"""Plays a policy in a spec's world, all episodes in one batch, and records the inputs."""
+"""Plays a policy and records it: in a registered world as one batch, elsewhere one by one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.worlds import Policy, World, find_world
 from rewardlang.spec import Spec
-from rewardlang.syntax.diagnostics import listing, nearest_or_all
+from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.policies import Actor, PolicyLike, actor, name_of
+from rewardlang.wrappers.reading import WORLD, check_early
+from rewardlang.wrappers.recorder import Recorder
 from rewardlang.wrappers.recording import Recording
+from rewardlang.wrappers.venues import Venue
 
-if TYPE_CHECKING:
-    from gymnasium.vector import VectorEnv
-
-    Envs = VectorEnv[Any, Any, Any]
-
-# Arguments that choose how the world is run and paid, rather than what happens in it.
-_NOT_SETTINGS = {
-    *("id", "num_envs", "vectorization_mode", "vector_kwargs", "wrappers"),
-    *("autoreset_mode", "render_mode", "reward"),
-}
+# An episode with no time limit is taken never to end once it is this long.
+MOST_STEPS = 100_000
 
 
-def record(
+def play(
     specs: Mapping[str, Spec],
-    policy: str | Policy,
+    venue: Venue,
+    policy: PolicyLike,
     episodes: int,
     seed: int,
     settings: Mapping[str, Any],
     *,
+    omit: Collection[str] | None = None,
     steps: int | None = None,
-    on_picture: Callable[[Array], None] | None = None,
+    pictures: list[Array] | None = None,
 ) -> Recording:
     """Episodes that every spec can be replayed over, cut after `steps`; the i-th has seed + i.
 
-    `on_picture` is given the first episode's picture at reset and after each step.
+    `omit` is as for `Recorder`. `pictures` is given one at the reset and one after each step.
     """
     _require_whole("episodes", episodes, least=1)
     _require_whole("seed", seed, least=0)
     if steps is not None:
         _require_whole("steps", steps, least=1)
-    name = _shared_world(specs)
-    world = find_world(name)
-    act = policy if callable(policy) else _baseline(world, name, policy)
-    if reserved := sorted(_NOT_SETTINGS.intersection(settings)):
-        raise ValueError(f"`{reserved[0]}` is not a setting of world `{name}`")
-    options = {**settings, "render_mode": "rgb_array"} if on_picture else settings
-    # Spawned, so that it is not the stream of the first environment.
-    [rng] = np.random.default_rng(seed).spawn(1)
+    episodes, seed, recorder = int(episodes), int(seed), Recorder(specs.values(), omit)
+    # A native batch has no environment for each row that an `env.` path could start from.
+    is_batch = venue.world is not None and not recorder.reads_env
+    with closing(venue.make(settings, episodes if is_batch else None, pictures is not None)) as env:
+        prefix = "single_" * is_batch
+        check_early(
+            recorder.needed,
+            is_batch or hasattr(env.unwrapped, "reward_inputs"),
+            obs=getattr(env, f"{prefix}observation_space"),
+            action=getattr(env, f"{prefix}action_space"),
+        )
+        game = _Game(specs, venue, env, actor(policy, venue, env, seed), recorder, steps, pictures)
+        if is_batch:
+            lengths = game.play_batch(episodes, seed)
+        else:
+            lengths = np.array([game.play_one(index, seed + index) for index in range(episodes)])
+    run = venue.env_id, name_of(policy), seed, dict(settings)
+    return Recording(*run, lengths, *recorder.finish(lengths))
 
-    with closing(_make(world, int(episodes), options)) as envs:
-        envs.reset(seed=int(seed))
-        terminated = truncated = np.zeros(episodes, np.bool_)
-        running = np.arange(episodes)
-        moments: list[tuple[Array, dict[str, Array]]] = []
+
+@dataclass
+class _Game:
+    specs: Mapping[str, Spec]
+    venue: Venue
+    env: Any
+    act: Actor
+    recorder: Recorder
+    steps: int | None
+    pictures: list[Array] | None
+
+    def play_one(self, episode: int, seed: int) -> int:
+        base, outcome, step = self.env.unwrapped, {}, 0
+        observation, info = self.env.reset(seed=seed)
         while True:
-            inputs = {**_inputs(envs), "terminated": terminated, "truncated": truncated}
-            if not moments:
-                _require_inputs(specs, name, inputs)
-            batch = {key: _per_row(value, episodes)[running] for key, value in inputs.items()}
-            moments.append((running, batch))
-            if on_picture and running[0] == 0:
-                on_picture(np.asarray(envs.render())[0])
+            inputs = base.reward_inputs() if hasattr(base, "reward_inputs") else {}
+            roots = {"obs": observation, "info": info, "env": base, **outcome}
+            self.recorder.add(episode, step, {**roots, WORLD: inputs} if inputs else roots)
+            self._draw(self.env.render)
+            if outcome.get("terminated") or outcome.get("truncated") or self._is_cut(step):
+                return step
+            action, step = self.act(observation, inputs), step + 1
+            # Before the step, since an environment may change the action in place.
+            self.recorder.add(episode, step, {"action": action})
+            observation, paid, terminated, truncated, info = self.env.step(action)
+            outcome = _outcome(float(paid), terminated, truncated)
+
+    def play_batch(self, size: int, seed: int) -> Array:
+        observations, info = self.env.reset(seed=seed)
+        running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), {}
+        terminated = truncated = np.zeros(size, np.bool_)
+        for step in count():
+            inputs = {**_inputs(self.env), "terminated": terminated, "truncated": truncated}
+            if not step:
+                self._require_inputs(inputs)
+            roots = {"obs": observations, "info": info, WORLD: inputs, **outcome}
+            self.recorder.add_batch(running, step, roots)
+            self._draw(lambda: self.env.render()[0])
             # A row that has ended goes on to other episodes, which are ignored.
-            running = running[~(terminated | truncated)[running]]
-            if not len(running) or len(moments) - 1 == steps:
-                return Recording.from_moments(moments)
-            _, _, terminated, truncated, _ = envs.step(act(inputs, rng))
+            lengths[running], running = step, running[~(terminated | truncated)[running]]
+            if not len(running) or self._is_cut(step):
+                break
+            actions = self.act(observations, inputs)
+            # A copy, recorded once the world has accepted the shape.
+            taken = deepcopy(np.array(actions) if isinstance(actions, list) else actions)
+            observations, paid, terminated, truncated, info = self.env.step(actions)
+            outcome = {"action": taken, **_outcome(paid, terminated, truncated)}
+        return lengths
+
+    def _is_cut(self, step: int) -> bool:
+        if step == MOST_STEPS and not (self.venue.world or self.env.spec.max_episode_steps):
+            raise ValueError(
+                f"`{self.venue.name}` has no time limit, and an episode has not ended after "
+                f"{step:,} steps; give it one with --env max_episode_steps=N"
+            )
+        return step == self.steps
+
+    def _draw(self, render: Callable[[], Any]) -> None:
+        if self.pictures is None:
+            return
+        try:
+            picture = np.array(render())
+        except Exception as failure:  # Such as a missing graphics library.
+            raise ValueError(f"`{self.venue.name}` cannot be drawn: {failure}") from failure
+        if picture.ndim != 3 or picture.dtype != np.uint8:
+            raise ValueError(f"`{self.venue.name}` cannot be drawn: it renders no `rgb_array`")
+        self.pictures.append(picture)
+
+    def _require_inputs(self, given: Mapping[str, Any]) -> None:
+        for name, spec in self.specs.items():
+            read = {d.name for d in self.recorder.needed if not d.source}
+            if absent := [k for k in spec.inputs if k in read and k not in given]:
+                raise ValueError(
+                    f"{name} declares {listing(absent)}, "
+                    f"which world `{self.venue.name}` does not give"
+                )
 
 
-def _make(world: World, size: int, options: Mapping[str, Any]) -> "Envs":
-    import gymnasium  # Slow to import, and `import rewardlang` comes through here.
-
-    try:
-        return gymnasium.make_vec(world.env_id, size, **options)
-    except TypeError as failure:
-        # This is how a plain constructor refuses a setting.
-        if not any(repr(key) in str(failure) for key in options):
-            raise
-        raise ValueError(str(failure)) from failure
+def _outcome(paid: Any, terminated: Any, truncated: Any) -> dict[str, Any]:
+    return {
+        "env_reward": np.asarray(paid, np.float64),
+        "terminated": np.asarray(terminated, np.bool_),
+        "truncated": np.asarray(truncated, np.bool_),
+    }
 
 
-def _inputs(envs: "Envs") -> dict[str, Any]:
-    inner: Any = envs.unwrapped
+def _inputs(envs: Any) -> dict[str, Any]:
+    inner = envs.unwrapped
     if hasattr(inner, "reward_inputs"):
         return dict(inner.reward_inputs())
     # A world with no native batch is a list of single environments.
     rows = inner.call("reward_inputs")
-    return {key: np.concatenate([_per_row(row[key], 1) for row in rows]) for key in rows[0]}
-
-
-def _per_row(value: Any, size: int) -> Array:
-    return np.asarray(value) if np.ndim(value) else np.full(size, value)
-
-
-def _shared_world(specs: Mapping[str, Spec]) -> str:
-    users: dict[str, str] = {}
-    for name, spec in specs.items():
-        if spec.world is None:
-            raise ValueError(f"{name} has no world to play in; add a line like `world epidemic`")
-        if spec._checked.model.world_is_gymnasium:
-            raise ValueError(
-                f'{name} is written for the Gymnasium environment "{spec.world}"; '
-                "episodes can be played only in a registered world, like `world epidemic`"
-            )
-        users.setdefault(spec.world, name)
-    if not users:
-        raise ValueError("give at least one spec")
-    if len(users) > 1:
-        found = ", ".join(f"{name} is in `{world}`" for world, name in users.items())
-        raise ValueError(f"specs of different worlds cannot share episodes: {found}")
-    return next(iter(users))
-
-
-def _baseline(world: World, name: str, policy: str) -> Policy:
-    if policy not in world.baselines:
-        hint = nearest_or_all(str(policy), world.baselines)
-        raise ValueError(f"world `{name}` has no policy `{policy}`; {hint}")
-    return world.baselines[policy]
-
-
-def _require_inputs(specs: Mapping[str, Spec], world: str, given: Mapping[str, Any]) -> None:
-    for name, spec in specs.items():
-        if absent := [key for key in spec.inputs if key not in given]:
-            raise ValueError(
-                f"{name} declares {listing(absent)}, which world `{world}` does not give"
-            )
+    return {key: np.concatenate([np.atleast_1d(row[key]) for row in rows]) for key in rows[0]}
 
 
 def _require_whole(name: str, value: object, least: int) -> None:
