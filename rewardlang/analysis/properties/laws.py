@@ -1,0 +1,215 @@
+"""The checks that every spec gets: it is finite, its ablations are right, its shaping cancels."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from rewardlang.analysis import ablations, edits
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.properties.cases import LARGEST_BOUND, Cases, Space, bounds, simplest
+from rewardlang.analysis.properties.checks import Check, Explanation
+from rewardlang.analysis.properties.probe import Probe
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.reward import Reward
+from rewardlang.semantics import graph
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.components import Component
+from rewardlang.semantics.formulas import TERMINATED, Formulas, assemble
+from rewardlang.syntax.diagnostics import Diagnostic
+
+# An overflow is not held against a spec if an input is further out than this on an unbounded side.
+_MODEST = 10
+
+
+class Finite(Check):
+    def __init__(self, checked: Checked, formulas: Formulas) -> None:
+        self._checked, self._formulas = checked, formulas
+        self.space = Space(checked.model, [formulas.reward, *formulas.terms.values()])
+        self._probe = Probe(checked.model, [formulas.reward])
+
+    def suspects(self, cases: Cases) -> Array:
+        return ~_finite(self._probe(cases)[0])
+
+    def confirmed(self, cases: Cases) -> list[bool]:
+        return [not self._only_overflows(cases.select([row])) for row in range(len(cases))]
+
+    def explain(self, case: Cases) -> Explanation:
+        terms = self._formulas.terms
+        values = Probe(self._checked.model, [*terms.values()])(case)
+        broken = (path for path, value in zip(terms, values, strict=True) if not _finite(value)[0])
+        span = next((self._checked.terms[path].name.span for path in broken), None)
+        text = str(Diagnostic("non-finite", "the reward is not finite", span))
+        try:
+            if self.space.episodic:
+                _play(Reward(self._checked), case)
+            else:
+                Reward(self._checked)(case.at(1), case.at(0))
+        except RewardError as failure:
+            text = str(failure).replace(" in row 0;", ";", 1)
+        return Explanation(text, span)
+
+    def _only_overflows(self, case: Cases) -> bool:
+        if not any(self._is_far_out(name, case) for name in self.space.inputs):
+            return False
+        [steps] = (~np.isfinite(self._probe(case)[0][0])).nonzero()
+        return all(
+            self._probe.exactly(self._formulas.reward, case, n)[0].is_finite() for n in steps
+        )
+
+    def _is_far_out(self, name: str, case: Cases) -> bool:
+        given = self.space.inputs[name]
+        (low, high), offset = bounds(given), case.arrays[name] - simplest(given)
+        above, below = offset > _MODEST, offset < -_MODEST
+        return bool((above & (high > LARGEST_BOUND) | below & (low < -LARGEST_BOUND)).any())
+
+
+class Ablations(Check):
+    """Each variant pays what the rules for `drop` give from the raw weights and values."""
+
+    def __init__(self, checked: Checked, formulas: Formulas, deadline: Deadline) -> None:
+        self._checked, self._deadline = checked, deadline
+        self._full = _Parts(checked)
+        self.space = Space(checked.model, [formulas.reward, *self._full.nodes])
+
+    def suspects(self, cases: Cases) -> Array:
+        wrong = np.zeros(len(cases), np.bool_)
+        for *_, paid, expected in self._comparisons(cases):
+            self._deadline.enforce()
+            wrong |= _differ(paid, expected).any(axis=1)
+        return wrong
+
+    def explain(self, case: Cases) -> Explanation:
+        name, path, paid, expected = next(
+            found for found in self._comparisons(case) if _differ(*found[2:]).any()
+        )
+        step, span = _differ(paid, expected)[0].argmax(), self._checked.terms[path].name.span
+        message = f"in `{name}`, `{path}` pays {paid[0, step]:g} and not {expected[0, step]:g}"
+        return Explanation(str(Diagnostic("ablation", message, span)), span)
+
+    def _comparisons(self, cases: Cases) -> Iterator[tuple[str, str, Array, Array]]:
+        full = self._full.measure(cases)
+        for name, dropped, parts, paths, probe in self._variants:
+            expected = _paid(parts, full if parts is self._full else parts.measure(cases), dropped)
+            for path, paid in zip(paths, probe(cases), strict=True):
+                yield name, path, paid, np.broadcast_to(expected[path], paid.shape)
+
+    @cached_property
+    def _variants(self) -> list[tuple[str, frozenset[str], "_Parts", list[str], Probe]]:
+        model, found = self._checked.model, []
+        drops: dict[str, tuple[str, ...]]
+        drops = {f"no_{name}": (path,) for path, name in ablations.short_names(model).items()}
+        drops |= {name: ablation.drops for name, ablation in model.ablations.items()}
+        for name, variant in ablations.ablations(self._checked):
+            self._deadline.enforce()
+            parts, declared = self._full, model.ablations.get(name)
+            if declared and declared.settings:
+                parts = _Parts(edits.with_params(self._checked, declared.settings))
+            dropped = model.dropped.union(*(model.by_path[path].leaves for path in drops[name]))
+            terms = assemble(variant.model).terms
+            found.append((name, dropped, parts, [*terms], Probe(variant.model, [*terms.values()])))
+        return found
+
+
+class _Parts:
+    """Each component's own weight, and each leaf's value; for a potential, its whole payment."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.model, parts = checked.model, checked.model.by_path
+        terms = assemble(self.model).terms
+        self._nodes = {("weight", path): part.weight for path, part in parts.items()}
+        for path, part in parts.items():
+            if part.value is not None:
+                self._nodes["value", path] = terms[path] if part.kind == "potential" else part.value
+        self.nodes = [*self._nodes.values()]
+        self._probe = Probe(self.model, self.nodes)
+
+    def measure(self, cases: Cases) -> dict[tuple[str, str], Array]:
+        return dict(zip(self._nodes, self._probe(cases), strict=True))
+
+
+@np.errstate(all="ignore")
+def _paid(
+    parts: _Parts, measured: Mapping[tuple[str, str], Array], dropped: frozenset[str]
+) -> dict[str, Array]:
+    paid = {}
+
+    def visit(members: tuple[Component, ...], outer: Array, is_blend: bool) -> None:
+        weights = {member.path: measured["weight", member.path] for member in members}
+        if is_blend:
+            kept = [weights[m.path] for m in members if not dropped.issuperset(m.leaves)]
+            # A negative weight leaves the blend undefined, which is for `Finite` to report.
+            whole = sum((np.where(weight < 0, np.nan, weight) for weight in kept), np.zeros(1))
+            weights = {path: np.where(whole == 0, 0, w / whole) for path, w in weights.items()}
+        for member in members:
+            path, weight = member.path, outer * weights[member.path]
+            if member.value is None:
+                visit(member.members, weight, member.kind == "blend")
+            elif path in dropped:
+                paid[path] = outer * member.neutral
+            else:
+                paid[path] = measured["value", path] * (1 if member.kind == "potential" else weight)
+
+    visit(parts.model.components, np.ones(1), False)
+    return paid
+
+
+class Telescoping(Check):
+    """Over an episode of T steps, Σ γᵗ·F_t = γᵀ·Φ(s_T) − Φ(s_0), with Φ = 0 once terminated."""
+
+    def __init__(self, checked: Checked, formulas: Formulas) -> None:
+        self._checked, self._reward = checked, Reward(checked)
+        self._paths = list(formulas.potentials)
+        parts = [checked.model.by_path[path] for path in self._paths]
+        now = [graph.apply("mul", part.weight, part.value) for part in parts if part.value]
+        nodes = [formulas.reward, TERMINATED, *now, *map(graph.previous, now)]
+        self.space = Space(checked.model, [*nodes, *formulas.terms.values()], bool(self._paths))
+        self._probe = Probe(checked.model, nodes)
+
+    def suspects(self, cases: Cases) -> Array:
+        # The compiled reward refuses what is not finite, which is for `Finite` to report.
+        [rows] = _finite(self._probe(cases)[0]).nonzero()
+        wrong = np.zeros(len(cases), np.bool_)
+        for _, paid, expected, scale in self._sums(cases.select(rows)):
+            wrong[rows] |= _differ(paid, expected, scale)
+        return wrong
+
+    def explain(self, case: Cases) -> Explanation:
+        path, paid, expected, _ = next(
+            found for found in self._sums(case) if _differ(*found[1:])[0]
+        )
+        span = self._checked.terms[path].name.span
+        message = f"`{path}` adds up to {paid[0]:g} over this episode, and not {expected[0]:g}"
+        return Explanation(str(Diagnostic("potential", message, span)), span)
+
+    def _sums(self, cases: Cases) -> Iterator[tuple[str, Array, Array, Array]]:
+        if not (self._paths and len(cases)):
+            return
+        steps = _play(self._reward, cases)
+        _, terminated, *potentials = self._probe(cases)
+        discounts = (self._checked.model.discount or 0.0) ** np.arange(cases.steps + 1)
+        old = potentials[len(self._paths) :]
+        for path, after, before in zip(self._paths, potentials, old, strict=False):
+            payments = np.stack([terms[path] for terms in steps], axis=1)
+            last = np.where(terminated[:, -1], 0, after[:, -1])
+            expected = discounts[-1] * last - before[:, 0]
+            yield path, payments @ discounts[:-1], expected, np.abs(before).max(axis=1)
+
+
+def _play(reward: Reward, cases: Cases) -> list[dict[str, Array]]:
+    state, steps = reward.start(cases.at(0)), []
+    for moment in range(1, cases.steps + 1):
+        _, terms, state = reward.step(state, cases.at(moment))
+        steps.append(terms)
+    return steps
+
+
+def _finite(values: Array) -> Array:
+    return np.asarray(np.isfinite(values).all(axis=1))
+
+
+@np.errstate(all="ignore")
+def _differ(paid: Array, expected: Array, scale: Array | float = 0.0) -> Array:
+    is_close = np.abs(paid - expected) <= 1e-9 * (1 + np.abs(expected) + scale)
+    return np.asarray(np.isfinite(expected) & ~is_close)

@@ -1,0 +1,99 @@
+"""The result of one check, and a counterexample in the names that the spec uses."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from rewardlang.analysis.properties.cases import Cases, Space
+from rewardlang.analysis.properties.checks import Check
+from rewardlang.runtime.batch import Array
+from rewardlang.semantics.components import Input
+from rewardlang.semantics.graph import Variable
+from rewardlang.syntax.source import printable
+
+_SHOWN_ELEMENTS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """`counterexample` holds the inputs before the first step, and then after each."""
+
+    status: Literal["passed", "failed", "unfinished"]
+    examples: int
+    message: str | None = None
+    line: int | None = None
+    column: int | None = None
+    counterexample: list[dict[str, Any]] | None = None
+
+
+def failure(check: Check, case: Cases, examples: int, is_shrunk: bool) -> Outcome:
+    space, (text, span, values) = check.space, check.explain(case)
+    inputs = space.inputs | space.orders
+    moments = [
+        {name: _plain(inputs[name], array[0]) for name, array in case.at(moment).items()}
+        for moment in range(case.steps + 1)
+    ]
+    sections = _episode(space, moments) if space.episodic else {"with": _transition(space, moments)}
+    sections["where"] = [f"{name} = {_text(value.tolist())}" for name, value in values.items()]
+    lines = [text]
+    for heading, entries in sections.items():
+        lines += [f"  {heading}", *(f"    {entry}" for entry in entries)] if entries else []
+    if not is_shrunk:
+        lines.append("  the time limit cut the shrinking of this example short")
+    return Outcome(
+        status="failed",
+        examples=examples,
+        message=printable("\n".join(lines)),
+        line=span.line if span else None,
+        column=span.column if span else None,
+        counterexample=moments,
+    )
+
+
+def _transition(space: Space, moments: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for name, given in (space.inputs | space.orders).items():
+        is_read_before = Variable(name, 1) in space.read
+        if is_read_before and not given.constant:
+            lines += _assignments(space, given, moments[0][name], "prev({})")
+        if Variable(name) in space.read or (given.constant if is_read_before else given.table):
+            lines += _assignments(space, given, moments[1][name])
+    return list(dict.fromkeys(lines))
+
+
+def _episode(space: Space, moments: list[dict[str, Any]]) -> dict[str, list[str]]:
+    sections = {}
+    for step, values in enumerate(moments):
+        # What is fixed is shown once, and what every reset shares is not shown there.
+        shown = [
+            given
+            for name, given in (space.inputs | space.orders).items()
+            if name != "step"
+            and (not given.constant if step else given.start is None and not given.is_action)
+        ]
+        lines = [line for given in shown for line in _assignments(space, given, values[given.name])]
+        sections[f"step {step}" if step else "at reset"] = list(dict.fromkeys(lines))
+    return sections
+
+
+def _assignments(space: Space, given: Input, value: Any, form: str = "{}") -> list[str]:
+    if given.name in space.orders:
+        return [f"{given.name} takes the rows in the order {_text(value)}"]
+    if not given.table:
+        return [f"{form.format(given.name)} = {_text(value)}"]
+    column = given.name.removeprefix(given.table)
+    rows = [(f"{given.table}[{row}]{column}", item) for row, item in enumerate(value)]
+    lines = [f"{form.format(name)} = {_text(item)}" for name, item in rows]
+    return lines or [f"{given.table} has no rows"]
+
+
+def _plain(given: Input, value: Array) -> Any:
+    return (np.array(given.type.options)[value] if given.type.options else value).tolist()
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        items = [*map(_text, value[:_SHOWN_ELEMENTS]), *["…"] * (len(value) > _SHOWN_ELEMENTS)]
+        return f"[{', '.join(items)}]"
+    return f'"{value}"' if isinstance(value, str) else repr(value).removesuffix(".0")

@@ -1,0 +1,100 @@
+"""Runs the checks in turns, a batch each, so that a time limit takes from all of them alike."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.properties.cases import Cases
+from rewardlang.analysis.properties.checks import Check, Property
+from rewardlang.analysis.properties.drawing import batches
+from rewardlang.analysis.properties.laws import Ablations, Finite, Telescoping
+from rewardlang.analysis.properties.outcomes import Outcome, failure
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.formulas import assemble
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import nearest_or_all
+
+EXAMPLES = 2000
+TIME_LIMIT = 30.0
+# Suspects are confirmed a few at a time, since that is slow and the first will usually do.
+_CONFIRMED_AT_ONCE = 16
+
+
+def run(
+    checked: Checked, names: Sequence[str], examples: int, seed: int, time_limit: float | None
+) -> dict[str, Outcome]:
+    for what, value, least in (("examples", examples, 1), ("seed", seed, 0)):
+        if not isinstance(value, int | np.integer) or value < least:
+            raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}")
+    if time_limit is not None and not time_limit > 0:
+        raise ValueError(f"the time limit must be more than 0 seconds, not {time_limit!r}")
+    deadline = Deadline(time_limit or math.inf)
+    checks = _checks(checked, deadline)
+    for name in names:
+        if name not in checks:
+            raise ValueError(f"there is no property `{name}`; {nearest_or_all(name, checks)}")
+    # Each check has its own stream, so adding a property leaves the others' examples alone.
+    searches = {
+        name: _search(checks[name], int(examples), zlib.crc32(f"{seed} {name}".encode()), deadline)
+        for name in names or checks
+    }
+    outcomes = dict.fromkeys(searches, Outcome(status="unfinished", examples=0))
+    with suppress(OutOfTime):
+        while unfinished := [name for name in searches if outcomes[name].status == "unfinished"]:
+            for name in unfinished:
+                deadline.enforce()
+                outcomes[name] = next(searches[name])
+    return outcomes
+
+
+def _checks(checked: Checked, deadline: Deadline) -> dict[str, Callable[[], Check]]:
+    formulas = assemble(checked.model, checked.origins)
+    stated = (line for line in checked.statements if isinstance(line, tree.Property))
+    return {
+        **{line.name.value: partial(Property, line, formulas) for line in stated},
+        "(finite)": partial(Finite, checked, formulas),
+        "(ablations)": partial(Ablations, checked, formulas, deadline),
+        "(potentials)": partial(Telescoping, checked, formulas),
+    }
+
+
+def _search(
+    make: Callable[[], Check], examples: int, seed: int, deadline: Deadline
+) -> Iterator[Outcome]:
+    """The outcome so far, after each batch."""
+    check, tried = make(), 0
+    for cases in batches(check.space, examples, np.random.default_rng(seed)):
+        tried += len(cases)
+        if case := _counterexample(check, cases, deadline):
+            yield _shrunk(check, case, tried, seed, deadline)
+            return
+        yield Outcome(status="passed" if tried == examples else "unfinished", examples=tried)
+
+
+def _counterexample(check: Check, cases: Cases, deadline: Deadline) -> Cases | None:
+    [rows] = check.suspects(cases).nonzero()
+    # The smallest first: it leaves the least to shrink.
+    sizes = sum(np.abs(a).reshape(len(cases), -1).sum(axis=1) for a in cases.arrays.values())
+    rows = rows[np.argsort(np.asarray(sizes)[rows], kind="stable")]
+    for start in range(0, len(rows), _CONFIRMED_AT_ONCE):
+        deadline.enforce()
+        suspects = cases.select(rows[start : start + _CONFIRMED_AT_ONCE])
+        if any(verdicts := check.confirmed(suspects)):
+            return suspects.select([verdicts.index(True)])
+    return None
+
+
+def _shrunk(check: Check, case: Cases, tried: int, seed: int, deadline: Deadline) -> Outcome:
+    from rewardlang.analysis.properties.shrinking import shrink  # Hypothesis is slow to import.
+
+    def fails(candidate: Cases) -> bool:
+        deadline.enforce()
+        return check.fails(candidate)
+
+    case, is_shrunk = shrink(check.space, case, fails, seed)
+    return failure(check, case, tried, is_shrunk)

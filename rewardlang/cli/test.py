@@ -1,0 +1,46 @@
+"""`rewardlang test`."""
+
+# ruff: noqa: PT028 (this is a command, not a pytest test)
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from rewardlang.analysis.properties import runner
+from rewardlang.cli.options import Json, SpecArgument
+from rewardlang.cli.output import print_json, print_table, say
+from rewardlang.spec import load
+
+
+def test(
+    spec: SpecArgument,
+    examples: Annotated[
+        int, typer.Option(metavar="N", help="Transitions or episodes for each check.")
+    ] = runner.EXAMPLES,
+    seed: Annotated[int, typer.Option(metavar="S", help="The same seed, the same examples.")] = 0,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Stop after this long, and say so.")
+    ] = runner.TIME_LIMIT,
+    as_json: Json = False,
+) -> None:
+    """Search for a counterexample to each property, and to the laws that every spec obeys.
+
+    Example: rewardlang test epidemic/potential_field
+    """
+    outcomes = runner.run(load(spec)._checked, (), examples, seed, time_limit)
+    counts = Counter(outcome.status for outcome in outcomes.values())
+    if as_json:
+        results = {name: asdict(outcome) for name, outcome in outcomes.items()}
+        print_json({"seed": seed, "properties": results})
+    else:
+        for message in filter(None, (outcome.message for outcome in outcomes.values())):
+            say(message + "\n")
+        rows = [(name, outcome.status, outcome.examples) for name, outcome in outcomes.items()]
+        print_table(["property", "result", "examples"], rows)
+        say(f"\n{spec}: {', '.join(f'{n} {status}' for status, n in sorted(counts.items()))}")
+        if counts["unfinished"]:
+            say(f"The time limit of {time_limit:g} s cut the search short; raise --time-limit.")
+    if counts["failed"]:
+        raise typer.Exit(1)
