@@ -12,6 +12,7 @@ from rewardlang.syntax.diagnostics import SpecError
 __all__ = [
     "CaptureWrapper",
     "ParallelRewardWrapper",
+    "Recording",
     "Reward",
     "RewardError",
     "RewardWrapper",
@@ -24,6 +25,7 @@ __all__ = [
     "load",
     "parse",
     "prove",
+    "record",
     "score",
 ]
 
@@ -32,7 +34,8 @@ if TYPE_CHECKING:
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
     from rewardlang.wrappers.parallel import ParallelRewardWrapper
-    from rewardlang.wrappers.scoring import score
+    from rewardlang.wrappers.recording import Recording
+    from rewardlang.wrappers.scoring import record, score
     from rewardlang.wrappers.single import RewardWrapper
     from rewardlang.wrappers.vector import VectorRewardWrapper
 else:
@@ -40,11 +43,13 @@ else:
     _HOMES = {
         "CaptureWrapper": "wrappers.capture",
         "ParallelRewardWrapper": "wrappers.parallel",
+        "Recording": "wrappers.recording",
         "RewardWrapper": "wrappers.single",
         "VectorRewardWrapper": "wrappers.vector",
         "check": "checking",
         "diff": "verdicts",
         "prove": "verdicts",
+        "record": "wrappers.scoring",
         "score": "wrappers.scoring",
     }
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli import ablate, check, diff, fmt, prove, score, show, test, watch
+from rewardlang.cli import ablate, check, diff, fmt, prove, record, score, show, test, watch
 from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
@@ -68,6 +68,7 @@ for _command in (
     fmt.fmt,
     ablate.ablate,
     score.score,
+    record.record,
     prove.prove,
     test.test,
     diff.diff,
