@@ -1,17 +1,23 @@
-"""A spec's tree of terms, with the weight that each one really carries."""
+"""A spec's tree of terms, with the weight that each one really carries and what it can pay."""
 
 import re
 from dataclasses import dataclass
 
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.intervals.interval import INF, Interval, is_open
+from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import assemble
 from rewardlang.semantics.unrolling import static_value
 from rewardlang.syntax import tree
 
+_SECONDS_FOR_MEMORIES = 5
+
 
 @dataclass(frozen=True)
 class Entry:
-    """A number is None where it varies from step to step."""
+    """A number is None where it varies from step to step. `bounds` are on the weighted value."""
 
     path: str
     kind: str
@@ -20,13 +26,17 @@ class Entry:
     effective_weight: float | None
     formula: str | None
     pays: float | None
+    bounds: tuple[float, float]
+    may_be_nan: bool
 
 
 def outline(checked: Checked) -> list[Entry]:
     model = checked.model
     formulas, params = assemble(model), model.param_values
-    entries = []
-    for path, component in model.by_path.items():
+    parts, entries = model.by_path, []
+    sums = (graph.total(formulas.terms[leaf] for leaf in part.leaves) for part in parts.values())
+    intervals = Ranges(model, Deadline(_SECONDS_FOR_MEMORIES)).of(sums)
+    for (path, component), interval in zip(parts.items(), intervals, strict=True):
         statement = checked.terms[path]
         weight = static_value(formulas.weights[path], params)
         pays = static_value(formulas.terms[path], params) if component.value else None
@@ -39,9 +49,19 @@ def outline(checked: Checked) -> list[Entry]:
                 effective_weight=weight if isinstance(weight, float) else None,
                 formula=one_line(statement.value) if statement.value else None,
                 pays=pays if isinstance(pays, float) else None,
+                bounds=_ends(interval),
+                may_be_nan=interval.nan,
             )
         )
     return entries
+
+
+def _ends(interval: Interval) -> tuple[float, float]:
+    """Outwards to infinity or to 0, from the floats that stand next to them."""
+    low, high = interval[:2] if interval.has_numbers else (-INF, INF)
+    low = -INF if is_open(low) else 0.0 if 0 <= low < 1e-150 else low
+    high = INF if is_open(high) else 0.0 if -1e-150 < high <= 0 else high
+    return low, high
 
 
 def reward_form(checked: Checked) -> tree.Expr | None:

@@ -18,7 +18,7 @@ def show(
     latex: Annotated[bool, typer.Option("--latex", help="Print equations (amsmath).")] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the tree of terms, each with the weight that it really carries.
+    """Print the tree of terms, each with the weight that it really carries and its bounds.
 
     Example: rewardlang show epidemic/potential_field --set movement.weight=0.5
     """
@@ -41,7 +41,7 @@ def show(
     if latex:
         say(equations(checked))
         return
-    print_table(["term", "weight", "effective", "formula"], map(_row, entries))
+    print_table(["term", "weight", "effective", "bounds", "formula"], map(_row, entries))
     settings = {**spec.params, **({} if spec.discount is None else {"discount": spec.discount})}
     notes = [f"These weights apply before: reward = {one_line(form)}"] if form else []
     notes += [", ".join(f"{key} = {literal(value)}" for key, value in settings.items())]
@@ -57,4 +57,6 @@ def _row(entry: Entry) -> list[str]:
     formula = ("Φ: " if entry.kind == "potential" else "") + (entry.formula or "")
     if entry.pays is not None and (entry.pays or not entry.dropped):
         formula += f"  (always pays {entry.pays:+.6g})"
-    return [label, entry.weight, "dropped" if entry.dropped else effective, formula]
+    low, high = entry.bounds
+    bounds = f"[{low:.6g}, {high:.6g}]" + " or NaN" * entry.may_be_nan
+    return [label, entry.weight, "dropped" if entry.dropped else effective, bounds, formula]

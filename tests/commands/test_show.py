@@ -24,6 +24,24 @@ def test_effective_weights_multiply_down_the_tree(cli, write):
     assert shown(cli, path, "--set", "y.weight=1")["g.b.x"]["effective_weight"] == 3
 
 
+def test_bounds_have_every_weight_applied(cli, write):
+    path = write("""
+        input x: number in [-1, 4]
+        group g weight -2 {
+            term root weight 3 = sqrt(x)
+            term time = step
+        }
+    """)
+    terms = shown(cli, path)
+    bounds = {key: (entry["bounds"], entry["may_be_nan"]) for key, entry in terms.items()}
+    assert bounds == {
+        "g": ([None, -2], True),
+        "g.root": ([-12, 0], True),
+        "g.time": ([None, -2], False),
+    }
+    assert "[-12, 0] or NaN" in cli("show", path).stdout
+
+
 def test_a_sign_applied_twice_is_plain(cli, write):
     assert "pays +6" in cli("show", write("param cost = -2\nterm errors weight -cost = 3")).stdout
 

@@ -1,0 +1,20 @@
+"""A limit on the time that an analysis may take."""
+
+import time
+
+
+class OutOfTime(Exception):
+    """The analysis was cut short. What it had found by then still stands."""
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def enforce(self) -> None:
+        if self.has_passed:
+            raise OutOfTime

@@ -1,0 +1,1 @@
+"""Bounds on every value of a spec, from the declared ranges."""

@@ -1,0 +1,94 @@
+"""Shapes in the graph whose bounds are tighter than those of their parts."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from rewardlang.analysis.intervals.arithmetic import EPSILON, padded
+from rewardlang.analysis.intervals.conditions import Lookup, square_base
+from rewardlang.analysis.intervals.interval import (
+    ANYTHING,
+    FALSE,
+    INF,
+    NOT_ZERO,
+    TINY,
+    TRUE,
+    Interval,
+    between,
+    is_open,
+)
+from rewardlang.semantics import graph
+from rewardlang.semantics.graph import Axis, Node, apply
+
+_HALF = graph.constant(0.5)
+_SKIPPED = {"sum": graph.ZERO, "least": graph.constant(INF), "greatest": graph.constant(-INF)}
+# A value without a range is taken to wrap round no more often than this.
+_TURNS = 1e6
+
+
+class Generator(NamedTuple):
+    axes: tuple[Axis, ...]
+    kept: Node
+    element: Node
+
+    def over_kept(self, op: str) -> Node:
+        node = self.kept if op == "any" else graph.as_number(self.kept)
+        for axis in reversed(self.axes):
+            node = apply(op, node, data=axis)
+        return node
+
+
+def generators(reduction: Node) -> Iterator[Generator]:
+    """Each generator that this `sum`, `least` or `greatest` may have been written as."""
+    body, axes = reduction, list[Axis]()
+    while body.op == reduction.op:
+        axes.append(body.data)
+        body = body.args[0]
+        yield Generator(tuple(axes), graph.TRUE, body)
+    if body.op == "where" and body.args[2] is _SKIPPED[reduction.op]:
+        yield Generator(tuple(axes), body.args[0], body.args[1])
+
+
+def wrapped(difference: Node, look: Lookup) -> Interval:
+    """`x - size * floor(x / size + 0.5)`, as in `torus_offset`, is within half of `size` of 0."""
+    x, whole_turns = difference.args
+    if whole_turns.op != "mul" or whole_turns.args[1].op != "floor":
+        return ANYTHING
+    size, turns = whole_turns.args
+    if turns.args[0] is not apply("add", apply("div", x, size), _HALF):
+        return ANYTHING
+    reach, period = look(x), look(size)
+    if not (reach.is_finite and period.is_bounded and period.gap > EPSILON):
+        return ANYTHING
+    longest = period.magnitude
+    furthest = _TURNS * longest if is_open(reach.magnitude) else reach.magnitude
+    return padded(between(-longest / 2, longest / 2, True), 4 * EPSILON * (furthest + longest))
+
+
+def compared(node: Node, facts: Mapping[Node, Interval], look: Lookup) -> Interval:
+    """`a - b` or `a / b`, where a condition has compared `a` with `b`."""
+    a, b = node.args
+    result = ANYTHING
+    for small, large in ((a, b), (b, a)):
+        is_less = facts.get(apply("lt", small, large)) == TRUE
+        is_less |= facts.get(apply("le", large, small)) == FALSE
+        is_at_most = is_less or facts.get(apply("le", small, large)) == TRUE
+        is_at_most |= facts.get(apply("lt", large, small)) == FALSE
+        differ = facts.get(apply("ne", small, large)) == TRUE
+        differ |= facts.get(apply("eq", small, large)) == FALSE
+        if node.op == "sub" and differ:
+            result = result.meet(NOT_ZERO)
+        if node.op == "sub" and is_at_most:
+            gap = TINY * is_less
+            side = between(-INF, -gap, True) if small is a else between(gap, INF, True)
+            result = result.meet(side)
+        if node.op == "div" and is_at_most and small is a and look(a).low >= 0:
+            result = result.meet(between(0.0, 1.0, True))
+    return result
+
+
+def zero_is_positive(node: Node, look: Lookup) -> bool:
+    """Whether a divisor is never -0.0, which would turn the sign of the result."""
+    while node.op in ("sqrt", "sum", "pick"):
+        node = node.args[0]
+    is_size = node.op in ("abs", "number", "exp") or square_base(node) is not None
+    return is_size or (node.op == "variable" and look(node).low >= 0)

@@ -1,0 +1,104 @@
+"""The intervals of a spec's inputs, params and memories, and so of any of its nodes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.intervals.evaluator import IntervalEvaluator
+from rewardlang.analysis.intervals.interval import (
+    ANYTHING,
+    EITHER,
+    INF,
+    LARGE,
+    Interval,
+    between,
+    hull,
+    point,
+)
+from rewardlang.semantics import graph
+from rewardlang.semantics.components import Input, Memory, Model
+from rewardlang.semantics.graph import Node
+
+# Rounds of a memory's fixed point: exact ones, then ones that jump to the bounds of its parts.
+_EXACT_ROUNDS, _JUMPING_ROUNDS = 3, 12
+
+
+class Ranges:
+    """Bounds that hold on every step whose inputs are in their ranges, at the params' values."""
+
+    def __init__(self, model: Model, deadline: Deadline | None = None) -> None:
+        self._model = model
+        self._rows = {given.table: given.rows for given in model.inputs.values()}
+        # For each memory, its interval after a step and its interval before one.
+        self._memories: dict[str, tuple[Interval, Interval]] = {}
+        for name, memory in model.memories.items():
+            if deadline and deadline.has_passed:
+                break  # The other memories can then be anything.
+            self._settle(name, memory)
+        self._evaluator = self._fresh()
+
+    def of(self, nodes: Iterable[Node]) -> list[Interval]:
+        roots = list(nodes)
+        bounds = self._evaluator.bound(roots)
+        return [bounds[root] for root in roots]
+
+    def _fresh(self) -> IntervalEvaluator:
+        return IntervalEvaluator(self._leaf, self._rows)
+
+    def _settle(self, name: str, memory: Memory) -> None:
+        def following(old: Interval) -> Interval:
+            self._memories[name] = old, old
+            return self._fresh().bound([memory.next])[memory.next]
+
+        # The values at reset are among those that `prev` can give.
+        first = graph.previous(memory.start)
+        old = start = self._fresh().bound([first])[first]
+        self._memories[name] = start, start
+        parts = self._fresh().bound([memory.next]).values()
+        ends = {abs(end) for part in parts if part.is_bounded for end in part[:2]}
+        # A running average may pass the end of its input's range by a rounding error.
+        stops = [0.0, *(end * scale for end in ends for scale in (1, -1, 1 + 1e-12, -1 - 1e-12))]
+        rounds = 0
+        while (grown := hull([old, new := following(old)])) != old:
+            rounds += 1
+            jumps = stops if rounds <= _EXACT_ROUNDS + _JUMPING_ROUNDS else []
+            old = grown if rounds <= _EXACT_ROUNDS else _widened(old, grown, jumps)
+        # Widening overshoots, and one more step takes some of that back.
+        new = following(hull([start, new]))
+        self._memories[name] = new, hull([start, new])
+
+    def _leaf(self, leaf: Node) -> list[Interval]:
+        if leaf.op != "variable":
+            value = self._model.params[leaf.data].value if leaf.op == "param" else leaf.data
+            ranges = list(map(point, value if isinstance(value, tuple) else [value]))
+        elif leaf.data.name in self._model.inputs:
+            ranges = _declared(self._model.inputs[leaf.data.name], earlier=leaf.data.lag > 0)
+        elif leaf.data.name in self._memories:
+            ranges = [self._memories[leaf.data.name][leaf.data.lag > 0]]
+        else:
+            ranges = [EITHER if leaf.is_bool else ANYTHING]
+        return ranges if len(set(ranges)) > 1 else ranges[:1]
+
+
+def _declared(given: Input, earlier: bool) -> list[Interval]:
+    low, high, whole = given.low, given.high, given.whole or given.type.kind != "number"
+    if given.type.kind != "number":
+        low, high = 0.0, (len(given.type.options) or 2) - 1.0
+    has_start = earlier and (given.start is not None or given.is_action)
+    columns = np.broadcast_arrays(*map(np.ravel, (low, high, given.start or 0.0)))
+    return [
+        hull(
+            [between(max(low, -LARGE), min(high, LARGE), whole=whole), *[point(start)] * has_start]
+        )
+        for low, high, start in np.array(columns, float).T.tolist()
+    ]
+
+
+def _widened(old: Interval, grown: Interval, stops: list[float]) -> Interval:
+    """Each end that is still moving jumps to the next stop, so that the search ends."""
+    stops = [*stops, -LARGE, LARGE, -INF, INF]
+    low = old.low if grown.low == old.low else max(s for s in stops if s <= grown.low)
+    high = old.high if grown.high == old.high else min(s for s in stops if s >= grown.high)
+    gap = grown.gap if grown.gap == old.gap else 0.0
+    return hull([grown, between(low, high, grown.nan, grown.whole, gap)])._replace(gap=gap)
