@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.analysis import ablations
+from rewardlang import checking
 from rewardlang.cli.options import Json
 from rewardlang.cli.output import print_json, say
-from rewardlang.spec import load
-from rewardlang.syntax.diagnostics import Diagnostic, SpecError
+from rewardlang.syntax.diagnostics import Diagnostic
 
 
 def check(
@@ -16,6 +15,9 @@ def check(
         list[str], typer.Argument(metavar="SPEC...", help=".reward files, or library names.")
     ],
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Stop looking for warnings after this long.")
+    ] = 10.0,
     as_json: Json = False,
 ) -> None:
     """Report every error and warning in a spec.
@@ -24,7 +26,7 @@ def check(
     """
     found: list[Diagnostic] = []
     for name in specs:
-        own = _diagnose(name)
+        own = checking.check(name, time_limit=time_limit)
         found += own
         if not as_json:
             say("\n\n".join([*map(str, own), f"{name}: {_summary(own)}"]))
@@ -32,15 +34,6 @@ def check(
         print_json({"diagnostics": [diagnostic.as_dict() for diagnostic in found]})
     if any(strict or diagnostic.severity == "error" for diagnostic in found):
         raise typer.Exit(1)
-
-
-def _diagnose(name: str) -> list[Diagnostic]:
-    try:
-        checked = load(name)._checked
-        list(ablations.declared(checked))
-    except SpecError as failure:
-        return list(failure.diagnostics)
-    return []
 
 
 def _summary(found: list[Diagnostic]) -> str:

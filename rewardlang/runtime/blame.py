@@ -24,7 +24,7 @@ def blame(
     arrays: Mapping[Variable, Array],
 ) -> RewardError:
     """`arrays` holds the failing row alone."""
-    trace = _Trace(checked, root, rows, arrays)
+    trace = Trace(checked, root, rows, arrays)
     path: list[tuple[Node, Place]] = [(root, {})]
     while deeper := trace.cause(*path[-1]):
         path.append(deeper)
@@ -49,7 +49,7 @@ def blame(
     return RewardError(str(Diagnostic("non-finite", message, span, hint)))
 
 
-class _Trace:
+class Trace:
     """The value of every node under a root, for one transition."""
 
     def __init__(

@@ -58,3 +58,18 @@ print(sorted({"torch", "numba", "sympy", "matplotlib"} & set(sys.modules)))
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert printed.stdout == "epidemic/potential_field: ok\n[]\n"
+
+
+def test_warnings_fail_only_when_strict(cli, write):
+    path = write("input d: number in [0, 1]\nterm a = 2 + 1 / d")
+    result = cli("check", path, "--json")
+    [found] = json.loads(result.stdout)["diagnostics"]
+    assert (found["code"], found["severity"]) == ("non-finite", "warning")
+    assert (found["line"], found["column"]) == (2, 14)
+    assert (result.exit_code, cli("check", path, "--strict").exit_code) == (0, 1)
+
+
+def test_the_time_limit(cli, write):
+    path = write("term a = step")
+    assert "warning[incomplete]" in cli("check", path, "--time-limit", "1e-12").stdout
+    assert cli("check", path, "--time-limit", "0").exit_code == 2

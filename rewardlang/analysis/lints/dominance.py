@@ -1,0 +1,68 @@
+"""`dominant-term`: one term swings so far that a learner will hardly notice another."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rewardlang.analysis.intervals.interval import Interval
+from rewardlang.analysis.lints.scenes import Scenes
+from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.runtime.batch import Array
+from rewardlang.semantics import graph
+from rewardlang.semantics.graph import Variable
+from rewardlang.syntax.diagnostics import listing
+
+_RATIO = 40
+# Penalties and flat bonuses are often meant to be slight.
+_RATIO_IF_SLIGHT = 1_000
+_FEW_VALUES = 8
+
+
+def dominant_term(subject: Subject) -> Iterator[Finding]:
+    paid, model = subject.paid, subject.model
+    bounds = dict(zip(paid, subject.ranges.of(paid.values()), strict=True))
+    swings = {p: b.high - b.low for p, b in bounds.items() if b.is_bounded and b.high > b.low}
+    if not (subject.added and swings) or max(swings.values()) < _RATIO * min(swings.values()):
+        return
+    scenes = Scenes(subject.player)
+    start = scenes.draw()
+    values = subject.player.play([start, scenes.after(start, scenes.varying, 1)]).values[-1, 1:]
+    samples = {path: row[np.isfinite(row)] for path, row in zip(paid, values, strict=True)}
+    reads = {path: [leaf.data for leaf in graph.variables([paid[path]])] for path in swings}
+
+    def is_state(variable: Variable) -> bool:
+        return variable.name in scenes.state or variable.name in model.memories
+
+    # Ranges do not say how far one step goes, so they cannot show that a difference is large.
+    seen = {
+        path: float(np.ptp(samples[path]))
+        for path in swings
+        if _is_dense(samples[path]) and not any(variable.lag for variable in reads[path])
+    }
+    if not seen:
+        return
+    loudest = max(seen, key=seen.__getitem__)
+    drowned = [
+        path
+        for path, swing in swings.items()
+        if any(map(is_state, reads[path])) and len(np.unique(samples[path])) > 1
+        if seen[loudest] >= swing * _ratio(bounds[path], samples[path], reads[path])
+    ]
+    if drowned:
+        most = max(swings[path] for path in drowned)
+        message = (
+            f"`{loudest}` swings by {figure(seen[loudest])} and drowns {listing(drowned, 5)}, "
+            f"which can change by only {figure(most)}"
+        )
+        hint = f"rescale one of them: they are {seen[loudest] / most:,.0f} times apart"
+        yield Finding(message, subject.place(loudest), hint, tuple(drowned))
+
+
+def _is_dense(values: Array) -> bool:
+    """A rare event is rightly paid far more than what comes on every step."""
+    return len(np.unique(values)) > _FEW_VALUES and float(np.mean(values != 0)) > 0.55
+
+
+def _ratio(bounds: Interval, values: Array, reads: list[Variable]) -> float:
+    is_flat = len(np.unique(values)) == 2 and not any(variable.lag for variable in reads)
+    return _RATIO_IF_SLIGHT if bounds.high <= 0 or is_flat else _RATIO

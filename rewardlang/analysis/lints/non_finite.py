@@ -1,0 +1,96 @@
+"""`non-finite`: inputs within their ranges that make the reward NaN or infinite.
+
+The bounds say where that cannot happen. Elsewhere, only a step on which it does happen counts.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rewardlang.analysis.lints.failures import Failure, failures
+from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.runtime.blame import Place, Trace
+from rewardlang.semantics import graph
+from rewardlang.semantics.graph import Node
+
+_GUARD = "guard it with `if`, or declare a range that rules this out"
+
+
+def non_finite(subject: Subject) -> Iterator[Finding]:
+    [reward] = subject.ranges.of([subject.formulas.reward])
+    if reward.is_finite:
+        return
+    terms = subject.formulas.terms
+    bounds = dict(zip(terms, subject.ranges.of(terms.values()), strict=True))
+    suspects = [path for path in terms if not bounds[path].is_finite]
+    player = subject.playing([subject.formulas.reward, *(terms[path] for path in suspects)])
+    seen = set()
+    for failure in failures(subject, player):
+        subject.deadline.enforce()
+        path, root = [None, *suspects][failure.root], player.roots[failure.root]
+        trace = Trace(subject.checked, root, failure.rows, failure.arrays)
+        chain: list[tuple[Node, Place]] = [(root, {})]
+        while deeper := trace.cause(*chain[-1]):
+            chain.append(deeper)
+        culprit, place = chain[-1]
+        fault = _fault(subject, culprit, [trace.value(arg, place) for arg in _read(culprit, place)])
+        if fault is None:
+            continue
+        statement = subject.checked.terms[path].span if path else subject.place(None)
+        origins = subject.checked.origins
+        spans = next((origins[node] for node, _ in chain[::-1] if node in origins), [])
+        span = next(filter(statement.contains, spans), spans[0] if spans else subject.place(path))
+        if (span, path) not in seen:
+            seen.add((span, path))
+            witness = _witness(subject, culprit if culprit.args else root, failure)
+            message = f"`{span.excerpt}` {fault[0]}{witness}"
+            yield Finding(message, span, fault[1], (path,) if path else ())
+
+
+def _read(node: Node, place: Place) -> list[Node]:
+    return [arg for arg in node.args if place.keys() >= set(arg.axes)]
+
+
+def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, str] | None:
+    """What went wrong and how to mend it; None if it takes values too odd to count as evidence."""
+    match node.op, operands:
+        case (("div" | "floordiv" | "mod"), [_, 0]):
+            return "can divide by 0", f"divide by `max(…, 1e-8)`, {_GUARD}"
+        case "log", [x]:
+            what = "0" if x == 0 else "a negative number"
+            return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
+        case "sqrt", _:
+            return "can take the root of a negative number", f"write `sqrt(max(…, 0))`, {_GUARD}"
+        case "pow", [0, _]:
+            return "can raise 0 to a negative power", f"raise `max(…, 1e-8)`, {_GUARD}"
+        case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
+            return "can take a root of a negative number", f"raise `abs(…)`, {_GUARD}"
+        case (("exp" | "pow"), _) if all(x.is_bounded for x in subject.ranges.of(node.args)):
+            return "can overflow", "cap the exponent with `min`, or narrow the range"
+        case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
+            return f"can take element {index:g} of {node.data.size}", f"clip the index, {_GUARD}"
+        case "constant", _ if node is graph.NAN:
+            return "can have a negative weight in its blend", "write the weight as `max(…, 0)`"
+        case "constant", _:
+            return "can be infinite", "pay a large finite amount instead"
+    return None
+
+
+def _witness(subject: Subject, node: Node, failure: Failure) -> str:
+    operands = node.args[1:] if node.op in ("div", "floordiv", "mod") else [node]
+    clauses = []
+    for leaf in graph.walk(operands):
+        if leaf.op == "param":
+            clauses.append(f"`{leaf.data}` is {figure(subject.model.params[leaf.data].value)}")
+        elif leaf.op in graph.REDUCTIONS and failure.rows.get(leaf.data.table) == 0:
+            clauses.append(f"`{leaf.data.table}` has no rows")
+        elif leaf.op == "variable" and not leaf.data.name.startswith("("):
+            (name, lag), [value] = leaf.data, failure.arrays[leaf.data]
+            given = subject.model.inputs.get(name)
+            if given and given.type.options:
+                value = np.array(given.type.options)[value.astype(int)].tolist()
+            if np.size(value):
+                text = repr(value).replace("'", '"') if isinstance(value, str | list) else None
+                clauses.append(f"`{'prev(' * lag}{name}{')' * lag}` is {text or figure(value)}")
+    clauses = list(dict.fromkeys(clauses))
+    return f", as when {' and '.join(clauses[:3])}{' and …' * (len(clauses) > 3)}" * bool(clauses)
