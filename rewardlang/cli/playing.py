@@ -53,7 +53,7 @@ def load_for_play(name: str, sets: list[str] | None) -> Spec:
         for key in changes.keys() - {*spec.params, "discount"}:
             if f"`{key}`" in found.message and not key.endswith(WEIGHT):
                 hint = f"for a setting of the world, use `--env {key}={changes[key]}`"
-                hint = f"{found.hint}\n{hint}" if found.hint else hint
+                hint = f"{hint}; in the spec, {found.hint}" if found.hint else hint
                 raise error(found.code, found.message, found.span, hint) from None
         raise
 

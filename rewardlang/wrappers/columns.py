@@ -67,7 +67,7 @@ class Tape:
 
 
 def reset_rows(lengths: Array) -> Array:
-    return np.cumsum(lengths + 1) - lengths - 1
+    return np.concatenate([[0], np.cumsum(lengths[:-1] + 1)])
 
 
 def as_plain(value: Any) -> Array | None:

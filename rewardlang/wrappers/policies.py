@@ -99,7 +99,8 @@ def _row_by_row(act: Callable[[Any], Any], envs: Any) -> Actor:
         actions = [act(row) for row in iterate(envs.observation_space, observations)]
         if space.shape is not None:
             return np.array(actions)
-        return concatenate(space, actions, create_empty_array(space, envs.num_envs))
+        batch: Any = create_empty_array(space, envs.num_envs)
+        return concatenate(space, actions, batch)
 
     return act_on_each
 

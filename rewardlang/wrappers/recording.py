@@ -35,7 +35,7 @@ class Recording:
     @property
     def _starts(self) -> Array:
         """Where each episode begins in an array with one entry per step."""
-        return np.cumsum(self.lengths) - self.lengths
+        return np.concatenate([[0], np.cumsum(self.lengths[:-1])])
 
 
 class Payments(NamedTuple):

@@ -73,7 +73,7 @@ class _Game:
     pictures: list[Array] | None
 
     def play_one(self, episode: int, seed: int) -> int:
-        base, outcome, step = self.env.unwrapped, {}, 0
+        base, outcome, step = self.env.unwrapped, dict[str, Any](), 0
         observation, info = self.env.reset(seed=seed)
         while True:
             inputs = base.reward_inputs() if hasattr(base, "reward_inputs") else {}
@@ -90,7 +90,7 @@ class _Game:
 
     def play_batch(self, size: int, seed: int) -> Array:
         observations, info = self.env.reset(seed=seed)
-        running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), {}
+        running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), dict[str, Any]()
         terminated = truncated = np.zeros(size, np.bool_)
         for step in count():
             inputs = {**_inputs(self.env), "terminated": terminated, "truncated": truncated}

@@ -11,11 +11,20 @@ from gymnasium import spaces
 from rewardlang.extras import requiring
 
 # The file does not name its algorithm, but holds that algorithm's settings. PPO has A2C's too.
-_MARKS = {"clip_range": "PPO", "gae_lambda": "A2C", "target_entropy": "SAC"}
-_MARKS |= {"exploration_fraction": "DQN"}
+_MARKS = {
+    "clip_range": "PPO",
+    "gae_lambda": "A2C",
+    "target_entropy": "SAC",
+    "exploration_fraction": "DQN",
+}
 # Acting needs no replay buffer, and a saved seed would reseed the whole process.
-_NOT_FOR_ACTING = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
-_NOT_FOR_ACTING |= {"seed": None, "verbose": 0}
+_NOT_FOR_ACTING: dict[str, Any] = {
+    "buffer_size": 1,
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": {},
+    "seed": None,
+    "verbose": 0,
+}
 
 
 def load_policy(path: Path) -> Any:

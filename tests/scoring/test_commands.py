@@ -58,6 +58,19 @@ def test_json(cli, write):
         ("score a.reward --env num_envs=2", "`num_envs` is not a setting"),
         ("score a.reward --env colour=2", "colour"),
         ("score epidemic/constant --env bta=1", "did you mean 'beta'"),
+        ("score epidemic/constant --env reward_ablation=no_health", "--ablations"),
+        ("score epidemic/constant --env reward_type=constant", "--ablations"),
+        ("score a.reward --world Pendulum-v1", "different worlds"),
+        ("score gymnasium/pendulum --env gravity=1", "gravity"),
+        ("score gymnasium/pendulum --policy greedy", "there are: `random`"),
+        ("score gymnasium/pendulum --policy absent.zip", "absent.zip: No such file"),
+        ("score gymnasium/pendulum --policy text.zip", "not a PPO, A2C, SAC or DQN model"),
+        ("score a.reward r.npz --seed 0 --env a=1", "--seed, --env cannot be used with a rec"),
+        ("score a.reward r.npz --recording r.npz", "one recording"),
+        ("record --out r.npz", "give a spec, or a world"),
+        ("record a.reward --out r.txt", "must end in .npz"),
+        ("record a.reward --out r.npz --omit ob", "cannot omit `ob`"),
+        ("record --world absent_module:A-v0 --out r.npz", "absent_module"),
         ("watch a.reward --steps 0", "steps must be"),
         ("watch a.reward --out a.reward", "must end in .gif"),
         ("watch a.reward --out absent/a.gif", "no folder absent"),
@@ -67,6 +80,7 @@ def test_mistakes_get_one_line(cli, write, words, message):
     write(SPEC)
     write("term t = 1", "nowhere.reward", world="")
     write("input wind: number\nterm t = wind", "extra.reward")
+    write("", "text.zip")
     result = cli(*words.split())
     assert result.exit_code == 2
     [line] = result.stderr.splitlines()
@@ -105,3 +119,49 @@ def test_a_failed_write_keeps_the_old_file(cli, write, monkeypatch):
     Path("episode.gif").write_bytes(b"old")
     assert cli("watch", write(SPEC)).exit_code == 2
     assert [path.read_bytes() for path in Path().glob("*.gif")] == [b"old"]
+
+
+def test_a_recording_scores_as_live_play_does(cli, write):
+    name, options = write(SPEC), ("--episodes", 4, "--seed", 2, "--env", "limit=5")
+    wrote = cli("record", "--world", "corridor", *options, "--out", "r.npz")
+    assert rows(wrote) == ["Wrote 4 episodes of random from seed 2 to r.npz: 17 steps"]
+    for form in ((), ("--json",)):
+        live = rows(cli("score", name, *options, *form))
+        assert rows(cli("score", name, "--recording", "r.npz", *form)) == live
+        assert rows(cli("score", "r.npz", name, *form)) == live
+    assert "the recording is of `Corridor-v0`" in cli("score", "gymnasium/pendulum", "r.npz").stderr
+
+
+def test_terms_that_never_vary_are_flagged_unless_dropped(cli, write):
+    name = write(SPEC + "\nterm pace = 0.1 * x - prev(0.1 * x)\nablation idle { set k = 0 }")
+    assert [line for line in rows(cli("score", name, *WALK, "--ablations")) if "never" in line] == [
+        "`cost` never varies: it is always -1",
+        "`pace` never varies: it is always 0.1",
+        "`far` never varies in idle: it is always 0",
+    ]
+    scores = json.loads(cli("score", name, *WALK, "--ablations", "--json").stdout)["scores"]
+    assert scores["full"]["constant_terms"] == ["cost", "pace"]
+    assert scores["no_cost"]["constant_terms"] == ["pace"]
+
+
+def test_set_points_to_env(cli):
+    result = cli("score", "epidemic/potential_field", "--set", "beta=0.2")
+    assert (result.exit_code, "--env beta=0.2" in result.stderr) == (2, True)
+
+
+def test_only_the_command_line_may_name_a_module(cli, write):
+    env_id = "gymnasium.envs.classic_control:CartPole-v1"
+    result = cli(
+        "score", write("term t = env_reward", world=""), "--world", env_id, "--episodes", 1
+    )
+    assert "`t` never varies: it is always 1" in rows(result)
+    result = cli("score", write("term t = 1", world=f'world "{env_id}"'))
+    assert (result.exit_code, "cannot import a module" in result.stderr) == (1, True)
+
+
+def test_watch_draws_a_gymnasium_world(cli, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    assert cli("watch", "gymnasium/pendulum", "--steps", 2).exit_code == 0
+    with Image.open("episode.gif") as gif:
+        assert (gif.n_frames, gif.height) == (3, 500)

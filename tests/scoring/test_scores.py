@@ -112,3 +112,10 @@ def test_replay_pays_what_single_epidemics_pay_live():
     assert astuple(result.episode_length) == summary(lengths)
     assert astuple(result.episode_return) == summary([sum(rewards) for rewards in episodes])
     assert astuple(result.terms["movement.direction"]) == summary(directions)
+
+
+def test_a_grid_is_scored_under_its_names(write):
+    spec = rewardlang.load(write("param w = 0\nterm t = w * x"))
+    scores = score(spec.grid(w=[1, 2]), policy="walk", episodes=3)
+    means = {name: result.reward.mean for name, result in scores.items()}
+    assert means == pytest.approx({"w=1": fmean(XS), "w=2": 2 * fmean(XS)})
