@@ -38,6 +38,11 @@ def only(found, code):
         ("memory n start 3 next n - 1; term a = 1 / n", "1 / n", "by 0"),
         ("input d: number in [0, 1]; term a = d; reward = log(total)", "log(total)", "of 0"),
         ("discount 0.9; input d: number in [0, 1]; potential a = log(d)", "log(d)", "of 0"),
+        (
+            "input x: number; blend b {; term p weight x = 1; term q = step; }",
+            "x",
+            "negative weight",
+        ),
         ("input b: bool; term a = -inf if b else 0", "-inf", "infinite"),
         ('world "CartPole-v1"; term a = [1, 2][action + 1]', "[1, 2]", "element 2 of 2"),
         ("input x: number; input n: number; term a = torus_offset(0, x, n)", "torus_off", "by 0"),
@@ -181,3 +186,10 @@ def test_loitering(warnings, bounds, terms):
 def test_quit_early(warnings, terms):
     found = only(warnings(f"discount 0.99; {terms}"), "quit-early")
     assert "going on can cost 50 " in found.message
+
+
+def test_a_reward_that_is_never_positive_makes_a_cheap_ending_attractive(warnings):
+    text = "discount 0.99; input d: number in [0, 10]; term far = -d; term crash = -3 * terminated"
+    cost = only(warnings(text), "quit-early").message.split()[4]
+    # Three quarters of the states are at least 2.5 away.
+    assert float(cost) == pytest.approx(250, rel=0.25)

@@ -27,6 +27,8 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
     scenes = Scenes(subject.player)
     start = scenes.draw()
     values = subject.player.play([start, scenes.after(start, scenes.varying, 1)]).values[-1, 1:]
+    typical = subject.player.play([scenes.typical()] * 2).values[-1, 1:]
+    dense = {path for path, row in zip(paid, typical, strict=True) if _is_dense(row)}
     samples = {path: row[np.isfinite(row)] for path, row in zip(paid, values, strict=True)}
     reads = {path: [leaf.data for leaf in graph.variables([paid[path]])] for path in swings}
 
@@ -37,7 +39,9 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
     seen = {
         path: float(np.ptp(samples[path]))
         for path in swings
-        if _is_dense(samples[path]) and not any(variable.lag for variable in reads[path])
+        if path in dense
+        and len(samples[path])
+        and not any(variable.lag for variable in reads[path])
     }
     if not seen:
         return
@@ -60,7 +64,7 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
 
 def _is_dense(values: Array) -> bool:
     """A rare event is rightly paid far more than what comes on every step."""
-    return len(np.unique(values)) > _FEW_VALUES and float(np.mean(values != 0)) > 0.55
+    return len(np.unique(values)) > _FEW_VALUES and float(np.mean(values != 0)) > 0.8
 
 
 def _ratio(bounds: Interval, values: Array, reads: list[Variable]) -> float:

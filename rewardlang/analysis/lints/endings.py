@@ -28,7 +28,7 @@ class _Stays(NamedTuple):
     going_on: Array
     late: Array
     ending: Array
-    # Where the actions are at rest and no flag is raised.
+    # Typical states, where the actions are at rest and no flag is raised.
     is_quiet: Array
 
 
@@ -51,7 +51,7 @@ def loitering(subject: Subject) -> Iterator[Finding]:
         f"staying is worth {figure(worth)} ({figure(income[best])} a step at a discount of "
         f"{discount:g}), but finishing pays at most {figure(finish.high)}"
     )
-    message += _share(subject, prize, stays.ending[:, row])
+    message += _share(subject, prize, stays.ending[:, row], finish.high)
     hint = f"pay more than {figure(worth)} for finishing, or make the pay per step a `potential`"
     yield Finding(message, subject.place(earner), hint, (prize,) if prize else ())
 
@@ -74,7 +74,7 @@ def quit_early(subject: Subject) -> Iterator[Finding]:
         f"going on can cost {figure(burden)} ({figure(cost)} a step at a discount of "
         f"{discount:g}), but ending the episode costs only {figure(way_out)}"
     )
-    message += _share(subject, trap, -stays.ending[:, row], total=way_out)
+    message += _share(subject, trap, -stays.ending[:, row], way_out)
     hint = f"charge more than {figure(burden)} for that ending, or add {figure(cost)} to every step"
     yield Finding(message, subject.place(trap), hint, (payer,) if payer else ())
 
@@ -103,9 +103,9 @@ def _stays(subject: Subject) -> _Stays | None:
     if "env_reward" in player.inputs or "terminated" not in player.inputs:
         return None
     scenes = Scenes(player)
-    drawn = scenes.draw()
-    scene = {name: np.concatenate([v, drawn[name]]) for name, v in scenes.at_rest(drawn).items()}
-    size = 2 * scenes.size
+    batches = [scenes.at_rest(scenes.typical()), scenes.at_rest(scenes.draw()), scenes.draw()]
+    scene = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    size = len(batches) * scenes.size
     held = [scene] * (_SETTLING_STEPS + player.depth)
     going_on = player.play([*held, scene])
     ending = player.play([*held, scene | {"terminated": np.ones(size, np.bool_)}]).values[-1]
@@ -142,9 +142,9 @@ def _greatest(subject: Subject, values: Array) -> str | None:
     return list(subject.paid)[int(values.argmax())] if (values > 0).any() else None
 
 
-def _share(subject: Subject, path: str | None, values: Array, total: float | None = None) -> str:
+def _share(subject: Subject, path: str | None, values: Array, total: float) -> str:
     if path is None:
         return ""
     own = values[1 + list(subject.paid).index(path)]
-    is_part = own > 0 and not np.isclose(own, values[0] if total is None else total)
+    is_part = own > 0 and not np.isclose(own, total)
     return f", {figure(own)} of it from `{path}`" if is_part else ""

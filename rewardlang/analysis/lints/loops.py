@@ -80,13 +80,16 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     b = scenes.after(a, moving, odds=0.3)
     laps = _WARM_LAPS + player.depth
     looping = player.play([a, *[b, a] * laps])
-    stay_a, stay_b = (player.play([a, *[scene] * 2 * laps]).values[-1] for scene in (a, b))
+    staying = [player.play([a, *[scene] * 2 * laps]).values for scene in (a, b)]
     with np.errstate(all="ignore"):
-        lap = looping.values[-2:].sum(axis=0)
-        idle = np.maximum(2 * np.maximum(stay_a[0], stay_b[0]), 0)
-        gain, by_term = lap[0] - idle, (lap - stay_a - stay_b)[1:]
+        lap, stay_a, stay_b = (values[-2:].sum(axis=0) for values in (looping.values, *staying))
+        idle = np.maximum(np.maximum(stay_a[0], stay_b[0]), 0)
+        gain, by_term = lap[0] - idle, (lap - (stay_a + stay_b) / 2)[1:]
         noise = _TOLERANCE * np.fmax.reduce(np.abs(looping.values[-2:]), axis=(0, 1))
-        gains = np.isfinite(gain) & (gain > noise) & player.repeats(looping, 2)
+        # What fades with `step` cannot be farmed for ever.
+        extra = (looping.values - (staying[0] + staying[1]) / 2)[:, 0]
+        lasts = np.abs(extra[-2:].sum(axis=0) - extra[-4:-2].sum(axis=0)) <= noise
+        gains = np.isfinite(gain) & (gain > noise) & lasts & player.repeats(looping, 2)
     if gains.any():
         gains &= _pass_the_same_gates(subject, a, b)
     if gains.sum() < _LEAST_EVIDENCE:

@@ -12,6 +12,7 @@ from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.runtime.blame import Place, Trace
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node
+from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"
 
@@ -40,11 +41,21 @@ def non_finite(subject: Subject) -> Iterator[Finding]:
         origins = subject.checked.origins
         spans = next((origins[node] for node, _ in chain[::-1] if node in origins), [])
         span = next(filter(statement.contains, spans), spans[0] if spans else subject.place(path))
+        if culprit is graph.NAN and len(chain) > 1:
+            culprit = chain[-2][0].args[2]
+            span, path = _weight_place(subject, culprit) or span, None
         if (span, path) not in seen:
             seen.add((span, path))
-            witness = _witness(subject, culprit if culprit.args else root, failure)
+            witness = _witness(subject, root if culprit.op == "constant" else culprit, failure)
             message = f"`{span.excerpt}` {fault[0]}{witness}"
             yield Finding(message, span, fault[1], (path,) if path else ())
+
+
+def _weight_place(subject: Subject, weight: Node) -> Span | None:
+    written = (
+        subject.checked.terms[p].weight for p, c in subject.parts.items() if c.weight is weight
+    )
+    return next((expression.span for expression in written if expression), None)
 
 
 def _read(node: Node, place: Place) -> list[Node]:
@@ -70,7 +81,7 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
             return f"can take element {index:g} of {node.data.size}", f"clip the index, {_GUARD}"
         case "constant", _ if node is graph.NAN:
-            return "can have a negative weight in its blend", "write the weight as `max(…, 0)`"
+            return "can be a negative weight in a blend", "write the weight as `max(…, 0)`"
         case "constant", _:
             return "can be infinite", "pay a large finite amount instead"
     return None

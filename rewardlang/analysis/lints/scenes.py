@@ -70,6 +70,18 @@ class Scenes:
                     peers[given.type.length] = values[:, 0]
         return scene
 
+    def typical(self) -> Scene:
+        """Spread evenly over each declared range, to tell what is common from what is rare."""
+        scene = sample_inputs(self._model, self._names, self.size, self.rng, self._rows)
+        for name, values in scene.items():
+            given = self._model.inputs[name]
+            if given.type.kind == "number":
+                is_known = np.maximum(np.abs(given.low), np.abs(given.high)) <= _FURTHEST_CORNER
+                low, high = (np.where(is_known, end, 0.0) for end in (given.low, given.high))
+                even = self.rng.uniform(low, high, values.shape)
+                scene[name] = _within(given, np.where(is_known, even, values))
+        return scene
+
     def after(self, scene: Scene, names: Collection[str], odds: float = 0.5) -> Scene:
         """`scene` with some of `names` drawn afresh: one of them, or with these odds all."""
         fresh, result = self.draw(), dict(scene)
