@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import episodes, programs
 
@@ -127,6 +127,7 @@ ARITHMETIC = sorted(PRIMITIVES.keys() - {"and", "or", "not", "number", "where"})
 
 @settings(max_examples=2 * settings.default.max_examples)
 @given(SETS, SETS)
+@example([0.1, 3], [2])
 def test_every_operation_encloses_numpy(left, right):
     for op in ARITHMETIC:
         function = PRIMITIVES[op]

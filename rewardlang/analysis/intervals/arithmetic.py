@@ -123,8 +123,6 @@ def _remainder(a: Interval, b: Interval) -> Interval:
 
 
 def power(a: Interval, b: Interval) -> Interval:
-    if b.is_point and b.low in (1, 2):
-        return a if b.low == 1 else square(a)
     parts = [point(1)] if (a.nan and b.holds(0)) or (b.nan and a.holds(1)) else []
     if not (a.has_numbers and b.has_numbers):
         return hull([*parts, NAN])

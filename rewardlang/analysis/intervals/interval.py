@@ -74,7 +74,7 @@ class Interval(NamedTuple):
 
 
 def is_open(end: float) -> bool:
-    return abs(end) >= 1e308
+    return abs(end) >= 0.9999 * LARGE
 
 
 def between(
