@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rewardlang.analysis import ablations, edits
+from rewardlang.analysis import ablations, conversion, edits
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.components import BUILT_IN_INPUTS
@@ -64,6 +64,10 @@ class Spec:
     def without(self, *paths: str) -> "Spec":
         """A variant with these terms, groups, blends or potentials dropped."""
         return Spec(edits.without(self._checked, paths))
+
+    def as_potential(self, path: str) -> "Spec":
+        """A variant in which this term, which must read only state, is a potential instead."""
+        return Spec(conversion.as_potential(self._checked, path))
 
     def ablations(self) -> dict[str, "Spec"]:
         """`no_NAME` for each term, group, blend and potential, and the declared ablations."""

@@ -48,8 +48,12 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
     replacements = [
         (places[name][0], places[name][1].format(text)) for name, text in settings.items()
     ]
+    return rechecked(checked, replacements)
+
+
+def rechecked(checked: Checked, replacements: list[tuple[Span, str]]) -> Checked:
     name = checked.name.removesuffix(" (edited)") + " (edited)"
-    return check(Source(replace_spans(source.text, replacements), name))
+    return check(Source(replace_spans(checked.text, replacements), name))
 
 
 def _numbers(name: str, value: Any) -> Numbers:

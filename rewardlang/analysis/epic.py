@@ -1,0 +1,87 @@
+"""The EPIC distance (Gleave, Dennis, Legg, Russell and Leike, 2021).
+
+Each reward is made canonical, C(s, a, s′) = R(s, a, s′) + E[γR(s′, A, S′) − R(s, A, S′)], which
+removes any shaping up to a constant. The distance is √((1 − ρ) / 2) for their correlation ρ.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rewardlang.analysis.sampling import constants_in, sample_inputs
+from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.program import Output
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.plans import Plan
+from rewardlang.semantics import graph
+from rewardlang.semantics.components import Model
+from rewardlang.semantics.graph import Node
+
+Batch = Mapping[str, Array]
+
+TRANSITIONS = 1024
+_NEXT_STATES = 64
+_TABLE_ROWS = 4
+
+
+class Undefined(Exception):
+    """The distance does not exist for these rewards."""
+
+
+def needed_inputs(model: Model, rewards: Sequence[Node]) -> list[str]:
+    leaves = graph.variables(rewards)
+    if any(leaf.data.name not in model.inputs or leaf.data.lag > 1 for leaf in leaves):
+        raise Undefined("a reward with memory or nested `prev` is no function of one transition")
+    present = Plan([Output(reward) for reward in rewards], {}).inputs(model)
+    return list(dict.fromkeys([*present, *(leaf.data.name for leaf in leaves)]))
+
+
+def sampled_transitions(model: Model, rewards: Sequence[Node]) -> tuple[Batch, Batch]:
+    names, rng = needed_inputs(model, rewards), np.random.default_rng(0)
+    hints = constants_in(rewards)
+    before, after = (
+        sample_inputs(model, names, TRANSITIONS, rng, _TABLE_ROWS, hints) for _ in "ab"
+    )
+    for name in names:
+        if model.inputs[name].constant:
+            # States of different transitions are paired up, so all must be of one setting.
+            typical = np.sort(before[name], axis=0)[TRANSITIONS * 2 // 3]
+            before[name] = after[name] = np.broadcast_to(typical, before[name].shape)
+        elif name in ("terminated", "truncated"):
+            before[name] = after[name] = np.zeros(TRANSITIONS, np.bool_)
+    return before, after
+
+
+def epic(
+    model: Model, rewards: Sequence[Node], discount: float, before: Batch, after: Batch
+) -> float:
+    program = NumpyProgram([Output(reward) for reward in rewards], {})
+    rows = {
+        model.inputs[n].table: value.shape[1] for n, value in after.items() if model.inputs[n].table
+    }
+    size = len(next(iter(after.values()), ()))
+    if not size:
+        raise Undefined("a reward is constant")
+
+    def paid(earlier: Batch, later: Batch) -> Array:
+        arrays = [(earlier if lag else later)[name] for name, lag in program.variables]
+        return np.array(program(size, rows, arrays))
+
+    canonical = paid(before, after)
+    scale = np.abs(np.nan_to_num(canonical, posinf=0, neginf=0)).max(axis=1)
+    chosen = np.random.default_rng(0).permutation(size)[:_NEXT_STATES]
+    with np.errstate(all="ignore"):
+        goals = ({name: value[row : row + 1] for name, value in after.items()} for row in chosen)
+        shifts = np.array([discount * paid(after, goal) - paid(before, goal) for goal in goals])
+        # A next state on which a reward is always undefined would spoil every transition.
+        shifts = shifts[np.isfinite(shifts).all(axis=1).any(axis=1)]
+        canonical += shifts.sum(axis=0) / len(shifts)
+    canonical = canonical[:, np.isfinite(canonical).all(axis=0)]
+    if canonical.shape[1] < min(size, 10):
+        raise Undefined("a reward is not finite on most transitions")
+    centred = canonical - canonical.mean(axis=1, keepdims=True)
+    spreads = centred.std(axis=1)
+    if (spreads <= 1e-10 * scale).any():
+        raise Undefined("a reward is constant, up to shaping")
+    # The same as √((1 − ρ) / 2), without the cancellation near ρ = 1.
+    return float(np.std(centred[0] / spreads[0] - centred[1] / spreads[1]) / 2)

@@ -1,0 +1,104 @@
+"""Two specs in one model, sharing exactly the inputs and memories that mean the same."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardlang.analysis.shaping import with_values
+from rewardlang.semantics import graph
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.components import Input, Memory, Model
+from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.graph import Node
+
+
+class Side(NamedTuple):
+    reward: Node
+    terms: dict[str, Node]
+
+
+class Incomparable(Exception):
+    """One name means two things."""
+
+
+def merge(first: Checked, second: Checked) -> tuple[Checked, Side, Side]:
+    inputs = dict(first.model.inputs)
+    by_source = {
+        (d.source, d.type, d.start): d for d in inputs.values() if d.source and not d.table
+    }
+    aliases = {}
+    for name, declared in second.model.inputs.items():
+        twin = by_source.get((declared.source, declared.type, declared.start)) or inputs.get(name)
+        if twin and _conflict(twin, declared):
+            raise Incomparable(f"the two specs declare the input `{name}` differently")
+        if twin:
+            aliases[name] = twin.name
+            inputs[twin.name] = _narrowed(twin, declared)
+        else:
+            inputs[name] = declared
+    memories: dict[tuple[Node, Node], Memory] = {}
+    sides = _side(first.model, {}, memories), _side(second.model, aliases, memories)
+    shared = {
+        "inputs": inputs,
+        "params": {},
+        "memories": {m.leaf.data.name: m for m in memories.values()},
+    }
+    return replace(first, model=first.model.model_copy(update=shared), origins={}), *sides
+
+
+def _conflict(one: Input, other: Input) -> bool:
+    differs = (one.type, one.table, one.rows, one.start) != (
+        other.type,
+        other.table,
+        other.rows,
+        other.start,
+    )
+    return differs or bool(one.source and other.source and one.source != other.source)
+
+
+def _narrowed(one: Input, other: Input) -> Input:
+    """A witness has to lie within the ranges of both."""
+    low, high = np.maximum(one.low, other.low), np.minimum(one.high, other.high)
+    if np.any(low > high):
+        raise Incomparable(f"the two specs' ranges for `{other.name}` have nothing in common")
+    ends = {
+        key: tuple(end.tolist()) if end.ndim else float(end)
+        for key, end in (("low", low), ("high", high))
+    }
+    return one.model_copy(update={**ends, "constant": one.constant or other.constant})
+
+
+def _side(model: Model, aliases: dict[str, str], memories: dict[tuple[Node, Node], Memory]) -> Side:
+    """A memory is known by its definition, whatever it is called."""
+    names = dict(aliases)
+
+    def renamed(root: Node) -> Node:
+        def rename(node: Node) -> Node:
+            if node.op != "variable" or node.data.name not in names:
+                return node
+            return graph.variable(names[node.data.name], node.data.lag, node.axes, node.is_bool)
+
+        return graph.rewrite([with_values(root, model)], rename)[0]
+
+    # A `once` inside a memory's `next` reads that memory before it has been given its new name.
+    names |= {name: f"(memory {name} of {len(memories)})" for name in model.memories}
+    for name, memory in model.memories.items():
+        unique, names[name] = names[name], "(itself)"
+        definition = renamed(memory.start), renamed(memory.next)
+        is_read_earlier = any(
+            leaf.data.name == unique
+            for known in memories.values()
+            for leaf in graph.variables([known.next])
+        )
+        if definition in memories and not is_read_earlier:
+            names[name] = memories[definition].leaf.data.name
+            continue
+        names[name] = unique
+        new = Memory(leaf=renamed(memory.leaf), start=definition[0], next=renamed(memory.next))
+        memories[(new.leaf, new.next) if is_read_earlier else definition] = new
+    formulas = assemble(model)
+    kept = {
+        path: renamed(term) for path, term in formulas.terms.items() if path not in model.dropped
+    }
+    return Side(renamed(formulas.reward), kept)

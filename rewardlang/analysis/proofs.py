@@ -1,0 +1,152 @@
+"""For each term, whether it is potential-based. Algebra says yes; only a witness says no."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rewardlang.analysis.outline import one_line
+from rewardlang.analysis.overlaps import overlapping
+from rewardlang.analysis.shaping import Shaping, shaping_of
+from rewardlang.analysis.trials import Kind, Route, Trials
+from rewardlang.backends.sympy_algebra import Algebra, OutOfTime
+from rewardlang.backends.sympy_text import form_text
+from rewardlang.semantics import graph
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.graph import ONE, ZERO, Node, apply
+
+_GATE = "(added)"
+_CONTRADICTIONS: dict[Kind, str] = {
+    "detour": "two routes between the same states return different sums",
+    "truncation": "it pays differently when the episode is only truncated",
+    "pause": "at a discount of 1, staying in one state must pay 0",
+    "ending": "it is paid at termination, and two ways of ending return different sums",
+    "longer": "it is paid at termination, and ending sooner returns a different sum",
+}
+
+
+@dataclass(frozen=True)
+class Proof:
+    """`witness` is two routes within the declared ranges, not known to be reachable."""
+
+    verdict: Literal["proved", "continuing_only", "refuted", "unknown"]
+    reason: str
+    potential: str | None = None
+    hint: str | None = None
+    witness: tuple[Route, ...] = ()
+
+
+def prove(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Proof]:
+    discount = checked.model.discount
+    if discount is None:
+        hint = "add the learner's, as in `discount 0.99`"
+        return dict.fromkeys(paths, Proof("unknown", "the spec declares no discount", hint=hint))
+    terms, end, proofs = assemble(checked.model).terms, time.monotonic() + time_limit, {}
+    for done, path in enumerate(paths):
+        # One hard term must leave time for the others.
+        now = time.monotonic()
+        deadline = end if done == len(paths) - 1 else now + (end - now) / 2
+        try:
+            proofs[path] = _Prover(checked, path, terms[path], discount, Algebra(deadline)).proof()
+        except OutOfTime:
+            proofs[path] = Proof("unknown", f"the time limit of {time_limit:g} s was reached")
+    return proofs
+
+
+class _Prover:
+    def __init__(
+        self, checked: Checked, path: str, term: Node, discount: float, algebra: Algebra
+    ) -> None:
+        self._checked, self._path, self._term = checked, path, term
+        self._discount, self._algebra = discount, algebra
+        self._statement = checked.terms[path]
+        form = checked.model.reward
+        self._gate = (
+            ONE if form is None or self._statement.kind == "potential" else _gate(form, path)
+        )
+
+    def proof(self) -> Proof:
+        hint = "declare it as a `potential`, which is added after `reward =`"
+        not_added = Proof("unknown", "`reward =` does not simply add it", hint=hint)
+        if self._gate in (None, ZERO):
+            return not_added
+        shaping = shaping_of(self._term, self._checked.model, self._discount, self._algebra)
+        if shaping is None:
+            kinds: list[Kind] = ["detour", "truncation"]
+            kinds += ["pause"] if self._discount == 1 else []
+            unsure = Proof("unknown", "neither a proof nor a counterexample was found")
+            return self._refutation(*kinds) or unsure
+        if shaping.potential == 0 and not shaping.is_zeroed:
+            unsure = Proof("unknown", "it pays only at termination, if ever")
+            return self._refutation("ending", "longer") or unsure
+        if self._gate is not ONE:
+            return not_added
+        potential = self._text(shaping)
+        if shaping.not_state:
+            reason = (
+                f"it has the form, but Φ would read `{shaping.not_state[0]}`, which is not state"
+            )
+            return Proof("unknown", reason, potential, "keep what it needs in a `memory`")
+        if shaping.is_zeroed:
+            return Proof("proved", "it is γΦ(s′) − Φ(s), and Φ is 0 at termination", potential)
+        if (found := self._refutation("longer", "ending")) and found.witness:
+            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination, so it pays for how episodes end"
+            hint = "if it is shaping, write `potential NAME = Φ`, or pay −Φ(s) when `terminated`"
+            return Proof("continuing_only", reason, potential, hint, found.witness)
+        return Proof(
+            "unknown", "it has the form, but whether Φ is 0 at termination is open", potential
+        )
+
+    def _text(self, shaping: Shaping) -> str:
+        value, weight = self._statement.value, self._statement.weight
+        if self._statement.kind == "potential" and value:
+            return f"({one_line(weight)}) * ({one_line(value)})" if weight else one_line(value)
+        return form_text(self._algebra, shaping.potential)
+
+    def _refutation(self, *kinds: Kind) -> Proof | None:
+        formulas, model = {self._path: self._term}, self._checked.model
+        if self._gate is not ONE:
+            formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
+        trials = Trials(self._checked, formulas, self._discount)
+        if shared := overlapping(trials.inputs):
+            reason = f"`{shared[0].name}` and `{shared[1].name}` come from the same values"
+            return Proof("unknown", reason, hint="read them through one input")
+        for pairs in trials.pairs(*kinds):
+            rows = pairs.gap(self._path) != 0
+            for run in pairs.runs if _GATE in formulas else ():
+                rows &= np.all(run.paid[_GATE] == 1, axis=0)
+            if rows.any():
+                routes = trials.routes(pairs, pairs.simplest(rows))
+                witness = tuple(_only(route, self._path) for route in routes)
+                return Proof("refuted", _CONTRADICTIONS[pairs.kind], witness=witness)
+            self._algebra.check_time()
+        return None
+
+
+def _only(route: Route, path: str) -> Route:
+    return Route(route.inputs, {path: route.paid[path]}, {path: route.returns[path]})
+
+
+def _gate(form: Node, path: str) -> Node | None:
+    """1 where `reward =` adds the term and 0 where it leaves it out; None if it does more."""
+    gates: dict[Node, Node | None] = {}
+    for node in graph.walk([form]):
+        parts = [gates[arg] for arg in node.args]
+        if node.op == "reference":
+            holds_it = node.data == "total" or f"terms.{path}.".startswith(f"{node.data}.")
+            gates[node] = ONE if holds_it else ZERO
+            continue
+        match node.op, parts:
+            case _ if all(part is ZERO for part in parts):
+                gates[node] = ZERO
+            case ("add" | "sub", [gate, graph.ZERO]) | ("add", [graph.ZERO, gate]):
+                gates[node] = gate
+            case "where", [graph.ZERO, Node() as then, Node() as otherwise]:
+                gates[node] = (
+                    then if then is otherwise else apply("where", node.args[0], then, otherwise)
+                )
+            case _:
+                gates[node] = None
+    return gates[form]

@@ -1,0 +1,214 @@
+"""The graph as sympy polynomials, in which equal formulas cancel.
+
+Whatever is not a sum or product becomes an atom: a symbol that stands for one operation on
+arguments that are themselves in normal form. A condition is an atom that is 0 or 1. Only
+identities of real arithmetic are used, so a zero here is a proof; a non-zero proves nothing.
+"""
+
+import math
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import sympy
+from sympy import Add, Expr, Mul, Rational, S
+
+from rewardlang.semantics import graph
+from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
+
+# A product with more terms than this is not multiplied out, which bounds every single step.
+_MOST_TERMS = 400
+_HIGHEST_POWER = 16
+# These can give NaN, which makes every comparison false.
+_PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
+_ODD = frozenset({"sin", "tanh", "sign"})
+
+
+class OutOfTime(Exception):
+    """The deadline has passed."""
+
+
+class Atom(NamedTuple):
+    op: str
+    args: tuple[Expr, ...] = ()
+    data: Any = None
+    axes: frozenset[Axis] = frozenset()
+
+
+class Algebra:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.atoms: dict[Expr, Atom] = {}
+        self._symbols: dict[Atom, Expr] = {}
+        self._flags: set[Expr] = set()
+        self._partial: set[Node] = set()
+        # Kept as a list of addends, since sympy would sort a long sum again at every `+`.
+        self._addends: dict[Node, list[Expr]] = {}
+
+    def form(self, root: Node) -> Expr:
+        for node in graph.walk([root]):
+            if node not in self._addends:
+                self.check_time()
+                self._add(node)
+        return self._of(root)
+
+    def is_zero(self, form: Expr) -> bool:
+        """Also by clearing denominators, and by the squares of roots, `abs` and `cos`."""
+        for symbol, atom in reversed(list(self.atoms.items())):
+            if form == 0:
+                break
+            if atom.op in ("inverse", "sqrt", "abs", "cos") and form.has_free(symbol):
+                self.check_time()
+                form = self._eliminated(form, symbol, atom)
+        return bool(form == 0)
+
+    def times(self, left: Expr, right: Expr) -> Expr:
+        if not (left.is_Number or right.is_Number):
+            while len(Add.make_args(left)) * len(Add.make_args(right)) > _MOST_TERMS:
+                left, right = sorted([left, right], key=lambda part: len(Add.make_args(part)))
+                scale, core = _normalised(right)
+                right = scale * self._atom("group", core)
+        pairs = (a * b for a in Add.make_args(left) for b in Add.make_args(right))
+        return Add(*map(self._without_flag_powers, pairs))
+
+    def _add(self, node: Node) -> None:
+        is_infinite = node.op == "constant" and not node.axes and not math.isfinite(node.data)
+        is_element = node.op == "pick" and node.args[0].op == "variable" and not node.data.table
+        is_total = node.op not in _PARTIAL or (is_element and node.args[1].op == "constant")
+        if is_infinite or not is_total or not self._partial.isdisjoint(node.args):
+            self._partial.add(node)
+        if node.op in ("add", "sub"):
+            left, right = (self._addends[arg] for arg in node.args)
+            parts = left + (right if node.op == "add" else [-part for part in right])
+            self._addends[node] = parts if len(parts) < 64 else [Add(*parts)]
+        else:
+            self._addends[node] = [self._convert(node, [self._of(arg) for arg in node.args])]
+
+    def _of(self, node: Node) -> Expr:
+        parts = self._addends[node]
+        parts[:] = [Add(*parts)]
+        return parts[0]
+
+    def _convert(self, node: Node, args: list[Expr]) -> Expr:
+        match node.op, args:
+            case "constant", _ if not node.axes and math.isfinite(node.data):
+                # From the literal's digits: as a float, 0.1 * 3 would not cancel 0.3.
+                return Rational(repr(float(node.data)))
+            case "number", [x]:
+                return x
+            case "neg", [x]:
+                return -x
+            case "not", [x]:
+                return 1 - x
+            case "mul" | "and", [a, b]:
+                return self.times(a, b)
+            case "or", [a, b]:
+                return a + b - self.times(a, b)
+            case "where", [condition, a, b]:
+                return b + self.times(condition, a - b)
+            case "div", [a, b]:
+                return self.times(a, self._inverse(b))
+            case "pow", [base, exponent]:
+                return self._power(base, exponent)
+            case "lt" | "le" | "eq" | "ne", [a, b]:
+                return self._compared(node.op, b - a, node in self._partial)
+            case "sum", [body]:
+                return Add(*(self._summed(term, node.data) for term in Add.make_args(body)))
+            case "abs", [x]:
+                scale, core = _normalised(x)
+                return abs(x) if x.is_Number else abs(scale) * self._atom("abs", core)
+            case "min" | "max", [a, b]:
+                if a == b or (a.is_Number and b.is_Number):
+                    return a if a == b else (min if node.op == "min" else max)(a, b)
+                return self._atom(node.op, *sorted(args, key=sympy.default_sort_key))
+            case op, [x] if (op in _ODD or op == "cos") and x.could_extract_minus_sign():
+                return (1 if op == "cos" else -1) * self._atom(op, -x)
+        data = repr(node.data) if node.op == "constant" else node.data
+        return self._atom(node.op, *args, data=data, axes=node.axes, is_flag=node.is_bool)
+
+    def _atom(
+        self,
+        op: str,
+        *args: Expr,
+        data: Any = None,
+        axes: Iterable[Axis] = (),
+        is_flag: bool = False,
+    ) -> Expr:
+        free = set(axes)
+        if op not in ("pick", *REDUCTIONS):
+            free.update(axis for arg in args for axis in self._axes(arg))
+        atom = Atom(op, args, data, frozenset(free))
+        if atom not in self._symbols:
+            symbol = self._symbols[atom] = sympy.Symbol(f"a{len(self.atoms):06}")
+            self.atoms[symbol] = atom
+            if is_flag:
+                self._flags.add(symbol)
+        return self._symbols[atom]
+
+    def _axes(self, form: Expr) -> set[Axis]:
+        return {axis for symbol in form.free_symbols for axis in self.atoms[symbol].axes}
+
+    def _inverse(self, form: Expr) -> Expr:
+        """An atom, since sympy would turn x / x into 1 even inside a comparison."""
+        if form.is_Number and form != 0:
+            return 1 / form
+        scale, core = _normalised(form)
+        return self._atom("inverse", core) / scale
+
+    def _power(self, base: Expr, exponent: Expr) -> Expr:
+        if exponent == S.Half:
+            return self._atom("sqrt", base)
+        is_huge = base.is_Number and max(abs(base.p), base.q) > 10**100
+        if not exponent.is_Integer or abs(exponent) > _HIGHEST_POWER or is_huge:
+            return self._atom("pow", base, exponent)
+        result, factor = S.One, base if exponent >= 0 else self._inverse(base)
+        for _ in range(abs(exponent)):
+            result = self.times(result, factor)
+        return result
+
+    def _compared(self, op: str, excess: Expr, may_be_nan: bool) -> Expr:
+        if op == "ne":
+            return 1 - self._compared("eq", excess, may_be_nan)
+        if op == "le" and not may_be_nan:
+            return 1 - self._compared("lt", -excess, may_be_nan)
+        if excess.is_Number and not may_be_nan:
+            return S(int(bool(excess == 0 if op == "eq" else excess > 0)))
+        core = _normalised(excess)[1] if op == "eq" else excess.primitive()[1]
+        return self._atom(op, core, data=may_be_nan, is_flag=True)
+
+    def _summed(self, term: Expr, axis: Axis) -> Expr:
+        varying = [symbol for symbol in term.free_symbols if axis in self.atoms[symbol].axes]
+        outside, inside = term.as_independent(*varying, as_Add=False) if varying else (term, S.One)
+        if inside == 1 and axis.size:
+            return outside * axis.size
+        return outside * self._atom("sum", inside, data=axis, axes=self._axes(inside) - {axis})
+
+    def _without_flag_powers(self, term: Expr) -> Expr:
+        factors = Mul.make_args(term)
+        kept = [f.base if f.is_Pow and f.base in self._flags else f for f in factors]
+        return term if kept == list(factors) else Mul(*kept)
+
+    def _eliminated(self, form: Expr, symbol: Expr, atom: Atom) -> Expr:
+        """A form with lower powers of `symbol` that is zero only if `form` is."""
+        [inner] = atom.args
+        terms = [term.as_coeff_exponent(symbol) for term in Add.make_args(form)]
+        highest = max(power for _, power in terms)
+        if highest > _HIGHEST_POWER or len(terms) > _MOST_TERMS or inner == 0:
+            return form
+        if atom.op == "inverse":
+            parts = [(rest, self._power(inner, highest - power)) for rest, power in terms]
+        else:
+            squares = {"sqrt": inner, "abs": self.times(inner, inner)}
+            square = squares[atom.op] if atom.op in squares else 1 - self._atom("sin", inner) ** 2
+            parts = [(rest * symbol ** (n % 2), self._power(square, n // 2)) for rest, n in terms]
+        return Add(*(self.times(*part) for part in parts))
+
+    def check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+
+def _normalised(form: Expr) -> tuple[Expr, Expr]:
+    """A number and the rest, which is the same for every multiple of the form."""
+    scale, core = form.primitive()
+    return (-scale, -core) if core.could_extract_minus_sign() else (scale, core)

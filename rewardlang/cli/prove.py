@@ -1,0 +1,42 @@
+"""`rewardlang prove`."""
+
+from typing import Annotated
+
+import typer
+
+from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
+from rewardlang.cli.output import print_json, say
+from rewardlang.cli.routes import CAVEAT, TimeLimit, print_routes
+
+
+def prove(
+    name: SpecArgument,
+    terms: Annotated[
+        list[str] | None, typer.Option("--term", metavar="PATH", help="Only this term or block.")
+    ] = None,
+    sets: SetOption = None,
+    time_limit: TimeLimit = 10.0,
+    as_json: Json = False,
+) -> None:
+    """Decide for each term whether it is potential-based. Exits 1 unless all are proved.
+
+    Example: rewardlang prove gymnasium/lunar_lander --term shaping
+    """
+    from rewardlang import verdicts  # sympy is slow to import.
+
+    spec = load_spec(name, sets)
+    proofs = verdicts.prove(spec, terms or (), time_limit=time_limit)
+    if as_json:
+        print_json({"discount": spec.discount, "terms": proofs, "note": CAVEAT})
+    for path, proof in () if as_json else proofs.items():
+        say(f"{path}: {proof.verdict}: {proof.reason}")
+        if proof.potential:
+            say(f"  Φ = {proof.potential}")
+        if proof.verdict == "refuted":
+            print_routes(proof.witness)
+        if proof.hint:
+            say(f"  hint: {proof.hint}")
+    if not as_json and any(proof.verdict == "refuted" for proof in proofs.values()):
+        say(f"\n{CAVEAT}")
+    if any(proof.verdict != "proved" for proof in proofs.values()):
+        raise typer.Exit(1)

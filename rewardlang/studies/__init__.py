@@ -1,0 +1,1 @@
+"""Training every variant of a reward, and comparing them."""

@@ -1,0 +1,106 @@
+"""What a study stores. These models are the format of a result folder."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+
+
+class Measure(Stored):
+    """How an episode is scored: `length`, `env_return`, or the name of a metric."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    of: str = "length"
+    over: Literal["sum", "mean", "last", "max"] = "sum"
+    better: Literal["higher", "lower"] = "higher"
+
+    @property
+    def label(self) -> str:
+        names = {"length": "episode length", "env_return": "the environment's own return"}
+        return (
+            names[self.of]
+            if self.of in names and self.over == "sum"
+            else f"{self.over} of {self.of}"
+        )
+
+
+class Training(Stored):
+    spec: str
+    algorithm: str
+    seed: int
+    steps: int
+    n_envs: int
+    gamma: float
+    normalize_reward: bool
+    hyperparameters: dict[str, Any]
+
+
+class Evaluation(Stored):
+    episodes: int
+    seed: int
+    measure: Measure
+    # The unmodified spec, if the measure is one of its metrics.
+    spec: str | None = None
+
+
+class Job(Stored):
+    """All that a worker needs. It trains, or else plays the `baseline`."""
+
+    id: str
+    world: str
+    env: dict[str, Any]
+    training: Training | None = None
+    baseline: str | None = None
+    evaluation: Evaluation
+
+
+class Run(Stored):
+    """`curve` has `steps` and, at those steps, means over the training episodes since the point
+    before: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's."""
+
+    format: int = FORMAT
+    job: Job
+    versions: dict[str, str]
+    seconds: float
+    curve: dict[str, list[float]]
+    scores: list[float]
+    lengths: list[int]
+
+
+class Variant(Stored):
+    """`factors` has a value for all that the study varies; a baseline has only the environment's.
+
+    Its keys are `reward`, `ablation`, `algorithm`, `params.NAME` and `env.NAME`.
+    """
+
+    name: str
+    factors: dict[str, str]
+    baseline: str | None = None
+    # Its edits to the unmodified spec.
+    changes: list[str] = []
+    run_ids: list[str]
+    runs: list[Run] = []
+
+
+class Results(Stored):
+    """A study's variants, each with those of its runs that have finished."""
+
+    format: int = FORMAT
+    title: str
+    preset: str | None = None
+    measure: Measure
+    variants: list[Variant]
+    notes: list[str] = []
+    # Why each run that failed did, by its id.
+    failures: dict[str, str] = {}
+    folder: Path = Path()
+
+    def model_path(self, run: Run) -> Path:
+        return self.folder / "runs" / run.job.id / "model.zip"

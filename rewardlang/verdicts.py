@@ -1,0 +1,64 @@
+"""`prove` and `diff`: what can be known of a reward before any training."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rewardlang.analysis import comparison, epic, proofs
+from rewardlang.analysis.comparison import Difference
+from rewardlang.analysis.merging import Incomparable, merge
+from rewardlang.analysis.proofs import Proof
+from rewardlang.semantics.paths import full_path
+from rewardlang.spec import Spec, SpecLike, load
+
+
+def prove(
+    spec: SpecLike, terms: Iterable[str] = (), *, time_limit: float = 10.0
+) -> dict[str, Proof]:
+    """Whether each term, or each of those named, is γΦ(s′) − Φ(s) at the spec's discount."""
+    checked = load(spec)._checked
+    components = checked.model.by_path
+    names = [terms] if isinstance(terms, str) else terms
+    chosen = [components[full_path(name, components)] for name in names] or checked.model.components
+    paths = dict.fromkeys(path for component in chosen for path in component.leaves)
+    live = [path for path in paths if path not in checked.model.dropped]
+    return proofs.prove(checked, live, _seconds(time_limit))
+
+
+def diff(
+    a: SpecLike,
+    b: SpecLike,
+    *,
+    recording: "Recording | str | os.PathLike[str] | None" = None,
+    time_limit: float = 10.0,
+) -> Difference:
+    """How reward `b` relates to `a`. EPIC uses the recording's transitions, or sampled ones."""
+    first, second = load(a), load(b)
+    found = comparison.compare(first._checked, second._checked, _seconds(time_limit))
+    try:
+        distance, note = _epic(first, second, recording)
+    except (epic.Undefined, Incomparable) as failure:
+        return replace(found, epic_note=str(failure))
+    return replace(found, epic=distance, epic_note=note)
+
+
+def _epic(first: Spec, second: Spec, recording: object) -> tuple[float, str]:
+    merged, a, b = merge(first._checked, second._checked)
+    discount, rewards = (
+        comparison.shared_discount(first._checked, second._checked),
+        [a.reward, b.reward],
+    )
+    if discount is None and first.discount is not None:
+        raise epic.Undefined("the discounts differ")
+    before, after = epic.sampled_transitions(merged.model, rewards)
+    note = "on transitions sampled from the declared ranges"
+    distance = epic.epic(
+        merged.model, rewards, 1.0 if discount is None else discount, before, after
+    )
+    return distance, note + (", at a discount of 1" if discount is None else "")
+
+
+def _seconds(limit: float) -> float:
+    if not limit > 0:
+        raise ValueError(f"the time limit must be a positive number of seconds, not {limit}")
+    return limit

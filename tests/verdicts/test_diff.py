@@ -1,0 +1,78 @@
+import json
+import math
+
+import pytest
+
+import rewardlang
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "relation"),
+    [
+        ("term a = (x + y) ** 2", "term b = x * x + y * y\nterm c weight 2 = y * x", "identical"),
+        ("param k = 2\nterm a = k * x", "term a = x + x", "identical"),
+        (
+            "memory m start 0 next m + x\nterm a = m",
+            "memory n start 0 next n + x\nterm a = n",
+            "identical",
+        ),
+        ("term a = once(x > 1)", "term z = 0 * once(y > 2)\nterm a = once(x > 1)", "identical"),
+        ("term a = x\nterm b = abs(y)", "term a weight 0.3 = x + abs(-y)", "rescaled"),
+        ("term a = x", "term a = x\npotential p = norm(v)", "shaping"),
+        ("term a = x\npotential p = y", "term a = x\npotential p = 2 * y", "shaping"),
+        ("term a = x", "term a = -x", "different"),
+        ("term a = x", "term a = x + 1", "different"),
+        ("term a = x", "term a = x + discount * y - prev(y)", "different"),
+        ("term a = x", "term a = x ** 3", "different"),
+        ("term a = 0", "term a = x", "different"),
+        (
+            "memory m start 0 next m + x\nterm a = m",
+            "memory m start 0 next m - x\nterm a = m",
+            "different",
+        ),
+        ("param k = 1\nterm a = k * x + y", "param k = 2\nterm a = k * x + y", "different"),
+        ("term a = exp(x + y)", "term a = exp(x) * exp(y)", "unknown"),
+        ("term a = x", "term a = 2 * x\npotential p = y", "unknown"),
+    ],
+)
+def test_relation(spec_of, replay, a, b, relation):
+    specs = {"A": spec_of(a), "B": spec_of(b)}
+    found = rewardlang.diff(*specs.values())
+    assert found.relation == relation
+    assert bool(found.witness) == (relation == "different")
+    for route in found.witness:
+        assert {name: replay(spec, route) for name, spec in specs.items()} == {
+            name: pytest.approx(paid) for name, paid in route.paid.items()
+        }
+
+
+def test_the_factor_and_the_changed_terms(spec_of):
+    a = spec_of("term same = 0 * x\nterm gone = x\nterm moved = y")
+    found = rewardlang.diff(a, spec_of("term same = 0\nterm new = 2.5 * x\nterm moved = 2.5 * y"))
+    assert found.factor == 2.5
+    assert found.terms == {"gone": "removed", "new": "added", "moved": "changed"}
+
+
+def test_a_name_that_means_two_things():
+    a, b = (f"input x: number from obs[{i}]\nterm a = x" for i in (0, 1))
+    assert rewardlang.diff(rewardlang.parse(a), rewardlang.parse(b)).relation == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("b", "distance"), [("-action", 1), ("action + 7", 0), ("other", math.sqrt(0.5))]
+)
+def test_epic_of_opposite_equal_and_unrelated_rewards(b, distance):
+    inputs = "discount 0.9\ninput action: number in [-1, 1]\ninput other: number in [-1, 1]\n"
+    found = rewardlang.diff(*(rewardlang.parse(f"{inputs}term a = {t}") for t in ("action", b)))
+    assert found.epic == pytest.approx(distance, abs=0.05)
+
+
+@pytest.mark.parametrize("text", ["term a = 1", "potential p = x", "term a = once(x > 0)"])
+def test_epic_can_be_undefined(spec_of, text):
+    found = rewardlang.diff(spec_of(text), spec_of("term a = x"))
+    assert (found.relation, found.epic) == ("different", None)
+
+
+def test_the_command(cli):
+    result = cli("diff", "epidemic/constant", "epidemic/potential_field", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["relation"]) == (0, "different")
