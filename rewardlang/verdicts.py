@@ -10,6 +10,9 @@ from rewardlang.analysis.merging import Incomparable, merge
 from rewardlang.analysis.proofs import Proof
 from rewardlang.semantics.paths import full_path
 from rewardlang.spec import Spec, SpecLike, load
+from rewardlang.wrappers import recording_file
+from rewardlang.wrappers.recording import Recording
+from rewardlang.wrappers.transitions import recorded_transitions
 
 
 def prove(
@@ -29,11 +32,13 @@ def diff(
     a: SpecLike,
     b: SpecLike,
     *,
-    recording: "Recording | str | os.PathLike[str] | None" = None,
+    recording: Recording | str | os.PathLike[str] | None = None,
     time_limit: float = 10.0,
 ) -> Difference:
     """How reward `b` relates to `a`. EPIC uses the recording's transitions, or sampled ones."""
     first, second = load(a), load(b)
+    if recording is not None and not isinstance(recording, Recording):
+        recording = recording_file.read(recording)
     found = comparison.compare(first._checked, second._checked, _seconds(time_limit))
     try:
         distance, note = _epic(first, second, recording)
@@ -42,7 +47,7 @@ def diff(
     return replace(found, epic=distance, epic_note=note)
 
 
-def _epic(first: Spec, second: Spec, recording: object) -> tuple[float, str]:
+def _epic(first: Spec, second: Spec, recording: Recording | None) -> tuple[float, str]:
     merged, a, b = merge(first._checked, second._checked)
     discount, rewards = (
         comparison.shared_discount(first._checked, second._checked),
@@ -50,8 +55,13 @@ def _epic(first: Spec, second: Spec, recording: object) -> tuple[float, str]:
     )
     if discount is None and first.discount is not None:
         raise epic.Undefined("the discounts differ")
-    before, after = epic.sampled_transitions(merged.model, rewards)
-    note = "on transitions sampled from the declared ranges"
+    if recording is None:
+        before, after = epic.sampled_transitions(merged.model, rewards)
+        note = "on transitions sampled from the declared ranges"
+    else:
+        inputs = [merged.model.inputs[name] for name in epic.needed_inputs(merged.model, rewards)]
+        before, after = recorded_transitions(recording, inputs, epic.TRANSITIONS)
+        note = "on recorded transitions"
     distance = epic.epic(
         merged.model, rewards, 1.0 if discount is None else discount, before, after
     )

@@ -138,7 +138,8 @@ class _Comparison:
             return unsure
         lowest, highest = min(ratios, key=lambda r: r[0]), max(ratios, key=lambda r: r[0])
         if highest[0] > 1.001 * lowest[0]:
-            reason = f"B's gap between two routes is {lowest[0]:.4g} times A's, and between two others {highest[0]:.4g} times"
+            ends = f"{lowest[0]:.4g} times A's, and between two others {highest[0]:.4g} times"
+            reason = f"B's gap between two routes is {ends}"
             return Difference("different", reason, witness=lowest[1] + highest[1])
         return self._scaled_and_shaped(a, b, lowest[0]) or unsure
 

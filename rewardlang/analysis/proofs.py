@@ -92,7 +92,7 @@ class _Prover:
         if shaping.is_zeroed:
             return Proof("proved", "it is γΦ(s′) − Φ(s), and Φ is 0 at termination", potential)
         if (found := self._refutation("longer", "ending")) and found.witness:
-            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination, so it pays for how episodes end"
+            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination"
             hint = "if it is shaping, write `potential NAME = Φ`, or pay −Φ(s) when `terminated`"
             return Proof("continuing_only", reason, potential, hint, found.witness)
         return Proof(

@@ -111,6 +111,8 @@ def _generate(
 def _code(node: Node, args: list[str]) -> str:
     if node.op == "stack":
         return f"[{', '.join(args)}]"
+    if node.op == "number" and node.axes:
+        return f"[float(flag) for flag in {args[0]}]"
     if node.op == "pick" and node.args[1].op == "constant":
         return f"{args[0]}[{int(node.args[1].data)}]"
     return _TEMPLATES[node.op].format(*args)

@@ -21,9 +21,8 @@ def print_routes(routes: Sequence["Route"]) -> None:
     """Each pair shares its start. A step lists only what has changed."""
     for number, route in enumerate(routes, 1):
         if number % 2:
-            say(
-                f"  from {_changes({'terminated': False, 'truncated': False}, route.inputs[0]) or 'any state'}"
-            )
+            start = _changes({"terminated": False, "truncated": False}, route.inputs[0])
+            say(f"  from {start or 'any state'}")
         say(f"  route {number} returns {_amounts(route.returns)}")
         for step, (before, after) in enumerate(zip(route.inputs, route.inputs[1:], strict=False)):
             paid = _amounts({name: values[step] for name, values in route.paid.items()})

@@ -36,7 +36,11 @@ class Plan:
         names = [leaf.data.name for leaf in self.leaves if not leaf.data.lag]
         covered = {model.inputs[name].table for name in names}
         for declared in model.inputs.values():
-            if declared.table in self.tables and declared.table not in covered:
+            if (
+                declared.table in self.tables
+                and declared.table not in covered
+                and not declared.rows
+            ):
                 names.append(declared.name)
                 covered.add(declared.table)
         return list(dict.fromkeys(names))

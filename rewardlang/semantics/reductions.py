@@ -65,10 +65,12 @@ def reduction(name: str, evaluator: Evaluator, call: tree.Call, scope: Scope) ->
 
     [argument] = call.arguments
     if isinstance(argument, tree.Generator):
-        if name == "count" and isinstance(argument.element, tree.Conditional):
+        elements = _generated(evaluator, argument, scope)
+        value = elements.element.value
+        is_number = isinstance(value, Typed) and value.type.kind == "number"
+        if name == "count" and is_number and isinstance(argument.element, tree.Conditional):
             hint = "count the condition itself, or add the values up with `sum`"
             raise error("ambiguous", "this would count every row", argument.element.span, hint)
-        elements = _generated(evaluator, argument, scope)
     else:
         operand = evaluator.evaluate(argument, scope)
         if name == "count" and isinstance(operand.value, Table):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
-from functools import cache
 from typing import Any
 
 import gymnasium
@@ -18,6 +17,9 @@ from rewardlang.semantics.values import Unusable
 from rewardlang.semantics.worlds import all_worlds
 from rewardlang.syntax.diagnostics import error, nearest
 from rewardlang.syntax.source import Span
+
+# With the registration that each came from, since an id can be registered again.
+_made: dict[str, tuple[object, dict[str, spaces.Space[Any]]]] = {}
 
 
 def check_id(env_id: str, span: Span | None = None) -> None:
@@ -35,15 +37,15 @@ def check_id(env_id: str, span: Span | None = None) -> None:
 def spaces_of(env_id: str, span: Span | None = None) -> dict[str, spaces.Space[Any]]:
     check_id(env_id, span)
     try:
-        return _made_spaces(env_id, id(gymnasium.registry[env_id]))
+        if _made.get(env_id, (None,))[0] is not gymnasium.registry[env_id]:
+            _made[env_id] = gymnasium.registry[env_id], _make_spaces(env_id)
+        return _made[env_id][1]
     except Exception as failure:  # An environment's constructor can raise anything.
         message = f"`{env_id}` cannot be made: {failure}"
         raise error("unknown-world", message, span) from failure
 
 
-@cache
-def _made_spaces(env_id: str, registration: int) -> dict[str, spaces.Space[Any]]:
-    """Keyed on the registration too, since an id can be registered again."""
+def _make_spaces(env_id: str) -> dict[str, spaces.Space[Any]]:
     with warnings.catch_warnings(action="ignore"):
         env = gymnasium.make(env_id)
     env.close()

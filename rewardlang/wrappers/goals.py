@@ -22,8 +22,9 @@ def relabeller(spec: Spec) -> tuple[Reward, list[Input]]:
     """The compiled reward and its inputs; an error if goals and info are not enough for it."""
     reward, model = spec.compile(), spec._checked.model
     kernel = reward._reward_kernel
-    inputs = [model.inputs[name] for name in kernel._plan.inputs(model) if name in model.inputs]
-    needs = [f"prev({name})" if name in model.inputs else "memory" for name, _ in kernel.earlier]
+    needs = [f"potential {path}" for path in reward._formulas.potentials]
+    needs = needs or [f"prev({n})" if n in model.inputs else "memory" for n, _ in kernel.earlier]
+    inputs = [] if needs else [model.inputs[name] for name in kernel._plan.inputs(model)]
     needs += [declared.name for declared in inputs if not _can_relabel(declared)]
     if needs:
         raise RewardError(

@@ -1,5 +1,6 @@
 """What every wrapper offers while it runs: changing its params, its spec and `progress`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,11 +10,12 @@ from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.ledger import Ledger
 
 TERMS, METRICS = "reward_terms", "reward_metrics"
+_TEXT = re.compile(r"\n|^(term|reward) .*=")
 
 
 def as_spec(spec: SpecLike) -> Spec:
     """Text is accepted too, since that is how `env.spec` records a spec."""
-    return parse(spec) if isinstance(spec, str) and "\n" in spec else load(spec)
+    return parse(spec) if isinstance(spec, str) and _TEXT.search(spec) else load(spec)
 
 
 class LiveBatch:

@@ -48,9 +48,8 @@ def check_early(
 
 
 def needed_at_reset(failure: RewardError) -> RewardError:
-    return RewardError(
-        f"at reset, {failure}\nIf it appears only after a step, give it a `start` value."
-    )
+    hint = "\nIf it appears only after a step, give it a `start` value."
+    return RewardError(f"at reset, {failure}{hint * ('there is no' in str(failure))}")
 
 
 def reader(declared: Input) -> Callable[[Any], Any]:

@@ -112,7 +112,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         return all(self._base.call("has_wrapper_attr", attribute))
 
     def _reader(self, observations: Any, actions: Any, info: Info) -> Read:
-        batched = {"obs": observations, "action": actions, "info": info}
+        batched = {"obs": observations, "action": actions, "info": _tidied(info)}
 
         def read(declared: Input, rows: Array) -> Array:
             root = root_of(declared)

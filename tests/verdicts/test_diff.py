@@ -76,3 +76,13 @@ def test_epic_can_be_undefined(spec_of, text):
 def test_the_command(cli):
     result = cli("diff", "epidemic/constant", "epidemic/potential_field", "--json")
     assert (result.exit_code, json.loads(result.stdout)["relation"]) == (0, "different")
+
+
+def test_epic_on_a_recording_is_blind_to_shaping_and_scale(tmp_path):
+    base = rewardlang.load("gymnasium/pendulum")
+    scaled = base.with_params({"angle.weight": -2, "spin.weight": -0.2, "effort.weight": -0.002})
+    shaped = rewardlang.parse(scaled.source + "potential p weight 50 = spin * tip[0] + step")
+    rewardlang.record(base, episodes=3).save(tmp_path / "run.npz")
+    found = rewardlang.diff(base, shaped, recording=tmp_path / "run.npz")
+    assert (found.epic, found.epic_note) == (pytest.approx(0, abs=1e-6), "on recorded transitions")
+    assert rewardlang.diff(base, base.without("angle"), recording=tmp_path / "run.npz").epic > 0.1

@@ -1,6 +1,8 @@
 """A spec on any Stable-Baselines3 VecEnv."""
 
+import inspect
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,8 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv, spec: SpecLike, per_step: bool = False) -> None:
+        if not isinstance(venv, VecEnv):
+            raise TypeError("this needs a VecEnv; for one environment use RewardWrapper")
         VecEnvWrapper.__init__(self, venv)
         self._totals = EpisodeTotals(self.num_envs, per_step)
         self._everywhere = np.ones(self.num_envs, np.bool_)
@@ -46,6 +50,13 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             raise AttributeError(name)
         return super().__getattr__(name)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The base class keeps a copy of the class's members, some of which do not pickle.
+        return {key: value for key, value in vars(self).items() if key != "class_attributes"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, class_attributes=dict(inspect.getmembers(type(self))))
+
     def reset(self) -> VecEnvObs:
         observations = self.venv.reset()
         self._totals.clear()
@@ -53,7 +64,11 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         return observations
 
     def step_async(self, actions: Array) -> None:
-        self._actions = np.array(actions)
+        if self.action_space.shape is None:
+            # Dict and Tuple actions come one for each environment, and are read one by one.
+            self._actions = np.fromiter(deepcopy(actions), object, self.num_envs)
+        else:
+            self._actions = np.array(actions)
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
