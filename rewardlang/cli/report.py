@@ -1,0 +1,70 @@
+"""`rewardlang report`, and how a study's results are printed."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rewardlang.cli.options import Json
+from rewardlang.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from rewardlang.studies.results import Results
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's result folder.")],
+    episode: Annotated[
+        bool, typer.Option(help="Animate a saved model. Loading one can run any code.")
+    ] = True,
+    as_json: Json = False,
+) -> None:
+    """Rebuild a study's report from the runs that have finished, and print its verdict.
+
+    Example: rewardlang report results/ablation
+    """
+    from rewardlang.studies.report import write_report
+    from rewardlang.studies.store import read_results
+
+    results = read_results(folder)
+    page = write_report(results, episode=episode)
+    print_results(results, as_json)
+    if not as_json:
+        say(f"Wrote {page}")
+
+
+def print_results(results: "Results", as_json: bool) -> None:
+    from rewardlang.studies.summaries import number, span
+    from rewardlang.studies.verdict import judge
+
+    findings, measure = judge(results), results.measure
+    if as_json:
+        print_json(findings)
+        return
+    print_table(
+        ["variant", "runs", "mean", "95% interval", "IQM"],
+        (
+            [
+                row.name + " (baseline)" * row.is_baseline,
+                row.runs if row.runs == row.planned_runs else f"{row.runs} of {row.planned_runs}",
+                # An empty cell, unlike a dash, leaves its column aligned as numbers.
+                *(
+                    cell.strip("–")
+                    for cell in (
+                        number(row.mean),
+                        span(row.interval),
+                        number(row.interquartile_mean),
+                    )
+                ),
+            ]
+            for row in findings.summaries
+        ),
+        f"{results.title}: {measure.label}, {measure.better} is better",
+    )
+    say()
+    for note in findings.notes:
+        say(f"note: {note}")
+    for run_id, reason in findings.failures.items():
+        last_line = reason.strip().rpartition("\n")[2]
+        say(f"failed: {run_id}: {last_line}")
+    say(findings.verdict)
