@@ -27,10 +27,13 @@ __all__ = [
     "prove",
     "record",
     "score",
+    "study",
+    "train",
 ]
 
 if TYPE_CHECKING:
     from rewardlang.checking import check
+    from rewardlang.studies.conducting import study, train
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
     from rewardlang.wrappers.parallel import ParallelRewardWrapper
@@ -50,6 +53,8 @@ else:
         "diff": "verdicts",
         "prove": "verdicts",
         "record": "wrappers.scoring",
+        "study": "studies.conducting",
+        "train": "studies.conducting",
         "score": "wrappers.scoring",
     }
 

@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.shaping import with_values
+from rewardlang.analysis.shaping import looped_tables
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Input, Memory, Model
-from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.formulas import assemble, with_values
 from rewardlang.semantics.graph import Node
 
 
 class Side(NamedTuple):
     reward: Node
     terms: dict[str, Node]
+    # The tables that it loops over outside its declared potentials.
+    tables: set[str]
 
 
 class Incomparable(Exception):
@@ -24,7 +26,7 @@ class Incomparable(Exception):
 
 def merge(first: Checked, second: Checked) -> tuple[Checked, Side, Side]:
     inputs = dict(first.model.inputs)
-    by_source = {
+    by_source: dict[object, Input] = {
         (d.source, d.type, d.start): d for d in inputs.values() if d.source and not d.table
     }
     aliases = {}
@@ -54,6 +56,8 @@ def _conflict(one: Input, other: Input) -> bool:
         other.rows,
         other.start,
     )
+    # An action is 0 at reset and is not state, so it cannot stand for another input.
+    differs |= one.is_action != other.is_action
     return differs or bool(one.source and other.source and one.source != other.source)
 
 
@@ -101,4 +105,5 @@ def _side(model: Model, aliases: dict[str, str], memories: dict[tuple[Node, Node
     kept = {
         path: renamed(term) for path, term in formulas.terms.items() if path not in model.dropped
     }
-    return Side(renamed(formulas.reward), kept)
+    paid = [formulas.references["total"], *filter(None, [model.reward])]
+    return Side(renamed(formulas.reward), kept, looped_tables(paid))

@@ -1,16 +1,17 @@
 """Decides by algebra whether a formula is γΦ(s′) − Φ(s) (Ng, Harada and Russell, 1999)."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from sympy import Expr, Rational
+from sympy import Add, Expr, Rational
 
-from rewardlang.backends.sympy_algebra import Algebra
+from rewardlang.backends.sympy_algebra import Algebra, Atom
 from rewardlang.semantics import graph
 from rewardlang.semantics.components import Model
 from rewardlang.semantics.folding import fold
+from rewardlang.semantics.formulas import with_values
 from rewardlang.semantics.graph import Node
 from rewardlang.semantics.unrolling import TooLarge, unroll
 
@@ -24,15 +25,10 @@ class Shaping(NamedTuple):
     is_zeroed: bool
     # What Φ reads that is not state, if anything.
     not_state: list[str]
-
-
-def with_values(root: Node, model: Model) -> Node:
-    """With the params filled in."""
-
-    def fill(node: Node) -> Node:
-        return graph.constant(model.params[node.data].value) if node.op == "param" else node
-
-    return graph.rewrite([root], fill)[0]
+    # Whether a terminating step pays −Φ(s) plus something that the last state alone decides.
+    ends_on_state: bool
+    # Tables whose rows Φ counts, though the formula knows only how many there are now.
+    counted: set[str]
 
 
 def for_algebra(root: Node, model: Model) -> Node:
@@ -63,6 +59,7 @@ def _fold_exactly(node: Node) -> Node:
 
 def shaping_of(root: Node, model: Model, discount: float, algebra: Algebra) -> Shaping | None:
     """Φ, if the formula provably has the form on every step that does not terminate."""
+    loose = looped_tables([root]) - _steady_tables(root, model)
     root = for_algebra(root, model)
     fixed = {name for name, given in model.inputs.items() if given.constant and given.start is None}
     gamma = Rational(repr(discount))
@@ -86,18 +83,34 @@ def shaping_of(root: Node, model: Model, discount: float, algebra: Algebra) -> S
             now, before = (at(False, _from_origin(lag)) for lag in (0, 1))
         if not has_form(now, before):
             return None
-        # F(s₀, s) is Φ(s) up to a constant.
-        parts = now.as_ordered_terms()
-        now = sum(
-            (part for part in parts if not _reads(algebra, part, lambda v: v.lag == _ORIGIN)),
-            0 * now,
-        )
+        # F(s₀, s) is Φ(s) up to a constant, which cannot always be told from the rest.
+        if has_form(*(plain := [_without_origin(algebra, form) for form in (now, before)])):
+            now, before = plain
 
     def is_not_state(variable: graph.Variable) -> bool:
         declared = model.inputs.get(variable.name)
         return variable.name == "env_reward" or bool(declared and declared.is_action)
 
-    return Shaping(now, is_zeroed, _reads(algebra, now, is_not_state))
+    beyond = _reads(algebra, ending + before, lambda v: 0 < v.lag < _ORIGIN or is_not_state(v))
+    ends_on_state = is_zeroed or not beyond or algebra.is_zero(ending - going_on)
+    counted = {atom.data.table for atom in _atoms(algebra, now) if atom.op in graph.REDUCTIONS}
+    not_state = _reads(algebra, now, is_not_state)
+    return Shaping(now, is_zeroed, not_state, ends_on_state, counted & loose)
+
+
+def looped_tables(roots: Iterable[Node]) -> set[str]:
+    return {node.data.table for node in graph.walk(roots) if node.op in graph.REDUCTIONS} - {""}
+
+
+def _steady_tables(root: Node, model: Model) -> set[str]:
+    """Those that keep their length: by declaration, or because `prev` reads them."""
+    earlier = {leaf.data.name for leaf in graph.variables([root]) if leaf.data.lag}
+    return {d.table for d in model.inputs.values() if d.rows or d.constant or d.name in earlier}
+
+
+def _without_origin(algebra: Algebra, form: Expr) -> Expr:
+    parts = Add.make_args(form)
+    return Add(*(part for part in parts if not _reads(algebra, part, lambda v: v.lag == _ORIGIN)))
 
 
 def _always(lag: int) -> Callable[[int], int]:
@@ -123,12 +136,14 @@ def _moved(
 
 
 def _reads(algebra: Algebra, form: Expr, wanted: Callable[[graph.Variable], bool]) -> list[str]:
-    seen, pending, names = set(), list(form.free_symbols), set()
+    variables = (atom.data for atom in _atoms(algebra, form) if atom.op == "variable")
+    return sorted({variable.name for variable in variables if wanted(variable)})
+
+
+def _atoms(algebra: Algebra, form: Expr) -> Iterator[Atom]:
+    seen, pending = set(), list(form.free_symbols)
     while pending:
         if (symbol := pending.pop()) not in seen:
             seen.add(symbol)
-            atom = algebra.atoms[symbol]
+            yield (atom := algebra.atoms[symbol])
             pending += [inner for arg in atom.args for inner in arg.free_symbols]
-            if atom.op == "variable" and wanted(atom.data):
-                names.add(atom.data.name)
-    return sorted(names)

@@ -7,7 +7,21 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli import ablate, check, diff, fmt, prove, record, score, show, test, watch
+from rewardlang.cli import (
+    ablate,
+    check,
+    diff,
+    fmt,
+    prove,
+    record,
+    report,
+    score,
+    show,
+    study,
+    test,
+    train,
+    watch,
+)
 from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
@@ -72,6 +86,9 @@ for _command in (
     prove.prove,
     test.test,
     diff.diff,
+    train.train,
+    study.study,
+    report.report,
     watch.watch,
 ):
     app.command()(_without_tracebacks(_command))

@@ -101,6 +101,15 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
     return formulas
 
 
+def with_values(root: Node, model: Model) -> Node:
+    """With the params filled in."""
+
+    def fill(node: Node) -> Node:
+        return graph.constant(model.params[node.data].value) if node.op == "param" else node
+
+    return graph.rewrite([root], fill)[0]
+
+
 def _times(left: Node, right: Node) -> Node:
     return right if left is ONE else left if right is ONE else apply("mul", left, right)
 

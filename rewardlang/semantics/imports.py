@@ -18,24 +18,23 @@ SUFFIX = ".reward"
 _IMPORTED = (tree.Def, tree.Let, tree.Param, tree.Input, tree.World, tree.Broken)
 
 
-def library_names() -> list[str]:
-    paths = LIBRARY.glob(f"*/*{SUFFIX}")
+def library_names(suffix: str = SUFFIX) -> list[str]:
+    paths = LIBRARY.glob(f"*/*{suffix}")
     return sorted(path.relative_to(LIBRARY).with_suffix("").as_posix() for path in paths)
 
 
-def locate(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
+def locate(name: str | os.PathLike[str], folder: Path = Path(), suffix: str = SUFFIX) -> Path:
     """A path, or else a name in the library."""
     text = os.fspath(name)
-    for path in (folder / text, LIBRARY / (text.removesuffix(SUFFIX) + SUFFIX)):
+    for path in (folder / text, LIBRARY / (text.removesuffix(suffix) + suffix)):
         if path.is_file():
             return path
     if (folder / text).is_dir():
-        raise IsADirectoryError(errno.EISDIR, f"this is a folder, not a {SUFFIX} file", text)
-    beside = (folder / text).parent.glob(f"*{SUFFIX}")
-    candidates = [*library_names(), *(str(Path(text).with_name(path.name)) for path in beside)]
-    hint = nearest(text, candidates)
-    problem = "no such file or library spec" + (f" ({hint})" if hint else "")
-    raise FileNotFoundError(errno.ENOENT, problem, text)
+        raise IsADirectoryError(errno.EISDIR, f"this is a folder, not a {suffix} file", text)
+    beside = (str(Path(text).with_name(p.name)) for p in (folder / text).parent.glob(f"*{suffix}"))
+    hint = nearest(text, [*library_names(suffix), *beside])
+    problem = f"no such file or library {'spec' if suffix == SUFFIX else 'study'}"
+    raise FileNotFoundError(errno.ENOENT, problem + (f" ({hint})" if hint else ""), text)
 
 
 def read_source(path: Path, name: str) -> Source:

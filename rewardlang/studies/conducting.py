@@ -1,0 +1,152 @@
+"""`study` and `train`: runs what a result folder still lacks, and reports."""
+
+import os
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, cast
+
+import gymnasium
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+
+from rewardlang.spec import SpecLike, load
+from rewardlang.studies import store, workers
+from rewardlang.studies.planning import Plan, plan
+from rewardlang.studies.results import Job, Results
+from rewardlang.studies.study_file import Study, read_study
+from rewardlang.syntax.source import printable
+from rewardlang.wrappers.venues import find_venue
+
+
+def study(
+    file: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str],
+    *,
+    preset: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Results:
+    """Run a study file, a library study or the same as a dict, and write its report into `out`.
+
+    Runs already in `out` are kept. One that fails is listed in `failures`, and stops no other.
+    """
+    if workers is not None and (workers < 1 or scheduler):
+        raise ValueError("give either a number of workers, at least 1, or a scheduler")
+    return _conduct(plan_study(file, preset), Path(out), scheduler or workers, progress)
+
+
+def plan_study(file: str | os.PathLike[str] | Mapping[str, Any], preset: str | None) -> Plan:
+    if not isinstance(file, Mapping):
+        return plan(*read_study(os.fspath(file), preset))
+    if preset:
+        raise ValueError("only a study file has presets")
+    return plan(Study.of({"title": "study", **file}, "the study"), Path())
+
+
+def train(
+    spec: SpecLike,
+    out: str | os.PathLike[str],
+    *,
+    world: str | None = None,
+    algorithm: str = "PPO",
+    steps: int = 400_000,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    hyperparameters: Mapping[str, Any] | None = None,
+    episodes: int = 100,
+    progress: bool = True,
+) -> Results:
+    """A study of one run, in this process. `settings` go to the environment."""
+    if world:
+        find_venue(world)  # It may register the environment that the spec names.
+    loaded = load(spec)
+    name = Path(loaded._checked.name.removesuffix(" (edited)")).stem
+    described = {
+        "title": name,
+        "world": world,
+        "rewards": {name: name},
+        "algorithms": [algorithm.upper()],
+        "steps": steps,
+        "seeds": [seed],
+        "env": {key: [value] for key, value in (settings or {}).items()},
+        "evaluation": {"episodes": episodes},
+    }
+    checked = Study.of(described, "train")
+    learner = {checked.algorithms[0]: dict(hyperparameters or {})}
+    planned = plan(checked.model_copy(update={"learners": learner}), Path(), {name: loaded})
+    return _conduct(planned, Path(out), 0, progress)
+
+
+def _conduct(planned: Plan, folder: Path, where: str | int | None, show: bool) -> Results:
+    """`where` is a scheduler's address or a number of processes; 0 is this one."""
+    from rewardlang.studies.report import write_report  # Workers import this package too.
+
+    store.claim_folder(folder)
+    store.write_index(folder, planned.results)
+    # The longest first, so that no worker is left alone with one at the end.
+    jobs = sorted(
+        (job for job in planned.jobs.values() if not store.has_run(folder, job.id)),
+        key=_size,
+        reverse=True,
+    )
+    names = {run_id: v.name for v in reversed(planned.results.variants) for run_id in v.run_ids}
+    registration = gymnasium.registry[planned.venue.env_id] if not planned.venue.world else None
+    tasks = ((job.id, (job, registration, store.same_training(folder, job.id))) for job in jobs)
+    failures: dict[str, str] = {}
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    timing = TimeElapsedColumn(), "left", TimeRemainingColumn()
+    console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
+    bar = Progress(
+        *columns,
+        *timing,
+        console=console,
+        transient=True,
+        speed_estimate_period=1e9,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(f"0 of {len(jobs)} runs", total=sum(map(_size, jobs)))
+    bar.advance(task, 0)
+    if isinstance(where, str):
+        outcomes = workers.on_cluster(tasks, where)
+    elif where == 0:
+        outcomes = workers.in_this_process(tasks, lambda steps: bar.update(task, completed=steps))
+    else:
+        outcomes = workers.in_processes(tasks, min(len(jobs), where or workers.core_count()))
+    try:
+        with bar, closing(cast(Generator[Any, None, None], outcomes)):
+            for count, (run_id, outcome) in enumerate(outcomes, 1):
+                job, status = planned.jobs[run_id], "done"
+                if isinstance(outcome, BaseException):
+                    failures[run_id] = f"{type(outcome).__name__}: {outcome}"
+                    status = f"failed: {failures[run_id]}"
+                else:
+                    store.write_run(folder, outcome)
+                bar.update(task, advance=_size(job), description=f"{count} of {len(jobs)} runs")
+                [state] = bar.tasks
+                left = (state.elapsed or 0) * max(0, state.remaining or 0) / state.completed
+                seed = f", seed {job.training.seed}" if job.training else ""
+                console.print(
+                    printable(
+                        f"[{count}/{len(jobs)}, {left:.0f} s left] {names[run_id]}{seed}: {status}"
+                    ),
+                    soft_wrap=True,
+                )
+    finally:
+        store.write_index(folder, planned.results.model_copy(update={"failures": failures}))
+        results = store.read_results(folder)
+        store.write_episodes(results)
+    write_report(results)
+    return results
+
+
+def _size(job: Job) -> int:
+    return job.training.steps if job.training else 1

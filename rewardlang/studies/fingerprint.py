@@ -1,0 +1,46 @@
+"""Names a run by what it computes, so that an edit reruns only what it changes."""
+
+import hashlib
+import json
+from typing import Any
+
+from rewardlang.semantics import graph
+from rewardlang.semantics.formulas import assemble, with_values
+from rewardlang.semantics.graph import Node
+from rewardlang.spec import Spec
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def reward_fingerprint(spec: Spec) -> str:
+    """Blind to comments, layout, dropped terms and whatever the reward does not read."""
+    formulas = assemble(spec._checked.model)
+    return digest([list(formulas.logged), _formula(spec, formulas.reward)])
+
+
+def metric_fingerprint(spec: Spec, name: str) -> str:
+    return digest(_formula(spec, assemble(spec._checked.model).metrics[name]))
+
+
+def _formula(spec: Spec, root: Node) -> list[Any]:
+    model, lines = spec._checked.model, []
+    numbers: dict[Node, int] = {}
+    pending, described = [root], set()
+    while pending:
+        filled = with_values(pending.pop(), model)
+        for node in graph.walk([filled]):
+            if node in numbers:
+                continue
+            numbers[node] = len(numbers)
+            lines.append([node.op, node.data, node.axes, [numbers[arg] for arg in node.args]])
+            if node.op == "variable" and (name := node.data.name) not in described:
+                described.add(name)
+                if name in model.memories:
+                    pending += [model.memories[name].start, model.memories[name].next]
+                else:
+                    declared = model.inputs[name]
+                    lines.append([str(declared.type), str(declared.source), declared.start])
+        lines.append([numbers[filled]])
+    return lines

@@ -1,0 +1,248 @@
+"""Crosses a study's factors into variants and runs, refusing whatever could not run."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rewardlang import limits
+from rewardlang.analysis.ablations import forgotten_neutrals
+from rewardlang.analysis.edits import differences
+from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.imports import locate
+from rewardlang.spec import Spec, load
+from rewardlang.studies.fingerprint import digest, metric_fingerprint, reward_fingerprint
+from rewardlang.studies.learners import make_envs, make_model, settings_for
+from rewardlang.studies.results import Evaluation, Job, Measure, Results, Training, Variant
+from rewardlang.studies.study_file import Study
+from rewardlang.syntax.diagnostics import nearest_or_all
+from rewardlang.wrappers.venues import Venue, find_venue, shared_venue
+
+DEFAULT_DISCOUNT = 0.99
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Variants that come to the same thing share their jobs."""
+
+    results: Results
+    jobs: dict[str, Job]
+    venue: Venue
+
+
+def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) -> Plan:
+    """`specs` are the study's rewards, if they are loaded already."""
+    chosen = find_venue(study.world) if study.world else None
+    specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
+    return _Planner(study, specs, shared_venue(specs, chosen)).plan()
+
+
+class _Planner:
+    def __init__(self, study: Study, specs: Mapping[str, Spec], venue: Venue) -> None:
+        self._study, self._specs, self._venue = study, specs, venue
+        self._jobs: dict[str, Job] = {}
+        self._notes: list[str] = []
+        self._tried: set[str] = set()
+        self._measure = study.measure or Measure(of="length" if venue.world else "env_return")
+        self._evaluation, self._evaluation_key = self._plan_evaluation()
+
+    def plan(self) -> Plan:
+        study = self._study
+        seeds = list(
+            range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
+        )
+        sizes = [len(_options(v)) for v in (*study.env.values(), *study.params.values())]
+        ablated = {label: self._ablations(label, spec) for label, spec in self._specs.items()}
+        count = (
+            math.prod(sizes) * sum(map(len, ablated.values())) * len(study.algorithms) * len(seeds)
+        )
+        if count > limits.RUNS:
+            raise ValueError(f"this study has {count:,} runs; the limit is {limits.RUNS:,}")
+        rewards = list(self._rewards(ablated))
+        normalize = self._normalize([spec for _, spec, _ in rewards])
+        learners = {
+            name: settings_for(name, table, self._venue)
+            for name, table in (dict.fromkeys(study.algorithms, {}) | study.learners).items()
+        }
+        variants = []
+        for place, env in _crossed("env", study.env):
+            self._venue.make(env, None, False).close()
+            for (factors, spec, changes), algorithm in itertools.product(
+                rewards, dict.fromkeys(study.algorithms)
+            ):
+                own = (
+                    factors
+                    | ({"algorithm": algorithm} if len(study.algorithms) > 1 else {})
+                    | place
+                )
+                ids = [
+                    self._train(spec, env, algorithm, learners[algorithm], seed, normalize)
+                    for seed in seeds
+                ]
+                name = _name(own) or next(iter(self._specs))
+                variants.append(Variant(name=name, factors=own, changes=changes, run_ids=ids))
+            for baseline in dict.fromkeys(study.baselines):
+                ids, name = [self._baseline(baseline, env)], _name({"baseline": baseline, **place})
+                variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
+        described = {"title": study.title, "preset": study.preset, "measure": self._measure}
+        results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
+        return Plan(results, self._jobs, self._venue)
+
+    def _plan_evaluation(self) -> tuple[Evaluation, str]:
+        """A metric comes from the first reward as it is written, so that no sweep can move it."""
+        name, first, formula = self._measure.of, next(iter(self._specs.values())), None
+        if name not in ("length", "env_return"):
+            if name not in (metrics := first._checked.model.metrics):
+                hint = nearest_or_all(name, ["length", "env_return", *metrics])
+                raise ValueError(
+                    f"the measure `{name}` is not a metric of the first reward; {hint}"
+                )
+            formula = metric_fingerprint(first, name)
+        asked = {**self._study.evaluation.model_dump(), "measure": self._measure.model_dump()}
+        evaluation = Evaluation(**asked, spec=first.source if formula else None)
+        return evaluation, digest([asked, formula])[:6]
+
+    def _ablations(self, label: str, spec: Spec) -> dict[str, Spec]:
+        wanted = self._study.ablations
+        if not wanted:
+            return {"full": spec}
+        self._notes += [
+            f"{label}: {w.message}; {w.hint}" for w in forgotten_neutrals(spec._checked)
+        ]
+        known = {"full": spec, **spec.ablations()}
+        for name in wanted if isinstance(wanted, list) else ():
+            if name not in known:
+                raise ValueError(f"{label} has no ablation `{name}`; {nearest_or_all(name, known)}")
+        return {
+            name: known[name] for name in ["full", *(wanted if isinstance(wanted, list) else known)]
+        }
+
+    def _rewards(
+        self, ablated: Mapping[str, Mapping[str, Spec]]
+    ) -> Iterator[tuple[dict[str, str], Spec, list[str]]]:
+        for label, base in self._specs.items():
+            # A list is one value of a vector param; a list of lists sweeps it.
+            params = {
+                name: [value]
+                if isinstance(base.params.get(name), tuple)
+                and not isinstance(_options(value)[0], list)
+                else value
+                for name, value in self._study.params.items()
+            }
+            for swept, values in _crossed("params", params):
+                # Ablations come last, so that a sweep does not undo what one sets.
+                changed = (
+                    self._ablations_of(base.with_params(values), ablated[label])
+                    if values
+                    else ablated[label]
+                )
+                for ablation, spec in changed.items():
+                    factors = {"reward": label} if len(self._specs) > 1 else {}
+                    factors |= {"ablation": ablation} if self._study.ablations else {}
+                    yield factors | swept, spec, differences(base._checked, spec._checked)
+
+    @staticmethod
+    def _ablations_of(spec: Spec, names: Mapping[str, Spec]) -> dict[str, Spec]:
+        known = {"full": spec, **(spec.ablations() if len(names) > 1 else {})}
+        return {name: known[name] for name in names}
+
+    def _normalize(self, specs: list[Spec]) -> bool:
+        """One choice for the whole study, or it would be a difference between the variants."""
+        is_shaped = any(assemble(spec._checked.model).potentials for spec in specs)
+        if is_shaped and self._study.normalize_reward:
+            raise ValueError(
+                "`normalize_reward` rescales and clips the reward, so that a potential could "
+                "change the best policy; set it to false, or leave it out"
+            )
+        if is_shaped and self._study.normalize_reward is None:
+            self._notes.append("Rewards are not normalised, since that would void a potential.")
+        if any(spec.discount is None for spec in specs):
+            self._notes.append(f"A spec with no `discount` is trained at γ = {DEFAULT_DISCOUNT}.")
+        return not is_shaped and self._study.normalize_reward is not False
+
+    def _train(
+        self,
+        spec: Spec,
+        env: dict[str, Any],
+        algorithm: str,
+        learner: Mapping[str, Any],
+        seed: int,
+        normalize: bool,
+    ) -> str:
+        options = dict(learner)
+        training = Training(
+            spec=spec.source,
+            algorithm=algorithm,
+            seed=seed,
+            steps=int(options.pop("steps", self._study.steps)),
+            n_envs=int(options.pop("n_envs")),
+            gamma=DEFAULT_DISCOUNT if spec.discount is None else spec.discount,
+            normalize_reward=normalize,
+            hyperparameters=options,
+        )
+        if (key := digest([algorithm, spec.inputs, env])) not in self._tried:
+            self._tried.add(key)
+            self._try(spec, env, training)
+        return self._add(
+            env, training.model_dump() | {"spec": reward_fingerprint(spec)}, training=training
+        )
+
+    def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> None:
+        """Building the learner shows a wrong setting, or an action space that it cannot take."""
+        with closing(make_envs(spec, self._venue, env, training.n_envs)) as envs:
+            try:
+                make_model(training, envs)
+            except (AssertionError, TypeError, ValueError, NotImplementedError) as failure:
+                raise ValueError(f"{training.algorithm} cannot be set up: {failure}") from None
+
+    def _baseline(self, name: str, env: dict[str, Any]) -> str:
+        known = dict.fromkeys(
+            [*(self._venue.world.baselines if self._venue.world else ()), "random"]
+        )
+        if name not in known:
+            raise ValueError(f"there is no baseline `{name}`; {nearest_or_all(name, known)}")
+        return self._add(env, name, baseline=name)
+
+    def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
+        """The id's first part names the training, and its second the evaluation."""
+        run_id = f"{digest([self._venue.env_id, env, identity])}-{self._evaluation_key}"
+        job = Job(id=run_id, world=self._venue.name, env=env, evaluation=self._evaluation, **policy)
+        self._jobs.setdefault(run_id, job)
+        return run_id
+
+
+def _options(value: Any) -> list[Any]:
+    if value == []:
+        raise ValueError("an empty list leaves nothing to sweep")
+    return value if isinstance(value, list) else [value]
+
+
+def _crossed(
+    section: str, table: Mapping[str, Any]
+) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Each combination: the factors that vary, and all the values."""
+    columns = {
+        name: list({_label(v): v for v in _options(value)}.values())
+        for name, value in table.items()
+    }
+    for row in itertools.product(*columns.values()):
+        values = dict(zip(columns, row, strict=True))
+        yield (
+            {f"{section}.{k}": _label(v) for k, v in values.items() if len(columns[k]) > 1},
+            values,
+        )
+
+
+def _label(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _name(factors: Mapping[str, str]) -> str:
+    return ", ".join(
+        f"{key.partition('.')[2]}={value}" if "." in key else value
+        for key, value in factors.items()
+    )

@@ -1,0 +1,138 @@
+"""The TOML file that describes a study."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rewardlang.semantics.imports import locate, read_source
+from rewardlang.studies.results import Measure
+from rewardlang.syntax.diagnostics import nearest_or_all
+
+ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+class EvaluationSection(_Section):
+    episodes: Count = 100
+    # Far from the training seeds, so that no episode is one that was trained on.
+    seed: Seed = 1_000_000_000
+
+
+class Study(_Section):
+    """In `params` and `env`, a list is swept. `learners` has each algorithm's own table."""
+
+    title: str = ""
+    world: str | None = None
+    rewards: Annotated[dict[str, str], Field(min_length=1)]
+    ablations: bool | list[str] = False
+    params: dict[str, Any] = {}
+    env: dict[str, Any] = {}
+    algorithms: Annotated[list[Literal["PPO", "A2C", "SAC", "DQN"]], Field(min_length=1)] = ["PPO"]
+    baselines: list[str] = []
+    seeds: Annotated[int, Field(ge=1, le=10_000)] | Annotated[list[Seed], Field(min_length=1)] = 3
+    steps: Count = 400_000
+    normalize_reward: bool | None = None
+    measure: Measure | None = None
+    evaluation: EvaluationSection = EvaluationSection()
+    learners: dict[str, dict[str, Any]] = {}
+    preset: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_file_layout(cls, given: dict[str, Any]) -> dict[str, Any]:
+        data = {key: value for key, value in given.items() if key not in ALGORITHMS}
+        data["learners"] = {key: given[key] for key in ALGORITHMS if key in given}
+        for key in ("rewards", "algorithms", "baselines"):
+            if isinstance(data.get(key), str):
+                data[key] = [data[key]]
+        if isinstance(names := data.get("rewards"), list):
+            stems = [Path(str(name)).name.removesuffix(".reward") for name in names]
+            labels = stems if len(set(stems)) == len(stems) else map(str, names)
+            data["rewards"] = dict(zip(labels, names, strict=True))
+        if isinstance(data.get("steps"), float) and data["steps"].is_integer():
+            data["steps"] = int(data["steps"])
+        if isinstance(data.get("params"), dict):
+            data["params"] = _flat(data["params"])
+        return data
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any], name: str) -> Self:
+        try:
+            return cls.model_validate(dict(data))
+        except ValidationError as failure:
+            problems = {
+                problem["loc"][:1]: _explain(problem) for problem in reversed(failure.errors())
+            }
+            raise ValueError(f"{name}: " + "\n  ".join(reversed(problems.values()))) from None
+
+
+def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
+    """The study with its preset applied, and the folder that its paths are relative to."""
+    path = locate(name, suffix=".toml")
+    data = _tables(path, [])
+    presets = data.pop("presets", {})
+    if not isinstance(presets, dict) or not all(isinstance(p, dict) for p in presets.values()):
+        raise ValueError(f"{name}: a preset is a table, such as `[presets.quick]`")
+    if (chosen := preset or data.get("preset")) is not None:
+        if not isinstance(chosen, str) or chosen not in presets:
+            hint = nearest_or_all(str(chosen), presets)
+            raise ValueError(f"{name}: there is no preset `{chosen}`; {hint}")
+        # What a study sweeps is its question, which a preset does not override.
+        swept = {k: v for k, v in dict(data.get("env", {})).items() if isinstance(v, list)}
+        data = _merged(_merged(data, presets[chosen]), {"preset": chosen})
+        if swept:
+            data["env"] |= {k: v for k, v in swept.items() if not isinstance(data["env"][k], list)}
+    return Study.of({"title": path.stem, **data}, str(name)), path.parent
+
+
+def _tables(path: Path, chain: list[Path]) -> dict[str, Any]:
+    if path.resolve() in chain or len(chain) > 20:
+        raise ValueError(f"{path}: `extends` goes round in a circle")
+    try:
+        data = tomllib.loads(read_source(path, str(path)).text)
+    except (tomllib.TOMLDecodeError, RecursionError) as failure:
+        raise ValueError(f"{path} is not valid TOML: {failure}") from None
+    if "extends" not in data:
+        return data
+    base = locate(str(data.pop("extends")), path.parent, ".toml")
+    return _merged(_tables(base, [*chain, path.resolve()]), data)
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        is_table = isinstance(value, dict) and isinstance(base.get(key), dict) and key != "rewards"
+        merged[key] = _merged(base[key], value) if is_table else value
+    return merged
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads `health.weight = 1` as a table."""
+    flat = {}
+    for key, value in table.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _explain(problem: Any) -> str:
+    section, *rest = problem["loc"]
+    key = ".".join([section, *rest[:1]]) if section in ("measure", "evaluation") else section
+    if problem["type"] == "extra_forbidden":
+        tables: dict[str, type[BaseModel]] = {"measure": Measure, "evaluation": EvaluationSection}
+        known = {*Study.model_fields, *ALGORITHMS, "extends", "presets"} - {"learners"}
+        names = tables[section].model_fields if rest else sorted(known)
+        return f"there is no key `{key}`; {nearest_or_all(problem['loc'][-1], names)}"
+    if problem["type"] == "missing":
+        return f'`{key}` is missing, as in `rewards = ["my.reward"]`'
+    key = rest[0] if section == "learners" else key
+    return f"`{key}`: {problem['msg'].lower()[:1]}{problem['msg'][1:]}, not {problem['input']!r}"
