@@ -23,7 +23,7 @@ def relabeller(spec: Spec) -> tuple[Reward, list[Input]]:
     reward, model = spec.compile(), spec._checked.model
     kernel = reward._reward_kernel
     needs = [f"potential {path}" for path in reward._formulas.potentials]
-    needs = needs or [f"prev({n})" if n in model.inputs else "memory" for n, _ in kernel.earlier]
+    needs = needs or [_earlier(name, name in model.inputs) for name, _ in kernel.earlier]
     inputs = [] if needs else [model.inputs[name] for name in kernel._plan.inputs(model)]
     needs += [declared.name for declared in inputs if not _can_relabel(declared)]
     if needs:
@@ -32,6 +32,12 @@ def relabeller(spec: Spec) -> tuple[Reward, list[Input]]:
             f"`obs.desired_goal` and `info`, but this spec needs {listing(dict.fromkeys(needs))}"
         )
     return reward, inputs
+
+
+def _earlier(name: str, is_input: bool) -> str:
+    if is_input:
+        return f"prev({name})"
+    return "once" if name.startswith("(once") else f"memory {name}"
 
 
 def _can_relabel(declared: Input) -> bool:
