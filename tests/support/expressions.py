@@ -197,7 +197,12 @@ class Writer:
             reductions += ["count"] + ["guarded"] * (kind.sort == "real")
         match self.pick(reductions):
             case "count":
-                return f"count({self.expression(self.pick([BOOL, EXACT]), scope, depth)} {loop})"
+                counted = self.pick([BOOL, EXACT])
+                element = self.expression(counted, scope, depth)
+                if isinstance(ast.parse(element, mode="eval").body, ast.IfExp):
+                    # `count(a if c else b …)` is refused, since it looks like a filter.
+                    element = f"({element} {'or False' if counted == BOOL else '> 0'})"
+                return f"count({element} {loop})"
             case "guarded":
                 value = self.expression(EXACT, scope, depth)
                 return f"sum(log({value}) {loop} if {value} > 0)"
