@@ -5,9 +5,11 @@ arguments that are themselves in normal form. A condition is an atom that is 0 o
 identities of real arithmetic are used, so a zero here is a proof; a non-zero proves nothing.
 """
 
+import cmath
 import math
+import random
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import sympy
@@ -22,6 +24,13 @@ _HIGHEST_POWER = 16
 # These can give NaN, which makes every comparison false.
 _PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
 _ODD = frozenset({"sin", "tanh", "sign"})
+_IDENTITIES: dict[str, Callable[[complex], complex]] = {
+    "inverse": lambda x: 1 / x,
+    "abs": lambda x: x,
+    "sqrt": cmath.sqrt,
+    "sin": cmath.sin,
+    "cos": cmath.cos,
+}
 
 
 class OutOfTime(Exception):
@@ -41,7 +50,8 @@ class Algebra:
         self.atoms: dict[Expr, Atom] = {}
         self._symbols: dict[Atom, Expr] = {}
         self._flags: set[Expr] = set()
-        self._partial: set[Node] = set()
+        # The operations under each node that can give NaN, even where their values cancel.
+        self._partial: dict[Node, frozenset[Atom]] = {}
         # Kept as a list of addends, since sympy would sort a long sum again at every `+`.
         self._addends: dict[Node, list[Expr]] = {}
 
@@ -54,6 +64,8 @@ class Algebra:
 
     def is_zero(self, form: Expr) -> bool:
         """Also by clearing denominators, and by the squares of roots, `abs` and `cos`."""
+        if form != 0 and self._is_clearly_not_zero(form):
+            return False
         for symbol, atom in reversed(list(self.atoms.items())):
             if form == 0:
                 break
@@ -71,18 +83,50 @@ class Algebra:
         pairs = (a * b for a in Add.make_args(left) for b in Add.make_args(right))
         return Add(*map(self._without_flag_powers, pairs))
 
+    def _is_clearly_not_zero(self, form: Expr) -> bool:
+        """At one point that obeys the identities of `is_zero`, which are slow to apply."""
+        values: dict[Expr, complex] = {}
+        draw = random.Random(0).random
+
+        def addends(whole: Expr) -> list[complex]:
+            parts = (part.as_coeff_mul() for part in Add.make_args(whole))
+            return [
+                float(number)
+                * math.prod(values[f.as_base_exp()[0]] ** int(f.as_base_exp()[1]) for f in factors)
+                for number, factors in parts
+            ]
+
+        try:
+            for symbol, atom in self.atoms.items():
+                if atom.op in _IDENTITIES:
+                    values[symbol] = _IDENTITIES[atom.op](sum(addends(atom.args[0])))
+                else:
+                    values[symbol] = round(draw()) if symbol in self._flags else 0.5 + draw()
+            parts = addends(form)
+            return abs(sum(parts)) > 1e-6 * (1 + sum(map(abs, parts)))
+        except (ArithmeticError, ValueError):
+            return False
+
     def _add(self, node: Node) -> None:
-        is_infinite = node.op == "constant" and not node.axes and not math.isfinite(node.data)
-        is_element = node.op == "pick" and node.args[0].op == "variable" and not node.data.table
-        is_total = node.op not in _PARTIAL or (is_element and node.args[1].op == "constant")
-        if is_infinite or not is_total or not self._partial.isdisjoint(node.args):
-            self._partial.add(node)
+        self._partial[node] = self._risks(node).union(*(self._partial[arg] for arg in node.args))
         if node.op in ("add", "sub"):
             left, right = (self._addends[arg] for arg in node.args)
             parts = left + (right if node.op == "add" else [-part for part in right])
             self._addends[node] = parts if len(parts) < 64 else [Add(*parts)]
         else:
             self._addends[node] = [self._convert(node, [self._of(arg) for arg in node.args])]
+
+    def _risks(self, node: Node) -> frozenset[Atom]:
+        is_element = node.op == "pick" and node.args[0].op == "variable" and not node.data.table
+        if node.op == "constant" and not node.axes and not math.isfinite(node.data):
+            return frozenset([Atom("constant")])
+        if node.op not in _PARTIAL or (is_element and node.args[1].op == "constant"):
+            return frozenset()
+        if node.op != "div":
+            return frozenset([Atom(node.op, tuple(map(self._of, node.args)))])
+        below = self._of(node.args[1])
+        is_safe = below.is_Number and below != 0
+        return frozenset() if is_safe else frozenset([Atom("div", (_normalised(below)[1],))])
 
     def _of(self, node: Node) -> Expr:
         parts = self._addends[node]
@@ -111,7 +155,9 @@ class Algebra:
             case "pow", [base, exponent]:
                 return self._power(base, exponent)
             case "lt" | "le" | "eq" | "ne", [a, b]:
-                return self._compared(node.op, b - a, node in self._partial)
+                return self._compared(node.op, b - a, self._partial[node])
+            case "isfinite", [x]:
+                return self._atom("isfinite", x, data=self._partial[node], is_flag=True)
             case "sum", [body]:
                 return Add(*(self._summed(term, node.data) for term in Add.make_args(body)))
             case "abs", [x]:
@@ -166,7 +212,7 @@ class Algebra:
             result = self.times(result, factor)
         return result
 
-    def _compared(self, op: str, excess: Expr, may_be_nan: bool) -> Expr:
+    def _compared(self, op: str, excess: Expr, may_be_nan: frozenset[Atom]) -> Expr:
         if op == "ne":
             return 1 - self._compared("eq", excess, may_be_nan)
         if op == "le" and not may_be_nan:
@@ -196,6 +242,11 @@ class Algebra:
         if highest > _HIGHEST_POWER or len(terms) > _MOST_TERMS or inner == 0:
             return form
         if atom.op == "inverse":
+            # A guard may take the branch where `inner` is 0, and multiplying would erase it.
+            if self._flags & form.free_symbols and any(
+                part in self._flags or self.atoms[part].op == "abs" for part in inner.free_symbols
+            ):
+                return form
             parts = [(rest, self._power(inner, highest - power)) for rest, power in terms]
         else:
             squares = {"sqrt": inner, "abs": self.times(inner, inner)}
