@@ -63,16 +63,23 @@ def epic(
     if not size:
         raise Undefined("a reward is constant")
 
+    # A transition keeps its own `constant` inputs, whichever states it is paired with.
+    setting = {name: value for name, value in after.items() if model.inputs[name].constant}
+
     def paid(earlier: Batch, later: Batch) -> Array:
-        arrays = [(earlier if lag else later)[name] for name, lag in program.variables]
+        moments = {**later, **setting}, {**earlier, **setting}
+        arrays = [moments[lag][name] for name, lag in program.variables]
         return np.array(program(size, rows, arrays))
 
     canonical = paid(before, after)
     scale = np.abs(np.nan_to_num(canonical, posinf=0, neginf=0)).max(axis=1)
     chosen = np.random.default_rng(0).permutation(size)[:_NEXT_STATES]
     with np.errstate(all="ignore"):
-        goals = ({name: value[row : row + 1] for name, value in after.items()} for row in chosen)
+        goals = [{name: value[row : row + 1] for name, value in after.items()} for row in chosen]
         shifts = np.array([discount * paid(after, goal) - paid(before, goal) for goal in goals])
+        if any((value != value[0]).any() for value in setting.values()):
+            # The constant that is left, γE[R(S, A, S′)], differs from one setting to the next.
+            shifts -= discount * np.array([*map(paid, goals[1:] + goals[:1], goals)])
         # A next state on which a reward is always undefined would spoil every transition.
         shifts = shifts[np.isfinite(shifts).all(axis=1).any(axis=1)]
         canonical += shifts.sum(axis=0) / len(shifts)
