@@ -47,7 +47,8 @@ def compare(first: Checked, second: Checked, time_limit: float) -> Difference:
         merged, a, b = merge(first, second)
     except Incomparable as failure:
         return Difference("unknown", str(failure))
-    comparison = _Comparison(merged, shared_discount(first, second), time.monotonic() + time_limit)
+    deadline = time.monotonic() + time_limit
+    comparison = _Comparison(merged, shared_discount(first, second), a.tables | b.tables, deadline)
     try:
         found = comparison.relation(a.reward, b.reward)
     except OutOfTime:
@@ -63,8 +64,11 @@ def compare(first: Checked, second: Checked, time_limit: float) -> Difference:
 
 
 class _Comparison:
-    def __init__(self, merged: Checked, discount: float | None, deadline: float) -> None:
+    def __init__(
+        self, merged: Checked, discount: float | None, tables: set[str], deadline: float
+    ) -> None:
         self._merged, self._discount, self._algebra = merged, discount, Algebra(deadline)
+        self._tables = tables
 
     def relation(self, a: Node, b: Node) -> Difference:
         if self._equal(a, b):
@@ -98,9 +102,9 @@ class _Comparison:
         if self._discount is None:
             return None
         shaping = shaping_of(node, self._merged.model, self._discount, self._algebra)
-        if shaping and shaping.is_zeroed and not shaping.not_state:
-            return form_text(self._algebra, shaping.potential)
-        return None
+        if not shaping or shaping.not_state or shaping.counted & self._tables:
+            return None
+        return form_text(self._algebra, shaping.potential) if shaping.is_zeroed else None
 
     def _by_trial(self, a: Node, b: Node) -> Difference:
         """Scaling and shaping keep the gaps between episodes from one start in proportion."""
@@ -119,12 +123,12 @@ class _Comparison:
         ratios: list[tuple[float, tuple[Route, ...]]] = []
         for pairs in trials.pairs(*kinds):
             gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
-            # A gap near the noise may be 0 on one side only because of the rounding.
+            # A gap lost in the other reward's noise is no tie: the factor may just be large.
             clear = np.maximum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise
             for rows, reason in (
-                (gap_a * gap_b < 0, "A and B rank two routes in opposite orders"),
+                (np.sign(gap_a) * np.sign(gap_b) < 0, "A and B rank two routes in opposite orders"),
                 (
-                    clear & (gap_a * gap_b == 0),
+                    clear & (pairs.ties("A") | pairs.ties("B")),
                     "one of A and B tells two routes apart, and the other does not",
                 ),
             ):

@@ -89,6 +89,12 @@ class _Prover:
                 f"it has the form, but Φ would read `{shaping.not_state[0]}`, which is not state"
             )
             return Proof("unknown", reason, potential, "keep what it needs in a `memory`")
+        if shaping.counted and self._statement.kind != "potential":
+            reason = f"it has the form only while `{min(shaping.counted)}` keeps its number of rows"
+            return Proof("unknown", reason, potential, "if it does, declare it as `table[N]`")
+        if not shaping.ends_on_state:
+            reason = "it has the form until termination, which pays for more than the last state"
+            return Proof("unknown", reason, potential, "pay the ending in a term of its own")
         if shaping.is_zeroed:
             return Proof("proved", "it is γΦ(s′) − Φ(s), and Φ is 0 at termination", potential)
         if (found := self._refutation("longer", "ending")) and found.witness:

@@ -26,6 +26,8 @@ _TABLE_ROWS = (1, 2, 4)
 _SIZE = "(size)"
 # A gap counts only if it is this much of the largest number that was added on the way to it.
 _NOISE = 1e-9
+# Two returns tie if they differ by at most this much of their own payments.
+_TIE = 1e-14
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ class Pairs:
             gap = self.runs[0].returns[name] - self.runs[1].returns[name]
         return np.where(self.usable & (np.abs(gap) > self.noise), gap, 0.0)
 
+    def ties(self, name: str) -> Array:
+        """Where both routes return the same, judged at that formula's own scale."""
+        with np.errstate(all="ignore"):
+            size = sum(np.abs(run.paid[name]).sum(0) for run in self.runs)
+            gap = self.runs[0].returns[name] - self.runs[1].returns[name]
+        return np.asarray(self.usable & (np.abs(gap) <= _TIE * size))
+
     def simplest(self, rows: Array) -> int:
         """Of the given rows, that in which the fewest and smallest values change."""
         cost = np.zeros(len(rows))
@@ -84,6 +93,7 @@ class Trials:
         self._hints = constants_in([output.node for output in plans.step.outputs])
         self._hints += [float(n) for p in self._model.param_values.values() for n in np.ravel(p)]
         self._lag = max((variable.lag for variable in plans.kept), default=0)
+        self._remembers = any(name in self._model.memories for name, _ in plans.kept)
         # The reset is special to these, so routes part only after an ordinary step.
         self._needs_run_up = (
             self._lag > 1
@@ -155,18 +165,21 @@ class Trials:
         }[kind]
         first, second = (self._run([a] * (1 + self._needs_run_up) + route) for route in routes)
         with np.errstate(all="ignore"):
-            usable = np.isfinite([*first.returns.values(), *second.returns.values()]).all(0)
+            returns = [*first.returns.values(), *second.returns.values()]
+            usable = np.asarray(np.isfinite(returns).all(0))
             noise = _NOISE * (
                 1e-3 + sum(np.abs(p).sum(0) for r in (first, second) for p in r.paid.values())
             )
         if kind in ("detour", "truncation", "pause"):
             for mine, theirs in zip(first.kept, second.kept, strict=True):
                 usable &= (mine == theirs).reshape(len(usable), -1).all(1)
-        return Pairs(kind, (first, second), usable, noise)
+        return Pairs(kind, (first, second), usable, np.asarray(noise))
 
     def _run(self, moments: list[Moment]) -> Run:
         if "step" in moments[0]:
-            start = moments[0]["step"]
+            # Skipping ahead would leave memories and longer histories out of step.
+            can_skip = self._lag <= 1 and not self._remembers
+            start = moments[0]["step"] if can_skip else np.ones_like(moments[0]["step"])
             moments = [m | {"step": (start + k - 1) * bool(k)} for k, m in enumerate(moments)]
         state, steps = self._reward.start(moments[0]), []
         for moment in moments[1:]:

@@ -51,7 +51,8 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         match atom.op:
             case "variable":
                 rows = [axis for axis in atom.axes if axis.table]
-                name = str(atom.data.name)
+                # In a potential, the only other moment is the arbitrary state that it starts from.
+                name = str(atom.data.name) + "₀" * bool(atom.data.lag)
                 return name.replace(rows[0].table, _row(rows[0]), 1) if rows else name
             case "constant":
                 return str(atom.data)

@@ -1,7 +1,9 @@
 import json
 import math
 
+import gymnasium
 import pytest
+from gymnasium.envs.classic_control import PendulumEnv
 
 import rewardlang
 
@@ -33,6 +35,16 @@ import rewardlang
         ("param k = 1\nterm a = k * x + y", "param k = 2\nterm a = k * x + y", "different"),
         ("term a = exp(x + y)", "term a = exp(x) * exp(y)", "unknown"),
         ("term a = x", "term a = 2 * x\npotential p = y", "unknown"),
+        # A large factor is still a factor.
+        ("term a = x", "term a = 1e6 * x\npotential p = y", "unknown"),
+        ("term a = exp(x + y)", "term a = 1e7 * exp(x) * exp(y)", "unknown"),
+        ("term a = step", "memory n start 0 next n + 1\nterm a = n", "unknown"),
+        ("term a = x", "term a = x\npotential p = count(cars)", "shaping"),
+        # Where x <= 0 the first pays 5.
+        ("term a = 1 / (x > 0) if x > 0 else 5", "term a = 1", "different"),
+        # What cancels can still be NaN, which makes these false.
+        ("term a = isfinite(0 * log(x) + y)", "term a = isfinite(y)", "different"),
+        ("term a = sqrt(x) + y > sqrt(x)", "term a = sqrt(-x) + y > sqrt(-x)", "different"),
     ],
 )
 def test_relation(spec_of, replay, a, b, relation):
@@ -53,6 +65,13 @@ def test_the_factor_and_the_changed_terms(spec_of):
     assert found.terms == {"gone": "removed", "new": "added", "moved": "changed"}
 
 
+def test_an_action_does_not_stand_for_a_state():
+    a = rewardlang.parse("discount 0.9\ninput u: number\nterm a = prev(u)")
+    b = rewardlang.parse("discount 0.9\ninput u: number from action[0]\nterm a = prev(u)")
+    # On the first step, one pays u at reset and the other 0.
+    assert rewardlang.diff(a, b).relation == "unknown"
+
+
 def test_a_name_that_means_two_things():
     a, b = (f"input x: number from obs[{i}]\nterm a = x" for i in (0, 1))
     assert rewardlang.diff(rewardlang.parse(a), rewardlang.parse(b)).relation == "unknown"
@@ -71,6 +90,33 @@ def test_epic_of_opposite_equal_and_unrelated_rewards(b, distance):
 def test_epic_can_be_undefined(spec_of, text):
     found = rewardlang.diff(spec_of(text), spec_of("term a = x"))
     assert (found.relation, found.epic) == ("different", None)
+
+
+def test_epic_ignores_shaping_towards_a_goal_that_changes_between_episodes():
+    base = """
+        discount 0.5
+        input tip: number from obs[0]
+        input goal: number constant from env.goal
+        input push: number from action[0]
+        term effort = push ** 2
+    """
+    shaping = "term pull = 0.5 * (not terminated) * abs(tip - goal) - abs(prev(tip) - goal)"
+    a, b = rewardlang.parse(base), rewardlang.parse(base + shaping)
+
+    class Aimed(PendulumEnv):
+        def reset(self, *, seed=None, options=None):
+            first = super().reset(seed=seed, options=options)
+            self.goal = self.np_random.uniform(-3, 3)
+            return first
+
+    gymnasium.register("Aimed-v0", Aimed, max_episode_steps=10)
+    try:
+        recording = rewardlang.record(b, world="Aimed-v0", episodes=8)
+    finally:
+        del gymnasium.registry["Aimed-v0"]
+    assert rewardlang.diff(a, b, recording=recording).epic == pytest.approx(0, abs=1e-9)
+    with pytest.raises(ValueError, match="the recording is of `Aimed-v0`"):
+        rewardlang.diff(a, "gymnasium/pendulum", recording=recording)
 
 
 def test_the_command(cli):

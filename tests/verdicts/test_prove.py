@@ -23,11 +23,21 @@ ZEROED = "term t = discount * (0 if terminated else {0}) - prev({0})"
         ("term t = sum(0.9 * c.gap * (not terminated) - prev(c.gap) for c in cars)", 0.9, "proved"),
         ("term t = 0.9 * (not terminated) * norm(v) ** 2 - prev(dot(v, v))", 0.9, "proved"),
         ("term t = 0.9 * (not terminated) * norm(v - goal) - norm(goal - prev(v))", 0.9, "proved"),
+        ("term t = 0.9 * (not terminated) * sin(x) ** 2 - 1 + prev(cos(x)) ** 2", 0.9, "proved"),
         ("term t = 0", 0.9, "proved"),
         ("term t = discount * x - prev(x)", 0.9, "continuing_only"),
         ("term t = x - prev(x)", 1, "continuing_only"),
         ("term t = 1", 0.9, "continuing_only"),  # Φ = -10
         ('term t = 0.9 * (lane == "left") - prev(lane == "left")', 0.9, "continuing_only"),
+        ("term t = (prev(y) - y) / (y * prev(y))", 1, "continuing_only"),  # Φ = 1 / y
+        ("term t = 1 + terminated * y", 0.9, "continuing_only"),
+        # No Φ of the last state pays for the last action.
+        ("term t = 1 + terminated * action", 0.9, "unknown"),
+        # The number of rows can change between steps, unless `prev` reads the table.
+        ("term t = count(cars) * (0.9 * x * (not terminated) - prev(x))", 0.9, "unknown"),
+        ("term t = count(cars)", 0.9, "unknown"),
+        (ZEROED.format("count(cars)"), 0.9, "proved"),
+        ("potential t = count(cars)", 0.9, "proved"),
         ("term t = x - prev(x)", 0.9, "refuted"),
         ("term t = 0.9001 * x - prev(x)", 0.9, "refuted"),
         ("term t = 1", 1, "refuted"),
