@@ -21,7 +21,7 @@ def bootstrap_interval(scores: Array) -> tuple[float, float]:
         n_resamples=RESAMPLES,
         batch=max(1, _SCORES_AT_ONCE // len(scores)),
         method="percentile",
-        rng=np.random.default_rng(0),
+        random_state=np.random.default_rng(0),
     ).confidence_interval
     return float(low), float(high)
 

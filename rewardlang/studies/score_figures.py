@@ -31,7 +31,7 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
     outcomes = outcomes_against(findings.subject, findings.comparisons)
     beside = {"transform": axes.get_yaxis_transform(), "va": "center"}
     for y, row in enumerate(findings.summaries):
-        tag, tint = _TAGS.get(outcomes.get(row.name), ("", MUTED))
+        tag, tint = _TAGS.get(outcomes.get(row.name), ("not compared" * bool(outcomes), MUTED))
         colour = MUTED if row.is_baseline else BLUE if tint == MUTED else tint
         if row.name == findings.subject:
             tag, tint = "reference" * bool(outcomes), INK
@@ -50,7 +50,7 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
     axes.text(1.1, -0.85, "mean", beside, ha="right", color=MUTED, size=9)
     if outcomes:
         name = findings.subject or ""
-        heading = f"against {name}" if len(name) <= 16 else "against the reference"
+        heading = f"against {name}" if len(name) <= 16 else "against reference"
         axes.text(1.125, -0.85, wrapped(heading, 30), beside, color=MUTED, size=9)
     key = {
         "evaluation episodes": Patch(color=BLUE, alpha=0.25, linewidth=0),
@@ -80,8 +80,9 @@ def _rows(findings: Findings) -> tuple[Figure, Axes]:
     rows, measure = findings.summaries, findings.measure
     labels = [wrapped(row.name + " (baseline)" * row.is_baseline, _NAME_WIDTH) for row in rows]
     pitch = max(0.4, 0.1 + 0.16 * max(label.count("\n") + 1 for label in labels))
-    figure = Figure((WIDTH, 1.7 + pitch * len(rows)), layout="constrained")
-    figure.suptitle(wrapped(findings.title, 75), x=0.01, ha="left", size=13, weight="bold")
+    figure = Figure((WIDTH, 1.85 + pitch * len(rows)))
+    figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.08)
+    figure.suptitle(wrapped(findings.title, 75), x=0.016, ha="left", size=13, weight="bold")
     axes = figure.subplots()
     axes.set_yticks(range(len(rows)), labels)
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):

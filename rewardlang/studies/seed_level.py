@@ -87,17 +87,18 @@ def _estimate(value: float, sides: list[Scores]) -> Estimate:
     parts = [(float(means.var(ddof=1)) / len(means), len(means) - 1) for means in seed_means]
     tables = _shared_episodes(sides)
     if (episodes := tables[0].shape[1]) > 1:
-        # With its full degrees of freedom, this part would make a few seeds that agree by luck
-        # look like many.
-        freedom = min(episodes - 1, sum(freedom for _, freedom in parts) or episodes)
-        parts.append((_evaluation_variance(tables), freedom))
+        of_seeds = sum(variance for variance, _ in parts)
+        parts.append((_evaluation_variance(tables, of_seeds), episodes - 1))
     elif not all(side.is_trained for side in sides):
         return Estimate(value)
     total = sum(variance for variance, _ in parts)
     if total == 0:
         return Estimate(value, 0.0)
     satterthwaite = 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)
-    return Estimate(value, sqrt(total), satterthwaite)
+    # Uncapped, the many episodes would make a few seeds that agree by luck count as many seeds.
+    freedoms = [len(means) - 1 for means in seed_means]
+    most = sum(freedoms) + min(freedoms, default=episodes)
+    return Estimate(value, sqrt(total), min(satterthwaite, most))
 
 
 def _shared_episodes(sides: list[Scores]) -> list[Array]:
@@ -107,12 +108,15 @@ def _shared_episodes(sides: list[Scores]) -> list[Array]:
     return [table[:, is_complete] for table in tables]
 
 
-def _evaluation_variance(tables: list[Array]) -> float:
-    """What other evaluation seeds would change in all runs alike, which no spread of runs shows."""
+def _evaluation_variance(tables: list[Array], of_seeds: float) -> float:
+    """What other evaluation seeds would change in the mean, less what `of_seeds` already has.
+
+    Noise that differs from run to run spreads the runs' means too, unless they agree by luck.
+    """
     first, *others = (table.mean(axis=0) for table in tables)
     by_episode = first - sum(others)
-    counted = sum(_residual_variance(table) / len(table) for table in tables if len(table) > 1)
-    return max(0.0, float(by_episode.var(ddof=1)) - counted) / len(by_episode)
+    residual = sum(_residual_variance(table) / table.size for table in tables if len(table) > 1)
+    return max(0.0, float(by_episode.var(ddof=1)) / len(by_episode) - min(residual, of_seeds))
 
 
 def _residual_variance(table: Array) -> float:

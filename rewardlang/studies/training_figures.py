@@ -14,6 +14,7 @@ from rewardlang.studies.results import Results, Variant
 
 _PANELS = {"length": "episode length", "return": "return, in each variant's own reward"}
 _TERM = "terms/"
+_ROUND = [1, 2, 5, 10]
 
 
 def curves_figure(results: Results) -> Figure | None:
@@ -72,8 +73,9 @@ def _with_legend(height: float, names: list[str]) -> Figure:
 def _prepare(axes: Axes, title: str, size: int = 10) -> None:
     # A given height saves matplotlib from measuring every tick label to find one.
     axes.set_title(title, size=size, y=1)
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(3))
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4, steps=_ROUND))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=_ROUND))
+    axes.update_datalim([(0, 0)], updatey=False)
     axes.tick_params(labelsize=size - 1)
     axes.grid(axis="y")
 

@@ -54,9 +54,11 @@ def judge(results: Results) -> Findings:
 
 def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[str, Outcome]:
     """How `name` did against each variant that it was compared with."""
-    outcomes = {row.against: row.outcome for row in comparisons if row.name == name}
+    outcomes = {}
     for row in comparisons:
-        if row.against == name:
+        if row.name == name:
+            outcomes[row.against] = row.outcome
+        elif row.against == name:
             outcomes[row.name] = _REVERSED.get(row.outcome, row.outcome)
     return outcomes
 
