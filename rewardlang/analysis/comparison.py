@@ -57,9 +57,8 @@ def compare(first: Checked, second: Checked, time_limit: float) -> Difference:
         None not in (gammas := (first.model.discount, second.model.discount))
         and len(set(gammas)) > 1
     ):
-        found = replace(
-            found, reason=f"{found.reason}; the discounts are {gammas[0]} and {gammas[1]}"
-        )
+        reason = f"{found.reason}; the discounts are {gammas[0]} and {gammas[1]}"
+        found = replace(found, reason=reason + ", so returns are plain sums" * bool(found.witness))
     return replace(found, terms=comparison.changed_terms(a, b))
 
 

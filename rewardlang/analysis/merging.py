@@ -40,7 +40,16 @@ def merge(first: Checked, second: Checked) -> tuple[Checked, Side, Side]:
         else:
             inputs[name] = declared
     memories: dict[tuple[Node, Node], Memory] = {}
-    sides = _side(first.model, {}, memories), _side(second.model, aliases, memories)
+    # Memories that read each other cannot be matched one by one, but can be as a whole.
+    are_same = (
+        first.model.memories == second.model.memories
+        and first.model.param_values == second.model.param_values
+        and all(name == alias for name, alias in aliases.items())
+    )
+    sides = (
+        _side(first.model, {}, memories),
+        _side(second.model, aliases, {} if are_same else memories),
+    )
     shared = {
         "inputs": inputs,
         "params": {},

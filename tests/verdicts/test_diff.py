@@ -19,6 +19,11 @@ import rewardlang
             "identical",
         ),
         ("term a = once(x > 1)", "term z = 0 * once(y > 2)\nterm a = once(x > 1)", "identical"),
+        (
+            "memory m start 0 next m + 1 + once(m > 1)\nterm a = m",
+            "memory m start 0 next m + 1 + once(m > 1)\nterm a = 2 * m",
+            "rescaled",
+        ),
         ("term a = x\nterm b = abs(y)", "term a weight 0.3 = x + abs(-y)", "rescaled"),
         ("term a = x", "term a = x\npotential p = norm(v)", "shaping"),
         ("term a = x\npotential p = y", "term a = x\npotential p = 2 * y", "shaping"),
@@ -63,6 +68,12 @@ def test_the_factor_and_the_changed_terms(spec_of):
     found = rewardlang.diff(a, spec_of("term same = 0\nterm new = 2.5 * x\nterm moved = 2.5 * y"))
     assert found.factor == 2.5
     assert found.terms == {"gone": "removed", "new": "added", "moved": "changed"}
+
+
+def test_a_witness_between_two_discounts_says_how_it_adds_up(spec_of):
+    found = rewardlang.diff(spec_of("term a = x", 0.9), spec_of("term a = -x", 0.5))
+    assert "plain sums" in found.reason
+    assert all(r.returns["A"] == pytest.approx(sum(r.paid["A"])) for r in found.witness)
 
 
 def test_an_action_does_not_stand_for_a_state():
