@@ -8,6 +8,7 @@ demo: .venv/.runtime
 	$(BIN)/rewardlang show epidemic/potential_field
 	$(BIN)/rewardlang ablate epidemic/potential_field
 	$(BIN)/rewardlang score epidemic/potential_field --ablations --policy greedy
+	$(BIN)/rewardlang study epidemic/ablation --out results/ablation
 
 test: lint
 	$(BIN)/pytest -q -n 2
@@ -30,7 +31,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[train]'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -1,10 +1,10 @@
 """`study` and `train`: runs what a result folder still lacks, and reports."""
 
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import gymnasium
 from rich.console import Console
@@ -122,7 +122,7 @@ def _conduct(planned: Plan, folder: Path, where: str | int | None, show: bool) -
     else:
         outcomes = workers.in_processes(tasks, min(len(jobs), where or workers.core_count()))
     try:
-        with bar, closing(cast(Generator[Any, None, None], outcomes)):
+        with bar, closing(outcomes):
             for count, (run_id, outcome) in enumerate(outcomes, 1):
                 job, status = planned.jobs[run_id], "done"
                 if isinstance(outcome, BaseException):

@@ -65,8 +65,8 @@ class _Planner:
         rewards = list(self._rewards(ablated))
         normalize = self._normalize([spec for _, spec, _ in rewards])
         learners = {
-            name: settings_for(name, table, self._venue)
-            for name, table in (dict.fromkeys(study.algorithms, {}) | study.learners).items()
+            name: settings_for(name, study.learners.get(name, {}), self._venue)
+            for name in {*study.algorithms, *study.learners}
         }
         variants = []
         for place, env in _crossed("env", study.env):

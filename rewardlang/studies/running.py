@@ -99,7 +99,7 @@ def _evaluate(job: Job, venue: Venue, policy: Any) -> tuple[list[float], list[in
     recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, job.env)
     starts, lengths = recording._starts, recording.lengths
     if specs:
-        values = replay(*specs.values(), recording).metrics[measure.of]
+        values = replay(specs["the measure"], recording).metrics[measure.of]
     else:
         own = recording._outcomes["env_reward"]
         values = np.ones(len(own)) if measure.of == "length" else own

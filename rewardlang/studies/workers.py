@@ -1,16 +1,19 @@
 """Where runs go: processes on this machine, one core each, or a Dask cluster."""
 
 import queue
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from typing import Any
 
+from gymnasium.envs.registration import EnvSpec
+
 from rewardlang.extras import requiring
+from rewardlang.studies.results import Job
 from rewardlang.studies.running import Finished, run_job
 
 # A run's id and the arguments of `run_job`.
-Task = tuple[str, tuple[Any, ...]]
-Outcomes = Iterator[tuple[str, Finished | BaseException]]
+Task = tuple[str, tuple[Job, EnvSpec | None, Finished | None]]
+Outcomes = Generator[tuple[str, Finished | BaseException], None, None]
 
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # A worker whose parent was killed leaves after this long without work.
