@@ -59,7 +59,7 @@ def print_results(results: "Results", as_json: bool) -> None:
             ]
             for row in findings.summaries
         ),
-        f"{results.title}: {measure.label}, {measure.better} is better",
+        f"{results.title} ({measure.label}; {measure.better} is better)",
     )
     say()
     for note in findings.notes:

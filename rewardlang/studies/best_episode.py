@@ -8,7 +8,7 @@ from rewardlang.studies.results import Results
 from rewardlang.studies.seed_level import Scores
 from rewardlang.syntax.source import Source
 
-_MOST_STEPS = 80
+_MOST_STEPS = 50
 
 
 def animate_variant(results: Results, name: str, out: Path) -> str:
