@@ -9,6 +9,7 @@ import numpy as np
 from sympy import Add, Expr, Rational
 
 from rewardlang.analysis.merging import Incomparable, Side, merge
+from rewardlang.analysis.outline import weighted_formula
 from rewardlang.analysis.overlaps import overlapping
 from rewardlang.analysis.shaping import for_algebra, shaping_of
 from rewardlang.analysis.trials import Kind, Pairs, Route, Trials
@@ -59,7 +60,19 @@ def compare(first: Checked, second: Checked, time_limit: float) -> Difference:
     ):
         reason = f"{found.reason}; the discounts are {gammas[0]} and {gammas[1]}"
         found = replace(found, reason=reason + ", so returns are plain sums" * bool(found.witness))
-    return replace(found, terms=comparison.changed_terms(a, b))
+    found = replace(found, terms=comparison.changed_terms(a, b))
+    if found.relation == "shaping":
+        return replace(found, potential=_as_declared(first, second, found) or found.potential)
+    return found
+
+
+def _as_declared(first: Checked, second: Checked, found: Difference) -> str | None:
+    """Φ in the writer's own words, where B only adds declared potentials."""
+    added = [second.terms[path] for path, change in found.terms.items() if change == "added"]
+    is_plain = first.model.reward is second.model.reward is None and len(added) == len(found.terms)
+    if is_plain and all(s.kind == "potential" for s in added):
+        return " + ".join(map(weighted_formula, added))
+    return None
 
 
 class _Comparison:

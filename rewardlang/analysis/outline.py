@@ -68,6 +68,12 @@ def reward_form(checked: Checked) -> tree.Expr | None:
     return next((s.value for s in checked.statements if isinstance(s, tree.Reward)), None)
 
 
+def weighted_formula(statement: tree.Component) -> str:
+    assert statement.value is not None
+    value = one_line(statement.value)
+    return f"({one_line(statement.weight)}) * ({value})" if statement.weight else value
+
+
 def one_line(expression: tree.Expr) -> str:
     uncommented = re.sub(r"""("[^"\n]*"|'[^'\n]*')|#.*""", r"\1", expression.span.text)
     return " ".join(uncommented.split()).replace("( ", "(").replace(" )", ")")

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from rewardlang.analysis.outline import one_line
+from rewardlang.analysis.outline import weighted_formula
 from rewardlang.analysis.overlaps import overlapping
 from rewardlang.analysis.shaping import Shaping, shaping_of
 from rewardlang.analysis.trials import Kind, Route, Trials
@@ -106,9 +106,8 @@ class _Prover:
         )
 
     def _text(self, shaping: Shaping) -> str:
-        value, weight = self._statement.value, self._statement.weight
-        if self._statement.kind == "potential" and value:
-            return f"({one_line(weight)}) * ({one_line(value)})" if weight else one_line(value)
+        if self._statement.kind == "potential":
+            return weighted_formula(self._statement)
         return form_text(self._algebra, shaping.potential)
 
     def _refutation(self, *kinds: Kind) -> Proof | None:

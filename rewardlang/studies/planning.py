@@ -1,7 +1,6 @@
 """Crosses a study's factors into variants and runs, refusing whatever could not run."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -15,6 +14,7 @@ from rewardlang.analysis.edits import differences
 from rewardlang.semantics.formulas import assemble
 from rewardlang.semantics.imports import locate
 from rewardlang.spec import Spec, load
+from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, metric_fingerprint, reward_fingerprint
 from rewardlang.studies.learners import make_envs, make_model, settings_for
 from rewardlang.studies.results import Evaluation, Job, Measure, Results, Training, Variant
@@ -55,7 +55,7 @@ class _Planner:
         seeds = list(
             range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
         )
-        sizes = [len(_options(v)) for v in (*study.env.values(), *study.params.values())]
+        sizes = [len(swept_values(v)) for v in (*study.env.values(), *study.params.values())]
         ablated = {label: self._ablations(label, spec) for label, spec in self._specs.items()}
         count = (
             math.prod(sizes) * sum(map(len, ablated.values())) * len(study.algorithms) * len(seeds)
@@ -69,7 +69,7 @@ class _Planner:
             for name in {*study.algorithms, *study.learners}
         }
         variants = []
-        for place, env in _crossed("env", study.env):
+        for place, env in crossed("env", study.env):
             self._venue.make(env, None, False).close()
             for (factors, spec, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
@@ -83,10 +83,13 @@ class _Planner:
                     self._train(spec, env, algorithm, learners[algorithm], seed, normalize)
                     for seed in seeds
                 ]
-                name = _name(own) or next(iter(self._specs))
+                name = variant_name(own) or next(iter(self._specs))
                 variants.append(Variant(name=name, factors=own, changes=changes, run_ids=ids))
             for baseline in dict.fromkeys(study.baselines):
-                ids, name = [self._baseline(baseline, env)], _name({"baseline": baseline, **place})
+                ids, name = (
+                    [self._baseline(baseline, env)],
+                    variant_name({"baseline": baseline, **place}),
+                )
                 variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
         described = {"title": study.title, "preset": study.preset, "measure": self._measure}
         results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
@@ -129,11 +132,11 @@ class _Planner:
             params = {
                 name: [value]
                 if isinstance(base.params.get(name), tuple)
-                and not isinstance(_options(value)[0], list)
+                and not isinstance(swept_values(value)[0], list)
                 else value
                 for name, value in self._study.params.items()
             }
-            for swept, values in _crossed("params", params):
+            for swept, values in crossed("params", params):
                 # Ablations come last, so that a sweep does not undo what one sets.
                 changed = (
                     self._ablations_of(base.with_params(values), ablated[label])
@@ -213,36 +216,3 @@ class _Planner:
         job = Job(id=run_id, world=self._venue.name, env=env, evaluation=self._evaluation, **policy)
         self._jobs.setdefault(run_id, job)
         return run_id
-
-
-def _options(value: Any) -> list[Any]:
-    if value == []:
-        raise ValueError("an empty list leaves nothing to sweep")
-    return value if isinstance(value, list) else [value]
-
-
-def _crossed(
-    section: str, table: Mapping[str, Any]
-) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
-    """Each combination: the factors that vary, and all the values."""
-    columns = {
-        name: list({_label(v): v for v in _options(value)}.values())
-        for name, value in table.items()
-    }
-    for row in itertools.product(*columns.values()):
-        values = dict(zip(columns, row, strict=True))
-        yield (
-            {f"{section}.{k}": _label(v) for k, v in values.items() if len(columns[k]) > 1},
-            values,
-        )
-
-
-def _label(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str)
-
-
-def _name(factors: Mapping[str, str]) -> str:
-    return ", ".join(
-        f"{key.partition('.')[2]}={value}" if "." in key else value
-        for key, value in factors.items()
-    )

@@ -1,0 +1,39 @@
+"""The settings that a study sweeps, and the names that they give its variants."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def swept_values(value: Any) -> list[Any]:
+    if value == []:
+        raise ValueError("an empty list leaves nothing to sweep")
+    return value if isinstance(value, list) else [value]
+
+
+def crossed(
+    section: str, table: Mapping[str, Any]
+) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Each combination: the factors that vary, and all the values."""
+    columns = {
+        name: list({_label(v): v for v in swept_values(value)}.values())
+        for name, value in table.items()
+    }
+    for row in itertools.product(*columns.values()):
+        values = dict(zip(columns, row, strict=True))
+        yield (
+            {f"{section}.{k}": _label(v) for k, v in values.items() if len(columns[k]) > 1},
+            values,
+        )
+
+
+def _label(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def variant_name(factors: Mapping[str, str]) -> str:
+    return ", ".join(
+        f"{key.partition('.')[2]}={value}" if "." in key else value
+        for key, value in factors.items()
+    )
