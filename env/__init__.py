@@ -2,8 +2,9 @@
 
 import gymnasium
 
-gymnasium.register(
-    "rewardlang/Epidemic-v0",
-    entry_point="rewardlang.env.epidemic._envs:EpidemicEnv",
-    vector_entry_point="rewardlang.env.epidemic._envs:EpidemicVectorEnv",
-)
+for _name in ("Arena", "Epidemic", "Indoor"):
+    gymnasium.register(
+        f"rewardlang/{_name}-v0",
+        entry_point=f"rewardlang.env.{_name.lower()}._envs:{_name}Env",
+        vector_entry_point=f"rewardlang.env.{_name.lower()}._envs:{_name}VectorEnv",
+    )

@@ -46,6 +46,7 @@ def cli():
     """Run a command. An exception that escapes it would be a traceback, and fails the test."""
     from typer.testing import CliRunner
 
-    from rewardlang.cli import app
+    from rewardlang.cli import application
 
+    app = application()
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

@@ -1,36 +1,23 @@
 """The command line. Exit 0: fine. 1: the spec is wrong or a check failed. 2: bad usage."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from functools import wraps
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli import (
-    ablate,
-    check,
-    diff,
-    fmt,
-    prove,
-    record,
-    report,
-    score,
-    show,
-    study,
-    test,
-    train,
-    watch,
-)
 from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+# Each is a function in the module of the same name.
+COMMANDS = (
+    *("check", "show", "fmt", "ablate", "score", "record", "prove", "test", "diff"),
+    *("solve", "plot", "train", "study", "report", "watch"),
 )
 
 
@@ -40,7 +27,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -76,23 +62,22 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (
-    check.check,
-    show.show,
-    fmt.fmt,
-    ablate.ablate,
-    score.score,
-    record.record,
-    prove.prove,
-    test.test,
-    diff.diff,
-    train.train,
-    study.study,
-    report.report,
-    watch.watch,
-):
-    app.command()(_without_tracebacks(_command))
+def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        callback=_root,
+    )
+    for name in commands:
+        if find_spec(f"{__name__}.{name}"):
+            command = getattr(import_module(f"{__name__}.{name}"), name)
+            app.command()(_without_tracebacks(command))
+    return app
 
 
 def main() -> None:
-    app(prog_name="rewardlang")
+    # Loading only the command that was asked for starts it sooner.
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    application(asked or COMMANDS)(prog_name="rewardlang")

@@ -52,7 +52,8 @@ def test_a_spec_cannot_steer_the_terminal(cli, write):
 def test_checking_loads_nothing_heavy():
     script = """
 import sys
-from rewardlang.cli import app
+from rewardlang.cli import application
+app = application()
 app(["check", "epidemic/potential_field"], standalone_mode=False)
 print(sorted({"torch", "numba", "sympy", "matplotlib"} & set(sys.modules)))
 """

@@ -77,7 +77,8 @@ def test_the_time_limit_is_reported(cli, faulty, monkeypatch):
 def test_hypothesis_is_loaded_only_to_shrink_and_leaves_no_files(faulty):
     script = """if True:
         import sys
-        from rewardlang.cli import app
+        from rewardlang.cli import application
+        app = application()
         app(["check", "faulty.reward"], standalone_mode=False)
         assert "hypothesis" not in sys.modules
         assert app(["test", "faulty.reward"], standalone_mode=False) == 1

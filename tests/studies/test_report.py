@@ -146,7 +146,7 @@ def test_the_command_reads_a_folder_and_needs_no_torch(pair):
     for run in pair.variants[1].runs:
         write_run(pair.folder, Finished(run, b"not a model"))
     code = (
-        "import sys; from rewardlang.cli import app\n"
+        "import sys; from rewardlang.cli import application; app = application()\n"
         "app(['report', sys.argv[1], '--json', '--no-episode'], standalone_mode=False)\n"
         "assert 'torch' not in sys.modules"
     )

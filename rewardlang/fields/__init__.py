@@ -1,0 +1,1 @@
+"""Grids, regions, distances that go round walls, and reward fields."""

@@ -1,0 +1,1 @@
+"""Pictures of fields, policies and terms."""
