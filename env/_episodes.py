@@ -63,9 +63,7 @@ class Episodes:
         else:
             self._state = self._reward.start(inputs, self._state, mask)
 
-    def step(
-        self, actions: NDArray[np.float64], progress: float, paid: Flags | None = None
-    ) -> Outcome:
+    def step(self, actions: NDArray[Any], progress: float, paid: Flags | None = None) -> Outcome:
         self._require_reset("step()")
         self._terminated, self._truncated = self.simulation.step(actions)
         inputs = self._live_inputs(progress)
@@ -100,21 +98,6 @@ class Episodes:
     def _require_reset(self, purpose: str) -> None:
         if self._state is None:
             raise ResetNeeded(f"call reset() before {purpose}")
-
-
-def checked_actions(actions: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """A float64 copy of the actions, which must have this shape and be finite."""
-    try:
-        array = np.array(actions, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"the action must be numbers of shape {shape}: {error}") from None
-    if array.shape != shape:
-        raise ValueError(f"the action must have shape {shape}, got {array.shape}")
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        value = array[tuple(place)]
-        raise ValueError(f"action{place} is {'NaN' if np.isnan(value) else value}")
-    return array
 
 
 def checked_render_mode(render_mode: str | None) -> str | None:

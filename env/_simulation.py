@@ -22,8 +22,11 @@ class Simulation(Protocol):
     def reset(self, rows: NDArray[np.intp], keys: NDArray[np.uint64]) -> None:
         """Begin an episode in each of `rows`. Its key and its actions decide all that happens."""
 
-    def step(self, actions: NDArray[np.float64]) -> tuple[Flags, Flags]:
-        """Advance every row on finite actions of the right shape: (terminated, truncated)."""
+    def step(self, actions: NDArray[Any]) -> tuple[Flags, Flags]:
+        """Advance every row: (terminated, truncated).
+
+        The actions are finite and of the right shape: float64, or valid int64 for a Discrete space.
+        """
 
     def observe(self) -> Observations:
         """Fresh arrays, batch first."""

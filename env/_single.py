@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rewardlang import Spec
 
-from ._episodes import Episodes, checked_actions, checked_render_mode, observation_of
+from ._actions import checked_actions
+from ._episodes import Episodes, checked_render_mode, observation_of
 from ._simulation import Simulation
 
 
@@ -31,7 +32,7 @@ class WorldEnv(gymnasium.Env[Any, ArrayLike]):
         return observation_of(0, self._simulation.observe()), self._info()
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        actions = checked_actions(action, self.action_space.shape or ())[None]
+        actions = checked_actions(action, self.action_space)[None]
         reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress)
         info = self._info()
         for key, columns in breakdown.items():

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rewardlang import Spec
 
-from ._episodes import Episodes, checked_actions, checked_render_mode, observation_of
+from ._actions import checked_actions
+from ._episodes import Episodes, checked_render_mode, observation_of
 from ._simulation import Flags, Simulation
 from ._single import WorldEnv
 
@@ -59,7 +60,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         return self._simulation.observe(), _masked(self._simulation.info(), mask)
 
     def step(self, actions: ArrayLike) -> tuple[Any, NDArray[np.float64], Flags, Flags, Info]:
-        actions = checked_actions(actions, self.action_space.shape or ())
+        actions = checked_actions(actions, self.single_action_space, self.num_envs)
         waiting = self._episodes.ended
         if self.autoreset_mode == AutoresetMode.DISABLED and waiting.any():
             raise ResetNeeded(
