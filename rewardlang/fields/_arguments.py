@@ -1,6 +1,7 @@
 """Checks on the numbers and arrays that callers give."""
 
 import math
+from contextlib import suppress
 from numbers import Real
 
 import numpy as np
@@ -14,9 +15,10 @@ Cells = NDArray[np.int64]
 
 
 def positive(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be a finite, positive number, not {value!r}")
-    return float(value)
+    with suppress(OverflowError):
+        if isinstance(value, Real) and value is not True and 0 < float(value) < math.inf:
+            return float(value)
+    raise ValueError(f"{name} must be a finite, positive number, not {value!r}")
 
 
 def check_shape(shape: tuple[float, ...]) -> None:
@@ -29,7 +31,10 @@ def check_shape(shape: tuple[float, ...]) -> None:
 
 def as_mask(name: str, values: ArrayLike) -> Mask:
     """A copy that can never be made writable."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of one length") from None
     check_shape(array.shape)
     if array.dtype != bool and (array.dtype.kind not in "iuf" or not np.isin(array, (0, 1)).all()):
         raise ValueError(f"{name} must hold only True and False, or 1 and 0")
