@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rewardlang.analysis import ablations, conversion, edits
+from rewardlang.extras import requiring
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.components import BUILT_IN_INPUTS
 from rewardlang.semantics.imports import locate, read_source
 from rewardlang.syntax.source import Source
+
+if TYPE_CHECKING:
+    from rewardlang.runtime.torch_reward import TorchReward
 
 
 class Spec:
@@ -53,9 +57,26 @@ class Spec:
         """The path of each term and potential."""
         return tuple(path for part in self._checked.model.components for path in part.leaves)
 
-    def compile(self, backend: str = "numpy", *, metrics: bool = False) -> Reward:
-        """With `metrics`, each `step` also leaves the spec's metrics in `state.metrics`."""
-        return Reward(self._checked, backend, metrics)
+    @overload
+    def compile(
+        self, backend: Literal["torch"], *, metrics: bool = ..., check_finite: bool | None = ...
+    ) -> "TorchReward": ...
+    @overload
+    def compile(
+        self, backend: str = ..., *, metrics: bool = ..., check_finite: bool | None = ...
+    ) -> Reward: ...
+    def compile(
+        self, backend: str = "numpy", *, metrics: bool = False, check_finite: bool | None = None
+    ) -> Reward:
+        """With `metrics`, each `step` also leaves the spec's metrics in `state.metrics`.
+
+        `check_finite` is on by default, except on torch, where it would wait for the device.
+        """
+        if backend != "torch":
+            return Reward(self._checked, backend, metrics, check_finite in (None, True))
+        with requiring("train"):
+            from rewardlang.runtime.torch_reward import TorchReward
+        return TorchReward(self._checked, backend, metrics, bool(check_finite))
 
     def with_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Spec":
         """A variant with other values for params, `"PATH.weight"` or `discount`."""

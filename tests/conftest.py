@@ -1,7 +1,7 @@
 """Settings shared by all tests.
 
-`FUZZ_EXAMPLES=5000 pytest` searches longer, from a fresh seed. `BACKENDS=numpy,numba pytest` runs
-the language's tests on numba too, which takes minutes because each spec is compiled.
+`FUZZ_EXAMPLES=5000 pytest` searches longer, from a fresh seed. `BACKENDS=numba,torch pytest` runs
+the language's tests on those backends, which takes minutes on numba because each spec is compiled.
 """
 
 import os
@@ -38,7 +38,24 @@ def kernel_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=os.environ.get("BACKENDS", "numpy").split(","))
 def backend(request):
-    return request.param
+    """A name for `Spec.compile`. The tests give and expect arrays, so torch is put behind them."""
+    if request.param != "torch":
+        yield request.param
+        return
+    from torch_arrays import OnArrays
+
+    from rewardlang import Spec
+
+    original = Spec.compile
+
+    def compile_(spec, backend="numpy", **options):
+        if backend == "torch on arrays":
+            return OnArrays(spec, **options)
+        return original(spec, backend, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Spec, "compile", compile_)
+        yield "torch on arrays"
 
 
 @pytest.fixture

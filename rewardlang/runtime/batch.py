@@ -14,47 +14,6 @@ Array = NDArray[Any]
 Inputs = Mapping[str, Any]
 
 
-class Batch:
-    """The batch size and table lengths of one call, fixed by the first array that shows them."""
-
-    def __init__(self, size: int | None = None) -> None:
-        self.size = size
-        self.rows: dict[str, int] = {}
-        self._witnesses: dict[str, str] = {} if size is None else {"": "the state"}
-
-    def read(self, declared: Input, value: Any, label: str) -> Array:
-        array = convert(declared, value, label)
-        shape, length, table = array.shape, declared.type.length, declared.table
-        if not shape and not table and length is None:
-            return array.reshape(1)
-        if len(shape) != 1 + bool(table) + bool(length) or (length and shape[-1] != length):
-            raise self._wrong_shape(declared, shape, label)
-        if self.size is None:
-            self.size, self._witnesses[""] = shape[0], label
-        if shape[0] != self.size:
-            raise self._wrong_shape(declared, shape, label, self._witnesses[""])
-        if table and shape[1] != self.fix_rows(table, declared.rows or shape[1], label):
-            witness = None if declared.rows else self._witnesses[table]
-            raise self._wrong_shape(declared, shape, label, witness)
-        return array
-
-    def fix_rows(self, table: str, count: int, label: str) -> int:
-        self._witnesses.setdefault(table, label)
-        return self.rows.setdefault(table, count)
-
-    def _wrong_shape(
-        self, declared: Input, given: tuple[int, ...], label: str, witness: str | None = None
-    ) -> RewardError:
-        batch = self.size if self.size is not None else "B"
-        rows = [self.rows.get(declared.table, declared.rows or "N")] if declared.table else []
-        sizes = [batch, *rows, *filter(None, [declared.type.length])]
-        expected = f"({', '.join(map(str, sizes))}{',' * (len(sizes) == 1)})"
-        if batch == "B" and given:
-            expected += f", such as {expected.replace('B', str(given[0]))}"
-        reason = f"to agree with {witness}" if witness else "with the batch axis first"
-        return RewardError(f"{label} has shape {given}; expected {expected}, {reason}")
-
-
 def convert(declared: Input, value: Any, label: str) -> Array:
     """Numbers as float64, bools as bools, an enum as whole numbers."""
     kind = declared.type
@@ -85,6 +44,49 @@ def convert(declared: Input, value: Any, label: str) -> Array:
         stray = array[~np.isin(array, range(count))].flat[0]
         raise RewardError(f"{label} holds {stray}, but {kind} takes 0 to {count - 1}")
     return array.astype(np.int8) if code == "b" else array
+
+
+class Batch:
+    """The batch size and table lengths of one call, fixed by the first array that shows them."""
+
+    _convert = staticmethod(convert)
+
+    def __init__(self, size: int | None = None) -> None:
+        self.size = size
+        self.rows: dict[str, int] = {}
+        self._witnesses: dict[str, str] = {} if size is None else {"": "the state"}
+
+    def read(self, declared: Input, value: Any, label: str) -> Array:
+        array = self._convert(declared, value, label)
+        shape, length, table = array.shape, declared.type.length, declared.table
+        if not shape and not table and length is None:
+            return array.reshape(1)
+        if len(shape) != 1 + bool(table) + bool(length) or (length and shape[-1] != length):
+            raise self._wrong_shape(declared, shape, label)
+        if self.size is None:
+            self.size, self._witnesses[""] = shape[0], label
+        if shape[0] != self.size:
+            raise self._wrong_shape(declared, shape, label, self._witnesses[""])
+        if table and shape[1] != self.fix_rows(table, declared.rows or shape[1], label):
+            witness = None if declared.rows else self._witnesses[table]
+            raise self._wrong_shape(declared, shape, label, witness)
+        return array
+
+    def fix_rows(self, table: str, count: int, label: str) -> int:
+        self._witnesses.setdefault(table, label)
+        return self.rows.setdefault(table, count)
+
+    def _wrong_shape(
+        self, declared: Input, given: tuple[int, ...], label: str, witness: str | None = None
+    ) -> RewardError:
+        batch = self.size if self.size is not None else "B"
+        rows = [self.rows.get(declared.table, declared.rows or "N")] if declared.table else []
+        sizes = [batch, *rows, *filter(None, [declared.type.length])]
+        expected = f"({', '.join(map(str, sizes))}{',' * (len(sizes) == 1)})"
+        if batch == "B" and given:
+            expected += f", such as {expected.replace('B', str(given[0]))}"
+        reason = f"to agree with {witness}" if witness else "with the batch axis first"
+        return RewardError(f"{label} has shape {tuple(given)}; expected {expected}, {reason}")
 
 
 def _option_positions(array: Array, options: tuple[str, ...], label: str) -> Array:

@@ -10,14 +10,15 @@ import numpy as np
 from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array, Batch, Inputs, missing
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.kernel import BACKENDS, DEFAULTS, Kernel
+from rewardlang.runtime.kernel import BACKENDS, DEFAULTS, Kernel, Reader
 from rewardlang.runtime.plans import EpisodePlans, Plan
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import Formulas, assemble
 from rewardlang.semantics.graph import Node, Variable
 from rewardlang.syntax.diagnostics import listing
 
-_STEP = Variable("step")
+STEP = Variable("step")
+_BACKENDS = (*BACKENDS, "torch")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,25 @@ class State:
 class Reward:
     """A spec as a pure function of batches. Made by `Spec.compile`."""
 
-    def __init__(self, checked: Checked, backend: str = "numpy", metrics: bool = False) -> None:
-        if backend not in BACKENDS:
-            raise ValueError(f"there is no backend {backend!r}; there is {listing(BACKENDS)}")
+    _state_type = State
+
+    def __init__(
+        self,
+        checked: Checked,
+        backend: str = "numpy",
+        metrics: bool = False,
+        check_finite: bool = True,
+    ) -> None:
+        if backend not in _BACKENDS:
+            raise ValueError(f"there is no backend {backend!r}; there is {listing(_BACKENDS)}")
         self._checked, self._backend, self._with_metrics = checked, backend, metrics
+        self._check_finite = check_finite
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reward, (self._checked, self._backend, self._with_metrics)
+        return type(self), (self._checked, self._backend, self._with_metrics, self._check_finite)
 
     def __call__(self, inputs: Inputs, prev: Inputs | None = None) -> Array:
-        """The reward of each transition: float64, shape (B,)."""
+        """The reward of each transition, of shape (B,)."""
         return self._transition(self._reward_kernel, inputs, prev)[0]
 
     def terms(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Array]:
@@ -86,7 +96,7 @@ class Reward:
             mask = _checked_mask(mask, state)
             size, steps = len(mask), state._steps + mask
         batch = Batch(size)
-        arrays = kernel.read(inputs, batch, known={} if "step" in inputs else {_STEP: steps})
+        arrays = kernel.read(inputs, batch, known={} if "step" in inputs else {STEP: steps})
         self._agree(state, batch)
         results = kernel.run({**arrays, **state._kept}, inputs, batch, mask)
         values = iter(results[1:])
@@ -100,8 +110,10 @@ class Reward:
             kept = _merged(mask, kept, state._kept)
         return results[0], terms, State(batch.size, steps, kept, metrics)
 
-    def _own(self, state: State) -> State:
-        if not isinstance(state, State):
+    def _own(self, state: Any) -> Any:
+        if type(state) is not self._state_type:
+            if isinstance(state, State):
+                raise RewardError("this state is from a different backend; call `start` again")
             raise RewardError("this needs the state that `start(inputs)` or `step` returned")
         if state._kept.keys() != self._plans.kept.keys():
             raise RewardError("this state is from a different spec; call `start` again")
@@ -118,6 +130,12 @@ class Reward:
                     )
 
     def _transition(self, kernel: Kernel, inputs: Inputs, prev: Inputs | None) -> Sequence[Array]:
+        batch = Batch()
+        return kernel.run(self._read(kernel, inputs, prev, batch), inputs, batch)
+
+    def _read(
+        self, kernel: Reader, inputs: Inputs, prev: Inputs | None, batch: Batch
+    ) -> dict[Variable, Array]:
         declared = self._checked.model.inputs
         for name, lag in kernel.earlier:
             if lag > 1 or name not in declared:
@@ -128,18 +146,20 @@ class Reward:
         if kernel.earlier and prev is None:
             names = listing(variable.name for variable in kernel.earlier)
             raise RewardError(f"this spec reads {names} before the step too: pass `prev`")
-        batch = Batch()
         arrays = kernel.read(inputs, batch)
         for variable in kernel.earlier:
             name, label = variable.name, f"input `{variable.name}` in `prev`"
             arrays[variable] = batch.read(
                 declared[name], _before(name, label, inputs, prev or {}), label
             )
-        return kernel.run(arrays, inputs, batch)
+        return arrays
 
-    def _stateless(self, nodes: Sequence[Node], checked: int = 1) -> Kernel:
+    def _kernel(self, plan: Plan) -> Any:
+        return Kernel(self._checked, plan, self._backend, self._check_finite)
+
+    def _stateless(self, nodes: Sequence[Node], checked: int = 1) -> Any:
         terms = {node: path for path, node in self._formulas.terms.items()}
-        return Kernel(self._checked, Plan(list(map(Output, nodes)), terms, checked), self._backend)
+        return self._kernel(Plan(list(map(Output, nodes)), terms, checked))
 
     @cached_property
     def _formulas(self) -> Formulas:
@@ -150,24 +170,24 @@ class Reward:
         return EpisodePlans(self._checked, self._with_metrics)
 
     @cached_property
-    def _reward_kernel(self) -> Kernel:
+    def _reward_kernel(self) -> Any:
         return self._stateless([self._formulas.reward])
 
     @cached_property
-    def _terms_kernel(self) -> Kernel:
+    def _terms_kernel(self) -> Any:
         return self._stateless([self._formulas.reward, *self._formulas.logged.values()])
 
     @cached_property
-    def _metrics_kernel(self) -> Kernel:
+    def _metrics_kernel(self) -> Any:
         return self._stateless([*self._formulas.metrics.values()], checked=0)
 
     @cached_property
-    def _start_kernel(self) -> Kernel:
-        return Kernel(self._checked, self._plans.start, self._backend)
+    def _start_kernel(self) -> Any:
+        return self._kernel(self._plans.start)
 
     @cached_property
-    def _step_kernel(self) -> Kernel:
-        return Kernel(self._checked, self._plans.step, self._backend)
+    def _step_kernel(self) -> Any:
+        return self._kernel(self._plans.step)
 
 
 def _checked_mask(given: Any, state: State) -> Array:
@@ -191,7 +211,8 @@ def _before(name: str, label: str, inputs: Inputs, prev: Inputs) -> Any:
     if name in prev:
         return prev[name]
     if name == "step" and name in inputs:
-        return np.subtract(inputs[name], 1)
+        now = inputs[name]
+        return np.subtract(now, 1) if isinstance(now, Sequence) else now - 1
     if name == "progress" and name in inputs:
         return inputs[name]
     if name in DEFAULTS:

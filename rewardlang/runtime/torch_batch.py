@@ -1,0 +1,100 @@
+"""Reads a caller's tensors, and settles the device and dtype of one call."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._subclasses import FakeTensor
+
+from rewardlang.runtime.batch import Batch, convert
+from rewardlang.runtime.errors import RewardError
+from rewardlang.semantics.components import Input
+
+CPU = torch.device("cpu")
+
+
+class TensorBatch(Batch):
+    """`device` and `dtype` are None until a tensor shows them."""
+
+    def __init__(self, size: int | None, check_values: bool) -> None:
+        super().__init__(size)
+        self.device: torch.device | None = None
+        self.dtype: torch.dtype | None = None
+        self.is_fake = False
+        self._check_values, self._device_witness = check_values, ""
+
+    def read(self, declared: Input, value: Any, label: str) -> Any:
+        """A tensor, or a plain number, which has to wait until the device is known."""
+        kind = declared.type
+        if isinstance(value, Tensor):
+            dtype = value.dtype
+            if dtype.is_complex:
+                raise RewardError(f"{label} must hold real numbers, but is {dtype}")
+            if kind.kind != "number":
+                if self._check_values:
+                    convert(declared, as_array(value), label)
+            elif dtype != self.dtype and dtype.is_floating_point and value.ndim:
+                self.dtype = torch.promote_types(dtype, self.dtype or dtype)
+        elif declared.table or kind.length or not _is_plain(value, kind.kind):
+            array = convert(declared, value, label)
+            if not (array.ndim or declared.table or kind.length):
+                return array.item()
+            value = torch.from_numpy(array.astype(float))
+        else:
+            return value
+        if value.device != self.device:
+            self.place(value, label)
+        return super().read(declared, value, label)
+
+    @staticmethod
+    def _convert(declared: Input, value: Any, label: str) -> Any:
+        return value
+
+    def place(self, tensor: Tensor, label: str) -> None:
+        if self.device is None:
+            self.device, self._device_witness = tensor.device, label
+            self.is_fake = isinstance(tensor, FakeTensor)
+        elif tensor.device != self.device:
+            raise RewardError(
+                f"{label} is on {tensor.device}, but {self._device_witness} is on {self.device}; "
+                "move them to one device"
+            )
+
+    def fall_back_on(self, values: list[Any]) -> None:
+        """Take what is still unknown from the first value that shows it."""
+        if self.size is None:
+            self.size = next((len(v) for v in values if _has_batch_axis(v)), None)
+        tensors = [value for value in values if isinstance(value, Tensor)]
+        for tensor in [*(t for t in tensors if t.ndim), *(t for t in tensors if not t.ndim)]:
+            if self.device is None:
+                self.place(tensor, "the inputs")
+            if self.dtype is None and tensor.dtype.is_floating_point:
+                self.dtype = tensor.dtype
+
+    def working(self) -> tuple[torch.device, torch.dtype]:
+        """Half precision cannot count steps or hold an index, so it is computed in float32."""
+        device = CPU if self.device is None else self.device
+        is_double = self.dtype == torch.float64 or (self.dtype is None and device == CPU)
+        return device, torch.float64 if is_double else torch.float32
+
+    def paid(self, results: Iterable[Tensor]) -> list[Tensor]:
+        dtype = self.dtype or torch.get_default_dtype()
+        return [result if result.dtype == dtype else result.to(dtype) for result in results]
+
+
+def _is_plain(value: Any, kind: str) -> bool:
+    """Whether this is a Python number that needs no checking."""
+    if kind == "number":
+        return isinstance(value, (int, float))
+    return kind == "bool" and isinstance(value, int)
+
+
+def _has_batch_axis(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or bool(getattr(value, "ndim", 0))
+
+
+def as_array(tensor: Tensor) -> Any:
+    """This waits for the device."""
+    tensor = tensor.detach().cpu()
+    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
