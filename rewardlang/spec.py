@@ -4,8 +4,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rewardlang.analysis import ablations, conversion, edits
 from rewardlang.extras import requiring
+from rewardlang.fields import Grid
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.components import BUILT_IN_INPUTS
@@ -27,7 +31,7 @@ class Spec:
 
     @property
     def source(self) -> str:
-        """Text that parses back to an equal spec, anywhere: imports are written out."""
+        """Text that parses back to an equal spec, anywhere: imports and maps are written out."""
         return self._checked.text
 
     @property
@@ -42,6 +46,15 @@ class Spec:
     @property
     def params(self) -> dict[str, float | tuple[float, ...]]:
         return self._checked.model.param_values
+
+    @property
+    def maps(self) -> dict[str, Grid]:
+        return dict(self._checked.model.maps)
+
+    @property
+    def fields(self) -> dict[str, NDArray[np.float64]]:
+        """Each field's read-only array, of its map's shape and NaN at the walls."""
+        return {name: f.values.array.view() for name, f in self._checked.model.fields.items()}
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -79,7 +92,10 @@ class Spec:
         return TorchReward(self._checked, backend, metrics, bool(check_finite))
 
     def with_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Spec":
-        """A variant with other values for params, `"PATH.weight"` or `discount`."""
+        """A variant with other values for params, `"PATH.weight"`, `discount` or maps.
+
+        A map takes a `Grid`, a path, a name in the library, or rows of text.
+        """
         return Spec(edits.with_params(self._checked, {**(values or {}), **named}))
 
     def without(self, *paths: str) -> "Spec":

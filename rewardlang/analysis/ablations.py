@@ -10,6 +10,7 @@ import numpy as np
 
 from rewardlang import limits
 from rewardlang.analysis.edits import with_params, without
+from rewardlang.analysis.swaps import map_label
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Model
@@ -76,7 +77,11 @@ def grid(checked: Checked, values: Mapping[str, Iterable[Any]]) -> Variants:
     def variant(row: tuple[Any, ...]) -> tuple[str, Checked]:
         changes = dict(zip(values, row, strict=True))
         edited = with_params(checked, changes)
-        return ",".join(f"{name}={_label(value)}" for name, value in changes.items()), edited
+        labels = (
+            f"{name}={(map_label if name in checked.model.maps else _label)(value)}"
+            for name, value in changes.items()
+        )
+        return ",".join(labels), edited
 
     return map(variant, itertools.product(*columns))
 

@@ -1,19 +1,24 @@
 """Changes to a spec, made to its text so that the result reads like the original."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from rewardlang.analysis.swaps import map_text
+from rewardlang.fields import Grid
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.settings import WEIGHT, check_setting, literal
 from rewardlang.semantics.unrolling import Numbers
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import error
+from rewardlang.syntax.diagnostics import error, nearest_or_all
 from rewardlang.syntax.parser import parse_file
 from rewardlang.syntax.source import Source, Span, replace_spans
+
+_WITH_OPTIONS = " with options"
 
 
 def without(checked: Checked, names: Iterable[str]) -> Checked:
@@ -40,6 +45,13 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
     model, paths = checked.model, checked.model.by_path
     settings = {}
     for name, given in changes.items():
+        if name in model.maps:
+            # A grid has options of its own; rows and files take those that are declared.
+            settings[name + _WITH_OPTIONS * isinstance(given, Grid)] = map_text(name, given)
+            continue
+        if isinstance(given, Grid | str | os.PathLike) and model.maps and name not in model.params:
+            hint = nearest_or_all(str(name), model.maps)
+            raise error("unknown-param", f"there is no map `{name}`", None, hint)
         value = _numbers(name, given)
         settings[check_setting(str(name), value, model.params, paths)] = literal(value)
 
@@ -80,6 +92,10 @@ def _places(
         match statement:
             case tree.Param(name=name, value=value):
                 yield name.value, (value.span, "{}")
+            case tree.Map(name=name, drawing=drawing):
+                yield name.value, (drawing.span, "{}")
+                rest = Span(source, name.span.end, drawing.span.end)
+                yield name.value + _WITH_OPTIONS, (rest, "{}")
             case tree.Discount(value=value):
                 yield "discount", (value.span, "{}")
             case tree.Component():
@@ -113,6 +129,11 @@ def differences(base: Checked, variant: Checked) -> list[str]:
     if after.discount is not None and after.discount != before.discount:
         changed["discount"] = after.discount
     edits += [f"set {name} = {literal(value)}" for name, value in changed.items()]
+    edits += [
+        f"set {name} = a {grid.shape[0]} × {grid.shape[1]} map"
+        for name, grid in after.maps.items()
+        if grid != before.maps[name]
+    ]
     if variant.terms is not base.terms:
         for (path, old), new in zip(base.terms.items(), variant.terms.values(), strict=True):
             if new.weight and new.weight.span.text != (old.weight.span.text if old.weight else "1"):

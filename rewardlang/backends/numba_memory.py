@@ -20,6 +20,8 @@ class Interface(NamedTuple):
     variables: dict[Variable, Node]
     # Params and constant vectors, laid end to end in one array.
     numbers: list[Node]
+    # The params that are arrays to gather from.
+    gathered: list[str]
 
     @classmethod
     def of(cls, nodes: Sequence[Node], outputs: Sequence[Output]) -> "Interface":
@@ -30,12 +32,13 @@ class Interface(NamedTuple):
             sorted({axis.table for axis in axes} - {""}),
             {node.data: node for node in nodes if node.op == "variable"},
             [node for node in nodes if node.op == "param" or (node.op == "constant" and node.axes)],
+            list(dict.fromkeys(node.data for node in nodes if node.op == "gather")),
         )
 
 
 class Memory:
-    """The arguments are the batch size, each table's length, the numbers, the variables, the
-    outputs, and then `scratch`: arrays that hold a node's values for one transition."""
+    """The arguments are the batch size, each table's length, the numbers, the arrays to gather
+    from, the variables, the outputs, and then `scratch`: a node's values for one transition."""
 
     def __init__(self, interface: Interface, layouts: Sequence[Layout], row: Value) -> None:
         self._tables, self._row = interface.tables, row.code
@@ -49,6 +52,9 @@ class Memory:
         for node in interface.numbers:
             self._offsets[node] = offset
             offset += node.axes[0].size if node.axes else 1
+        self.gathered = {
+            name: self._array(numba.float64, 1, readonly=True) for name in interface.gathered
+        }
         self._variables = {}
         for (variable, leaf), layout in zip(interface.variables.items(), layouts, strict=True):
             name = self._array(numba.from_dtype(layout.dtype), 1 + len(leaf.axes), readonly=True)

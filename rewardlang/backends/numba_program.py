@@ -6,6 +6,7 @@ from functools import lru_cache
 import numba
 import numpy as np
 
+from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numba_cache import compiled
 from rewardlang.backends.numba_layouts import Layout, arranged, column_layout, plain_layout
 from rewardlang.backends.numba_memory import Interface
@@ -32,6 +33,7 @@ Kernel = tuple[Callable[..., None], list[Node]]
 
 def numba_program(outputs: Sequence[Output], params: Mapping[str, Numbers]) -> Program:
     """numpy computes what is not worth compiling: nothing, or more than LLVM can in seconds."""
+    outputs, params = with_gathers(outputs, params)
     roots = [output.node for output in outputs]
     if roots and len(graph.walk(roots)) <= 2 * _MOST_LINES and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         roots = graph.rewrite(roots, lambda node: _specialised(node, params))
@@ -91,10 +93,10 @@ def _family(roots: tuple[Node, ...], axes: tuple[tuple[Axis, ...], ...]) -> _Fam
 class NumbaProgram:
     def __init__(self, family: _Family, params: Mapping[str, Numbers]) -> None:
         self._family = family
-        self.tables, leaves, numbers = family.interface
+        self.tables, leaves, numbers, gathered = family.interface
         self.variables = list(leaves)
         values = (params[node.data] if node.op == "param" else node.data for node in numbers)
-        self._numbers = np.hstack([np.empty(0), *values])
+        self._fixed = [np.hstack([np.empty(0), *values]), *map(params.__getitem__, gathered)]
         self._axes = [leaf.axes for leaf in leaves.values()]
         self._columns = [i for i, axes in enumerate(self._axes) if axes and axes[0].table]
         self._dtypes = [plain_layout(output.node).dtype for output in family.outputs]
@@ -112,7 +114,7 @@ class NumbaProgram:
             np.zeros([n or 1 for n in _shape(node.axes, rows)], plain_layout(node).dtype)
             for node in scratch
         ]
-        kernel(batch, *sizes, self._numbers, *map(arranged, arrays, layouts), *results, *room)
+        kernel(batch, *sizes, *self._fixed, *map(arranged, arrays, layouts), *results, *room)
         return results
 
     def _shapes_for(

@@ -81,6 +81,8 @@ class NumbaSource:
         args = []
         for arg in node.args:
             args.append((yield arg, place).code)
+        if node.op == "gather":
+            return self._assign(node, place, f"{self.memory.gathered[node.data]}[int({args[0]})]")
         return self._assign(node, place, _operation(node.op, *args))
 
     def _reduce(self, node: Node, place: Place) -> Steps:

@@ -41,6 +41,10 @@ def pick(values: Array, index: Any) -> Array:
     return np.where(valid, picked, np.nan)
 
 
+def _gather(table: Array, index: Any) -> Any:
+    return table.take(np.asarray(index, np.intp))
+
+
 def _sum(values: Array, dimension: int) -> Any:
     # einsum has far less overhead for each short row than add.reduce.
     if dimension == values.ndim - 1:
@@ -66,6 +70,7 @@ def _power(base: Any, exponent: Any) -> Any:
 NAMESPACE: dict[str, Any] = {
     **{f"op_{name}": function for name, function in PRIMITIVES.items()},
     **{function.__name__: function for function in (spread, fresh, stack, pick, filtered_sum)},
+    "op_gather": _gather,
     "op_pow": _power,
     "op_sum": _sum,
     "op_least": lambda values, dimension: np.minimum.reduce(values, dimension, initial=np.inf),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numpy_kernels import NAMESPACE, Array
 from rewardlang.backends.numpy_source import NumpySource
 from rewardlang.backends.program import Output
@@ -51,6 +52,7 @@ class NumpyProgram:
     def __init__(
         self, outputs: Sequence[Output], params: Mapping[str, Numbers], optimise: bool = True
     ) -> None:
+        outputs, params = with_gathers(outputs, params)
         source, bind = _generate(tuple(outputs), optimise)
         self.variables, self.tables, self._shapes = source.variables, source.tables, source.shapes
         with np.errstate(all="ignore"):

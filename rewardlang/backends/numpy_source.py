@@ -17,7 +17,9 @@ class NumpySource:
 
     def __init__(self, outputs: Sequence[Output]) -> None:
         nodes = graph.walk(output.node for output in outputs)
-        self.params: list[str] = [node.data for node in nodes if node.op == "param"]
+        self.params: list[str] = list(
+            dict.fromkeys(node.data for node in nodes if node.op in ("param", "gather"))
+        )
         self.variables: list[Variable] = list(
             dict.fromkeys(node.data for node in nodes if node.op == "variable")
         )
@@ -61,7 +63,7 @@ class NumpySource:
         over_table = any(axis.table for axis in (*node.axes, node.data) if isinstance(axis, Axis))
         if node.op != "variable" and not over_table and self._static.issuperset(node.args):
             self._static.add(node)
-        is_elementwise = node.op in PRIMITIVES or node.op in ("constant", "param")
+        is_elementwise = node.op in PRIMITIVES or node.op in ("constant", "param", "gather")
         if is_elementwise and not node.axes and self._scalars.issuperset(node.args):
             self._scalars.add(node)
         if node.op == "variable":
@@ -88,6 +90,9 @@ class NumpySource:
             case "param":
                 value = f"params[{self.params.index(node.data)}]"
                 return f"array([{value}])" if node.axes else value
+            case "gather":
+                table = f"params[{self.params.index(node.data)}]"
+                return f"op_gather({table}, {self._names[node.args[0]]})"
             case "position":
                 return f"arange({self._sizes([axis])}, dtype=float)[None]"
             case "stack":

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from rewardlang.backends.gathering import with_gathers
+from rewardlang.backends.program import Output
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node, Variable
 from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
@@ -38,6 +40,7 @@ _TEMPLATES = {
     "min": "{0} if {0} <= {1} or {0} != {0} else {1}",
     "max": "{0} if {0} >= {1} or {0} != {0} else {1}",
     "where": "{1} if {0} else {2}",
+    "gather": "{0}[int({1})]",
     "pick": "{0}[int({1})] if {1} % 1 == 0 else nan",
 }
 
@@ -53,8 +56,12 @@ def scalar_program(
 
     The outputs are the reward, the terms, the metrics and what is kept. It returns those four.
     """
-    bind = _generate(tuple(outputs), tuple(variables), tuple(params), len(terms), len(metrics))
-    return bind([*terms, *metrics], *params.values()) if bind else None
+    lowered, values = with_gathers([*map(Output, outputs)], params)
+    roots = tuple(output.node for output in lowered)
+    bind = _generate(roots, tuple(variables), tuple(values), len(terms), len(metrics))
+    # A memoryview's elements are Python's own floats.
+    given = (v if isinstance(v, float | tuple) else memoryview(v) for v in values.values())
+    return bind([*terms, *metrics], *given) if bind else None
 
 
 @lru_cache(maxsize=64)
@@ -90,7 +97,8 @@ def _generate(
             names[node] = f"({node.data!r})" if node.op == "constant" else slots[node.data]
             continue
         names[node] = f"t{len(names)}"
-        lines.append(f"{names[node]} = {_code(node, [names[arg] for arg in node.args])}")
+        table = [slots[node.data]] if node.op == "gather" else []
+        lines.append(f"{names[node]} = {_code(node, table + [names[arg] for arg in node.args])}")
     reward, *rest = (names[root] for root in roots)
     named = [f"keys[{i}]: {name}" for i, name in enumerate(rest[: terms + metrics])]
     dicts = (f"{{{', '.join(part)}}}" for part in (named[:terms], named[terms:]))

@@ -17,6 +17,7 @@ from sympy import Add, Expr, Mul, Rational, S
 
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
+from rewardlang.semantics.lookups import Field
 
 # A product with more terms than this is not multiplied out, which bounds every single step.
 _MOST_TERMS = 400
@@ -50,6 +51,7 @@ class Algebra:
         self.atoms: dict[Expr, Atom] = {}
         self._symbols: dict[Atom, Expr] = {}
         self._flags: set[Expr] = set()
+        self._fields: dict[bytes, Field] = {}
         # The operations under each node that can give NaN, even where their values cancel.
         self._partial: dict[Node, frozenset[Atom]] = {}
         # Kept as a list of addends, since sympy would sort a long sum again at every `+`.
@@ -120,6 +122,8 @@ class Algebra:
         is_element = node.op == "pick" and node.args[0].op == "variable" and not node.data.table
         if node.op == "constant" and not node.axes and not math.isfinite(node.data):
             return frozenset([Atom("constant")])
+        if node.op == "lookup" and node.data.values.extremes[2] == math.inf:
+            return frozenset([Atom("lookup", tuple(map(self._of, node.args)), self._field(node))])
         if node.op not in _PARTIAL or (is_element and node.args[1].op == "constant"):
             return frozenset()
         if node.op != "div":
@@ -127,6 +131,10 @@ class Algebra:
         below = self._of(node.args[1])
         is_safe = below.is_Number and below != 0
         return frozenset() if is_safe else frozenset([Atom("div", (_normalised(below)[1],))])
+
+    def _field(self, lookup: Node) -> Field:
+        """Fields with the same values are one, whatever they are called."""
+        return self._fields.setdefault(lookup.data.values.digest, lookup.data)
 
     def _of(self, node: Node) -> Expr:
         parts = self._addends[node]
@@ -160,6 +168,8 @@ class Algebra:
                 return self._atom("isfinite", x, data=self._partial[node], is_flag=True)
             case "sum", [body]:
                 return Add(*(self._summed(term, node.data) for term in Add.make_args(body)))
+            case "lookup", _:
+                return self._atom("lookup", *args, data=self._field(node))
             case "abs", [x]:
                 scale, core = _normalised(x)
                 return abs(x) if x.is_Number else abs(scale) * self._atom("abs", core)

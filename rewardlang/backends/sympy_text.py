@@ -60,6 +60,10 @@ class _Printer(StrPrinter):  # type: ignore[misc]
                 return _row(atom.data)
             case "pick":
                 return f"{args[0]}[{args[1]}]"
+            case "lookup":
+                whole = args[0].removesuffix("[0]")
+                position = whole if args[1] == f"{whole}[1]" else f"[{', '.join(args)}]"
+                return f"{atom.data.name}({position})"
             case "stack":
                 return f"[{', '.join(args)}]"
             case "group":

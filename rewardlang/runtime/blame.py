@@ -100,6 +100,9 @@ class Trace:
         if node.op == "pick":
             index = self.value(node.args[1], place)
             return f"the index is {index:g}, and the length is {self._size(node.data)}"
+        if node.op == "lookup":
+            position = ", ".join(f"{self.value(arg, place):g}" for arg in node.args)
+            return f"no goal of the field `{node.data.name}` can be reached from [{position}]"
         if node.op in REDUCTIONS or not node.args:
             return f"it is {value}"
         operands = ", ".join(f"{self.value(arg, place):g}" for arg in node.args)

@@ -138,6 +138,8 @@ class _Checker:
             discount=self._discount,
             inputs=self.declarations.inputs,
             params=self.declarations.params,
+            maps=self.declarations.maps.grids,
+            fields=self.declarations.maps.fields,
             memories=self.namespace.evaluator.memories,
             components=tuple(self.components),
             dropped=frozenset(self._dropped),
@@ -199,7 +201,7 @@ class _Checker:
         elif statement.word == "discount":
             namespace.declarations["the discount"] = statement.span
             namespace.scope["discount"] = Unusable()
-        elif statement.word == "def":
+        elif statement.word in ("def", "field"):
             namespace.scope[function_key(statement.name)] = Unusable()
         else:
             namespace.scope.setdefault(statement.name, Unusable())
@@ -245,17 +247,19 @@ class _Checker:
         return full_path(drop.path.value, self.terms.statements, drop.path.span)
 
     def _ablation(self, statement: tree.Ablation) -> Ablation:
-        drops, settings = [], {}
+        drops, maps = [], self.declarations.maps
+        settings: dict[str, Any] = {}
         for edit in statement.edits:
+            name = edit.path.value
             with self.namespace.reporting():
                 if isinstance(edit, tree.Drop):
                     drops.append(self._path(edit))
-                elif (
-                    not isinstance(self.namespace.scope.get(edit.path.value), Unusable)
-                    or edit.path.value == "discount"
-                ):
+                elif name in maps.grids:
+                    settings[name] = maps.rows(edit.value)
+                elif self.namespace.scope.get(name) != Unusable() or name == "discount":
                     value = self.namespace.constant(edit.value, "a setting")
                     known = self.declarations.params, self.terms.statements
                     span = edit.path.span.to(edit.value.span)
-                    settings[check_setting(edit.path.value, value, *known, span)] = value
+                    settings[check_setting(name, value, *known, span)] = value
+        maps.allow_for(settings, statement.name.span)
         return Ablation(drops=tuple(drops), settings=settings)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, InstanceOf
 
+from rewardlang.fields import Grid
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Axis, Node
+from rewardlang.semantics.lookups import Field
 from rewardlang.semantics.unrolling import Numbers
 
 
@@ -142,7 +144,8 @@ class Component(_Frozen):
 
 class Ablation(_Frozen):
     drops: tuple[str, ...]
-    settings: dict[str, Numbers]
+    # A map is set to its rows.
+    settings: dict[str, Numbers | tuple[str, ...]]
 
 
 class Model(_Frozen):
@@ -151,6 +154,8 @@ class Model(_Frozen):
     discount: float | None
     inputs: dict[str, Input]
     params: dict[str, Param]
+    maps: dict[str, InstanceOf[Grid]]
+    fields: dict[str, InstanceOf[Field]]
     memories: dict[str, Memory]
     components: tuple[Component, ...]
     dropped: frozenset[str]

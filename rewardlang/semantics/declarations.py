@@ -1,11 +1,13 @@
-"""The statements that declare a name: `input`, `param`, `let`, `def` and `memory`."""
+"""The statements that declare a name, from `input` to `field`."""
 
 from dataclasses import replace
 
 from rewardlang.semantics import graph, inputs
 from rewardlang.semantics.components import BOOL, Memory, Param, ValueType
+from rewardlang.semantics.expressions import Function
 from rewardlang.semantics.functions import Definition
 from rewardlang.semantics.graph import Node
+from rewardlang.semantics.maps import Maps
 from rewardlang.semantics.names import function_key
 from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.settings import check_param
@@ -13,7 +15,7 @@ from rewardlang.semantics.values import Operand, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
 
-Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory
+Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree.Map | tree.MapField
 
 
 class Declarations:
@@ -21,13 +23,14 @@ class Declarations:
         self._namespace = namespace
         self.inputs = namespace.evaluator.inputs
         self.params: dict[str, Param] = {}
+        self.maps = Maps(namespace)
 
     def add(self, statement: Declaration) -> None:
         namespace, name = self._namespace, statement.name.value
         # A spec may shadow a world's derived names, so that a world can gain more of them.
         if isinstance(statement, tree.Input) or not namespace.evaluator.in_library:
             namespace.claim(statement.name)
-        key = function_key(name) if isinstance(statement, tree.Def) else name
+        key = function_key(name) if isinstance(statement, tree.Def | tree.MapField) else name
         try:
             namespace.scope[key] = self._meaning(statement)
         except SpecError:
@@ -42,7 +45,7 @@ class Declarations:
                 self._namespace.explanations.setdefault(option, hint)
         return inputs.value_of(name, layout)
 
-    def _meaning(self, statement: Declaration) -> Value | Definition:
+    def _meaning(self, statement: Declaration) -> Value | Function:
         match statement:
             case tree.Input(name=name, field=field):
                 return self.add_inputs(name.value, inputs.declare(self._namespace, field))
@@ -52,6 +55,12 @@ class Declarations:
                 return self._namespace.evaluate(statement.value).value
             case tree.Def():
                 return self._definition(statement)
+            case tree.Map():
+                return self.maps.add_map(statement)
+            case tree.MapField(name=tree.Name(value=name)):
+                unread = Unusable(f"`{name}` is a field", f"read it somewhere: `{name}(position)`")
+                self._namespace.scope.setdefault(name, unread)
+                return self.maps.add_field(statement)
         return self._memory(statement)
 
     def _param(self, statement: tree.Param) -> Value:

@@ -7,6 +7,7 @@ from rewardlang import limits
 from rewardlang.semantics import graph, indexing, operators
 from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Memory
 from rewardlang.semantics.graph import Axis, Node, Origins
+from rewardlang.semantics.lookups import Field
 from rewardlang.semantics.names import Scope, function_key
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.unrolling import Numbers, static_value
@@ -23,6 +24,7 @@ class Evaluator:
         self.origins: Origins = {}
         self.inputs: dict[str, Input] = dict(BUILT_IN_INPUTS)
         self.params: dict[str, Numbers] = {}
+        self.fields: dict[str, Field] = {}
         self.memories: dict[str, Memory] = {}
         self.term_paths: dict[str, str] = {}
         # Inside the standard library or a world, places mean nothing to the spec's author.

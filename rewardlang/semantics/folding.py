@@ -19,6 +19,8 @@ def fold(node: Node) -> Node:
             with np.errstate(all="ignore"):
                 value = PRIMITIVES[op](*(arg.data for arg in args)).tolist()
             return constant(tuple(value) if node.axes else value)
+        if op == "lookup":
+            return constant(node.data.values.at(args[0].data, args[1].data))
         if op == "stack" and node.data.is_lane and not node.is_bool:
             return constant(tuple(arg.data for arg in args))
     if op == "where" and (args[0] in (TRUE, FALSE) or args[1] is args[2]):

@@ -1,7 +1,7 @@
 """Calls: the built-in functions, and functions made with `def`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -27,6 +27,16 @@ def bind(
     parameters: Sequence[str],
     defaults: Mapping[str, Operand],
 ) -> dict[str, Operand]:
+    given = by_parameter(call, parameters, defaults)
+    return {
+        key: evaluator.evaluate(given[key], scope) if key in given else defaults[key]
+        for key in parameters
+    }
+
+
+def by_parameter(
+    call: tree.Call, parameters: Sequence[str], defaults: Collection[str]
+) -> dict[str, tree.Expr]:
     name = call.function.span.excerpt
     signature = f"it is `{name}({', '.join(parameters)})`"
     if len(call.arguments) > len(parameters):
@@ -44,10 +54,7 @@ def bind(
     if missing := [key for key in parameters if key not in given and key not in defaults]:
         message = f"`{name}` is missing the argument{'s' * (len(missing) > 1)} {listing(missing)}"
         raise error("arguments", message, call.span, signature)
-    return {
-        key: evaluator.evaluate(given[key], scope) if key in given else defaults[key]
-        for key in parameters
-    }
+    return given
 
 
 def _refuse_impossible(evaluator: Evaluator, arguments: Mapping[str, Operand]) -> None:

@@ -41,7 +41,7 @@ class Variable(NamedTuple):
 
 
 class Node:
-    """`data` is a constant's value, a leaf's name, or the axis that an operation works along."""
+    """`data` is a constant's value, a leaf's name, a lookup's field, or an operation's axis."""
 
     __slots__ = ("__weakref__", "args", "axes", "data", "is_bool", "op")
     op: str

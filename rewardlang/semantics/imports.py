@@ -1,59 +1,54 @@
-"""Finding spec files, and writing imports out so that a spec stands alone."""
+"""Reading spec files, and writing imports and map files out so that a spec stands alone."""
 
 import errno
 import os
-from dataclasses import dataclass, field
-from importlib.resources import files
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rewardlang import limits
+from rewardlang.semantics.drawings import read_rows, rows_text, too_many_cells
+from rewardlang.semantics.library import LIBRARY, SUFFIX, library_names, locate
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error, nearest
-from rewardlang.syntax.parser import File, parse_file
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
+from rewardlang.syntax.parser import File, is_too_long, parse_file
 from rewardlang.syntax.source import Source, Span, replace_spans
 
-LIBRARY = Path(str(files("rewardlang.rewards")))
-SUFFIX = ".reward"
+__all__ = ["LIBRARY", "SUFFIX", "Expansion", "library_names", "locate", "read_source"]
+
 # The world comes too, since the declarations read its inputs.
-_IMPORTED = (tree.Def, tree.Let, tree.Param, tree.Input, tree.World, tree.Broken)
-
-
-def library_names(suffix: str = SUFFIX) -> list[str]:
-    paths = LIBRARY.glob(f"*/*{suffix}")
-    return sorted(path.relative_to(LIBRARY).with_suffix("").as_posix() for path in paths)
-
-
-def locate(name: str | os.PathLike[str], folder: Path = Path(), suffix: str = SUFFIX) -> Path:
-    """A path, or else a name in the library."""
-    text = os.fspath(name)
-    for path in (folder / text, LIBRARY / (text.removesuffix(suffix) + suffix)):
-        if path.is_file():
-            return path
-    if (folder / text).is_dir():
-        raise IsADirectoryError(errno.EISDIR, f"this is a folder, not a {suffix} file", text)
-    beside = (str(Path(text).with_name(p.name)) for p in (folder / text).parent.glob(f"*{suffix}"))
-    hint = nearest(text, [*library_names(suffix), *beside])
-    problem = f"no such file or library {'spec' if suffix == SUFFIX else 'study'}"
-    raise FileNotFoundError(errno.ENOENT, problem + (f" ({hint})" if hint else ""), text)
+_IMPORTED = (
+    tree.Def,
+    tree.Let,
+    tree.Param,
+    tree.Input,
+    tree.Map,
+    tree.MapField,
+    tree.World,
+    tree.Broken,
+)
 
 
 def read_source(path: Path, name: str) -> Source:
     try:
         with path.open(encoding="utf-8") as file:
-            return Source.from_text(file.read(limits.FILE_CHARACTERS + 1), name, path)
+            return Source.from_text(
+                file.read(limits.FILE_CHARACTERS + limits.MAP_CELLS + 1), name, path
+            )
     except UnicodeDecodeError:
         raise OSError(errno.EILSEQ, "not UTF-8 text; save it as UTF-8", name) from None
 
 
 @dataclass
 class Expansion:
-    """A file's statements and text, with each import replaced by what it brings."""
+    """A file's statements and text, with each import and map file replaced by what it brings."""
 
     statements: list[tree.Statement] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
     text: str = ""
     # For each imported file, itself and all that it imports.
     reach: dict[Path, set[Path]] = field(default_factory=dict)
+    # Of the maps that have been read from files.
+    cells: int = 0
 
     @classmethod
     def of(cls, file: File) -> "Expansion":
@@ -64,9 +59,61 @@ class Expansion:
             if isinstance(statement, tree.Import):
                 replacements.append((statement.span, expansion._import(statement, chain)))
             else:
-                expansion.statements.append(statement)
+                replacements += expansion._add(statement)
+        replacements += expansion._read_swapped_maps()
         expansion.text = replace_spans(file.source.text, replacements)
+        if expansion.cells and is_too_long(expansion.text):
+            message = f"with its maps' rows, the spec exceeds {limits.FILE_CHARACTERS:,} characters"
+            expansion.errors.append(Diagnostic("limit", message, Span(file.source, 0, 0)))
         return expansion
+
+    def _add(self, statement: tree.Statement) -> list[tuple[Span, str]]:
+        """Keep the statement; return what must change in its text."""
+        replacements: list[tuple[Span, str]] = []
+        if isinstance(statement, tree.Map) and isinstance(statement.drawing, tree.Text):
+            if drawing := self._drawing(statement.drawing, replacements):
+                statement = replace(statement, drawing=drawing)
+            else:
+                statement = tree.Broken(statement.span, "map", statement.name.value)
+        self.statements.append(statement)
+        return replacements
+
+    def _read_swapped_maps(self) -> list[tuple[Span, str]]:
+        """The files of each ablation's `set MAP = "FILE"`."""
+        maps = {s.name.value for s in self.statements if isinstance(s, tree.Map)}
+        replacements: list[tuple[Span, str]] = []
+
+        def read(edit: tree.Drop | tree.Set) -> tree.Drop | tree.Set | None:
+            match edit:
+                case tree.Set(path=path, value=tree.Text() as name) if path.value in maps:
+                    drawing = self._drawing(name, replacements)
+                    return replace(edit, value=drawing) if drawing else None
+            return edit
+
+        self.statements = [
+            replace(s, edits=tuple(filter(None, map(read, s.edits))))
+            if isinstance(s, tree.Ablation)
+            else s
+            for s in self.statements
+        ]
+        return replacements
+
+    def _drawing(self, name: tree.Text, replacements: list[tuple[Span, str]]) -> tree.Vector | None:
+        reader = name.span.source.path
+        if self.cells > limits.MAP_CELLS:
+            return None
+        try:
+            rows = read_rows(name.value, reader.parent if reader else Path(), name.span)
+            self.cells += sum(map(len, rows))
+            if self.cells > limits.MAP_CELLS:
+                raise too_many_cells(name.span)
+        except SpecError as failure:
+            self.errors += failure.diagnostics
+            # A file that is no map may be long too, so only so many are tried.
+            self.cells += limits.MAP_CELLS // 10
+            return None
+        replacements.append((name.span, rows_text(rows)))
+        return tree.Vector(name.span, tuple(tree.Text(name.span, row) for row in rows))
 
     def _import(self, statement: tree.Import, chain: list[Path]) -> str:
         try:
@@ -86,8 +133,10 @@ class Expansion:
             if isinstance(inner, tree.Import):
                 text += self._import(inner, [*chain, source.path.resolve()]) + "\n"
             elif isinstance(inner, _IMPORTED):
-                self.statements.append(inner)
-                text += Span(source, start, end).text.rstrip("\n") + "\n"
+                written = source.text[start:end]
+                for span, rows in self._add(inner):
+                    written = written[: span.start - start] + rows + written[span.end - start :]
+                text += written.rstrip("\n") + "\n"
             start = end
         return f"{text}# End of {statement.file.span.text}."
 

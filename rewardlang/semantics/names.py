@@ -34,6 +34,10 @@ _FOREIGN = {
     "round()": "write `floor(x + 0.5)`",
     "ceil()": "write `-floor(-x)`",
     **dict.fromkeys(("agent", "humans"), "declare the input, or a world such as `world epidemic`"),
+    **dict.fromkeys(
+        ("goal_reward_field()", "region_reward_field()", "distance_field()"),
+        "declare it on a line of its own, `field near = …`, and then read `near(position)`",
+    ),
     "square()": "write `x ** 2`",
     **dict.fromkeys(("isclose()", "allclose()", "approx()"), "did you mean `close`?"),
 }

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
+from rewardlang.fields import Grid
 from rewardlang.semantics import graph
 from rewardlang.semantics.formulas import assemble, with_values
 from rewardlang.semantics.graph import Node
@@ -15,13 +17,27 @@ def digest(value: Any) -> str:
 
 
 def reward_fingerprint(spec: Spec) -> str:
-    """Blind to comments, layout, dropped terms and whatever the reward does not read."""
+    """Blind to comments, layout, dropped terms and whatever the reward does not read.
+
+    Every map counts, since a world may be laid out by one that the reward does not read.
+    """
     formulas = assemble(spec._checked.model)
-    return digest([list(formulas.logged), _formula(spec, formulas.reward)])
+    maps = map(_map_digest, spec.maps.values())
+    return digest([list(formulas.logged), _formula(spec, formulas.reward), *maps])
 
 
 def metric_fingerprint(spec: Spec, name: str) -> str:
     return digest(_formula(spec, assemble(spec._checked.model).metrics[name]))
+
+
+@lru_cache(maxsize=8)
+def _map_digest(grid: Grid) -> str:
+    return digest([grid.to_ascii(), grid.cell_size, grid.diagonal, grid.origin])
+
+
+def _data(node: Node) -> Any:
+    """A field is known by how it is built: its last digits may differ from machine to machine."""
+    return [_map_digest(node.data.grid), node.data.recipe] if node.op == "lookup" else node.data
 
 
 def _formula(spec: Spec, root: Node) -> list[Any]:
@@ -34,7 +50,7 @@ def _formula(spec: Spec, root: Node) -> list[Any]:
             if node in numbers:
                 continue
             numbers[node] = len(numbers)
-            lines.append([node.op, node.data, node.axes, [numbers[arg] for arg in node.args]])
+            lines.append([node.op, _data(node), node.axes, [numbers[arg] for arg in node.args]])
             if node.op == "variable" and (name := node.data.name) not in described:
                 described.add(name)
                 if name in model.memories:

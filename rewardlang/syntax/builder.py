@@ -20,6 +20,7 @@ _PLAIN: dict[str, Any] = {
     "let": tree.Let,
     "define": tree.Def,
     "memory": tree.Memory,
+    "map_field": tree.MapField,
     "reward": tree.Reward,
     "metric": tree.Metric,
     "property": tree.Property,
@@ -79,6 +80,11 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
             return replace(inner, span=span)
         case "input", [field]:
             return tree.Input(span, field.name, field)
+        case "map", [name, *options, drawing]:
+            return tree.Map(span, name, tuple(options), drawing)
+        case "map_option", [word, value]:
+            name = tree.Name(Span(span.source, span.start, span.start + len(word)), word)
+            return tree.Keyword(span, name, value)
         case "term", [name, weight, neutral, value]:
             return tree.Component(span, name, "term", weight, neutral, value)
         case "potential", [name, weight, value]:

@@ -43,6 +43,8 @@ class Diagnostic:
 
 
 def _underline(span: Span) -> list[str]:
+    if span.source.is_withheld:
+        return []
     line, offset = span.line_text.replace("\t", " "), span.column - 1
     if offset > _LINE_WIDTH - 40:
         line, offset = "…" + line[offset - 40 :], 41

@@ -39,6 +39,8 @@ _FORMS = {
     "discount": "discount 0.99",
     "def": "def NAME(ARGS) = EXPR",
     "memory": "memory NAME start EXPR next EXPR",
+    "map": 'map NAME cell_size N diagonal BOOL origin [X, Y] = "FILE"',
+    "field": 'field NAME = goal_reward_field(MAP, "G")',
     "term": "term NAME weight EXPR neutral N = EXPR",
     "potential": "potential NAME weight EXPR = EXPR",
     "group": "group NAME weight EXPR { … }",
@@ -125,8 +127,14 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
     is_misplaced = found in ("weight", "neutral", ":") or (
         found == "=" and "=" not in before.rpartition("\n")[2]
     )
-    if word in _FORMS and is_misplaced:
+    is_variable = found == "=" and word in ("map", "field") and before.split()[-1] == word
+    is_option = word == "map" and found.isidentifier() and "origin" in expected
+    if word in _FORMS and (is_misplaced or is_option) and not is_variable:
         return f"the form is `{_FORMS[word]}`"
+    if is_variable:
+        return f"write `let {word} = …` or `term {word} = …`"
+    if found[:1] in ("'", '"') and before.rstrip()[-1:] in ("'", '"') and "," in expected:
+        return "put a comma after each row"
     if found == "=" and not expected & {"NAME", ":", "(", "{"}:
         return "compare with `==`"
     if at_line_start and "let" in expected and re.match(r"\s*=", after) and found.isidentifier():

@@ -18,6 +18,7 @@ from rewardlang.syntax.source import Source, Span
 
 _OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
 _CARRIES_ON = re.compile(r"\s*([^\w\s]|\d|return\b|[\w.]+\s*($|[-+*/(\[]))")
+_COMMENT_OR_ROW = re.compile(r"""#.*|(["'])([#.\w]*)\1|"[^"\n]*"|'[^'\n]*'""")
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,16 @@ def grammar(strict: bool = False) -> lark.Lark:
     return lark.Lark(text, parser="lalr", postlex=_Lines(), propagate_positions=True, strict=strict)
 
 
+def is_too_long(text: str) -> bool:
+    """The rows of maps have a limit of their own, and cost little to parse."""
+    excess = len(text) - limits.FILE_CHARACTERS
+    if not 0 < excess <= limits.MAP_CELLS:
+        return excess > 0
+    return excess > sum(len(match[2] or "") for match in _COMMENT_OR_ROW.finditer(text))
+
+
 def parse_file(source: Source) -> File:
-    if len(source.text) > limits.FILE_CHARACTERS:
+    if is_too_long(source.text):
         message = f"the file is longer than the limit of {limits.FILE_CHARACTERS:,} characters"
         return File(source, (), (Diagnostic("limit", message, Span(source, 0, 0)),))
     try:

@@ -10,6 +10,8 @@ class Source:
     text: str = field(repr=False)
     name: str = "<spec>"
     path: Path | None = None
+    # Only its lines and columns are known, since it may be a file that must not be quoted.
+    is_withheld: bool = False
 
     @classmethod
     def from_text(cls, text: str, name: str = "<spec>", path: Path | None = None) -> "Source":

@@ -192,6 +192,15 @@ class Memory(Named):
     next: Expr
 
 
+class Map(Named):
+    options: tuple[Keyword, ...]
+    drawing: Expr
+
+
+class MapField(Named):
+    value: Expr
+
+
 class Component(Named):
     kind: Literal["term", "potential", "group", "blend"]
     weight: Expr | None

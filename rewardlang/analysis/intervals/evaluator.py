@@ -23,6 +23,7 @@ from rewardlang.analysis.intervals.interval import (
     hull,
     point,
 )
+from rewardlang.analysis.intervals.lookups import looked_up
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
 
@@ -105,6 +106,9 @@ class IntervalEvaluator:
             return hull(map(look, args)) if at is None else look(args[at])
         if op == "pick":
             return self._pick(node, case)
+        if op == "lookup":
+            row, column = map(look, args)
+            return looked_up(node.data.values, row, column, case.facts.get(node, ANYTHING))
         if op in REDUCTIONS:
             return self._reduce(node, case)
         if op in ("where", "and", "or"):

@@ -23,6 +23,8 @@ def unused(subject: Subject) -> Iterator[Finding]:
     imports = [match.span() for match in _WRITTEN_OUT.finditer(declarations[0].span.source.text)]
     memories = {item.name.value for item in declarations if isinstance(item, tree.Memory)}
     used = set(checked.used_names) - memories
+    if checked.model.world and not checked.model.world_is_gymnasium:
+        used |= checked.model.maps.keys()  # The world may be laid out by it.
     for statement in checked.statements:
         if isinstance(statement, tree.Property):
             used |= _names(statement.value)
@@ -33,7 +35,7 @@ def unused(subject: Subject) -> Iterator[Finding]:
     for statement in declarations:
         name, span = statement.name.value, statement.name.span
         if name not in used and not any(start <= span.start < end for start, end in imports):
-            kind = type(statement).__name__.lower()
+            kind = type(statement).__name__.lower().replace("mapfield", "field")
             yield Finding(f"the {kind} `{name}` is never used", span, "use it or remove it")
 
 

@@ -122,6 +122,10 @@ def exact_value(
                 is_here = (index == position) | (index == position - len(options))
                 picked = np.where(is_here, option, picked)
             return picked
+        if op == "lookup":
+            read = node.data.values.at
+            coordinates = (spread(arg, axes) for arg in node.args)
+            return _map(lambda *at: Decimal(repr(read(*map(float, at)))), *coordinates)
         if op in graph.REDUCTIONS:
             parts = along(node.args[0], axis, axes)
             nothing = np.full(parts.shape[1:], _EMPTY[op])

@@ -1,0 +1,186 @@
+"""The statements `map` and `field`, and the reading of a field at a position."""
+
+import inspect
+import math
+from functools import partial
+from typing import Any
+
+from rewardlang import limits
+from rewardlang.fields import Grid
+from rewardlang.semantics import graph
+from rewardlang.semantics.drawings import grid_of, too_many_cells, typed_rows
+from rewardlang.semantics.expressions import Evaluator, Function
+from rewardlang.semantics.functions import bind, by_parameter
+from rewardlang.semantics.lookups import BUILDERS, Field, Recipe, Values, built_once
+from rewardlang.semantics.names import Scope
+from rewardlang.semantics.namespace import Namespace
+from rewardlang.semantics.values import Typed, Unusable, Value
+from rewardlang.syntax import tree
+from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
+from rewardlang.syntax.source import Span
+
+_DECAYS = {
+    "goal_reward_field": ("exponential", "linear", "inverse"),
+    "region_reward_field": ("constant", "linear", "gaussian"),
+}
+
+
+class Maps:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self.grids: dict[str, Grid] = {}
+        self.fields = namespace.evaluator.fields
+        # For each map, and each field, the settings that would have it built again.
+        self._inputs: dict[str, set[str]] = {}
+        self._cells = self._work = 0
+
+    def add_map(self, statement: tree.Map) -> Value:
+        name, options = statement.name.value, {}
+        for option in statement.options:
+            if option.name.value in options:
+                raise error("duplicate", f"`{option.name.value}` is given twice", option.name.span)
+            options[option.name.value] = self._option(option)
+        rows = self.rows(statement.drawing)
+        self._count(self.grids, "maps", statement.name.span)
+        self.grids[name] = grid_of(rows, **options)
+        self._inputs[name] = {name, *self._params(statement.options)}
+        hint = f'make a field of it, as in `field near = goal_reward_field({name}, "G")`'
+        return Unusable(f"`{name}` is a map, which only a `field` can use", hint)
+
+    def rows(self, drawing: tree.Expr) -> tuple[str, ...]:
+        self._cells += sum(len(r.value) for r in drawing.children() if isinstance(r, tree.Text))
+        if self._cells > limits.MAP_CELLS:
+            raise too_many_cells(drawing.span)
+        return typed_rows(drawing)
+
+    def add_field(self, statement: tree.MapField) -> Function:
+        name, call = statement.name.value, statement.value
+        builder = tree.dotted(call.function) if isinstance(call, tree.Call) else None
+        if not isinstance(call, tree.Call) or builder not in BUILDERS:
+            place = call.function.span if isinstance(call, tree.Call) else call.span
+            message = f"a field is one call of {listing(BUILDERS)}"
+            hint = nearest_or_all(builder, BUILDERS) if builder else "do the arithmetic in a term"
+            raise error("field", message, place, hint)
+        parameters = inspect.signature(BUILDERS[builder]).parameters
+        defaults = {key: p.default for key, p in parameters.items() if p.default is not p.empty}
+        given = by_parameter(call, list(parameters), defaults)
+        drawn, goals = (given.pop(key) for key in list(parameters)[:2])
+        grid = self._grid(drawn)
+        options = defaults | {key: self._argument(builder, key, given[key]) for key in given}
+        recipe = Recipe(builder, _regions(goals, grid), tuple(options.items()))
+        self._count(self.fields, "fields", statement.name.span)
+        self._spend(_work(grid, recipe), statement.name.span)
+        try:
+            values = built_once(Values, grid, recipe)
+        except ValueError as failure:
+            raise _misfit(str(failure), call, given) from None
+        numbers = (value for key, value in given.items() if key != "decay")
+        self._inputs[name] = self._inputs[tree.dotted(drawn) or ""] | self._params(numbers)
+        params = frozenset(self._inputs[name] - self.grids.keys())
+        self.fields[name] = Field(name, grid, recipe, params, values)
+        return partial(_read, self.fields[name])
+
+    def allow_for(self, settings: dict[str, Any], span: Span) -> None:
+        """Checking an ablation builds the fields that it changes, so those count too."""
+        swapped = [grid_of(settings[name]) for name in settings.keys() & self.grids.keys()]
+        for name, field in self.fields.items():
+            if changed := self._inputs[name] & settings.keys():
+                grids = [field.grid, *swapped]
+                self._spend(max(_work(grid, field.recipe, bool(changed)) for grid in grids), span)
+
+    def _option(self, option: tree.Keyword) -> Any:
+        namespace, name, value = self._namespace, option.name.value, option.value
+        if name == "cell_size":
+            return self._positive(value, name)
+        if name == "diagonal":
+            namespace.evaluate(value).condition()
+            return bool(namespace.number(value, "`diagonal`"))
+        origin = namespace.constant(value, "`origin`")
+        if not isinstance(origin, tuple) or len(origin) != 2:
+            hint = "give the low corner of the first cell, as in `origin [-1, -1]`"
+            raise error("shape", "`origin` must be a vector[2]", value.span, hint)
+        return origin
+
+    def _grid(self, expression: tree.Expr) -> Grid:
+        name = expression.value if isinstance(expression, tree.Name) else ""
+        if name in self.grids:
+            self._namespace.used.add(name)
+            return self.grids[name]
+        if self._namespace.scope.get(name) == Unusable():
+            raise SpecError()
+        hint = nearest_or_all(name, self.grids) if self.grids else 'add `map maze = "FILE"` above'
+        message = f"`{expression.span.excerpt}` is not a map that is declared above"
+        raise error("unknown-name", message, expression.span, hint)
+
+    def _argument(self, builder: str, name: str, expression: tree.Expr) -> str | float:
+        if name != "decay":
+            return self._positive(expression, name)
+        decay = expression.value if isinstance(expression, tree.Text) else None
+        if decay is None or decay not in _DECAYS[builder]:
+            message = f"`decay` is one of {listing(_DECAYS[builder])} here, in quotes"
+            hint = nearest_or_all(decay or expression.span.excerpt, _DECAYS[builder])
+            other = next((key for key in _DECAYS if decay in _DECAYS[key]), None)
+            raise error("enum", message, expression.span, f"`{other}` has it" if other else hint)
+        return decay
+
+    def _positive(self, expression: tree.Expr, name: str) -> float:
+        value = self._namespace.number(expression, f"`{name}`")
+        if value <= 0:
+            message = f"`{name}` must be positive, but is {value:g}"
+            hint = None if name == "cell_size" else "for a penalty, give the term a negative weight"
+            raise error("range", message, expression.span, hint)
+        return value
+
+    def _params(self, parts: Any) -> set[str]:
+        expressions = (part.value if isinstance(part, tree.Keyword) else part for part in parts)
+        nodes = graph.walk(self._namespace.evaluate(part).numeric().node for part in expressions)
+        return {node.data for node in nodes if node.op == "param"}
+
+    def _count(self, declared: dict[str, Any], what: str, span: Span) -> None:
+        if len(declared) >= limits.FIELDS:
+            raise error("limit", f"there are more than {limits.FIELDS} {what}", span)
+
+    def _spend(self, work: int, span: Span) -> None:
+        self._work += work
+        if self._work > limits.FIELD_CELLS:
+            message = f"the fields have more than {limits.FIELD_CELLS:,} cells in all"
+            hint = "a wide Gaussian counts up to ten times, and an ablation counts what it rebuilds"
+            raise error("limit", message, span, hint)
+
+
+def _work(grid: Grid, recipe: Recipe, at_worst: bool = False) -> int:
+    """In cells of a plain field. Spreading heat takes longer the further it goes."""
+    bandwidth = float(dict(recipe.options).get("bandwidth") or 0)
+    spread = math.inf if bandwidth and at_worst else bandwidth / grid.cell_size
+    return max(grid.floor.size, 2_000) * int(min(1 + spread / 10, 10))
+
+
+def _regions(expression: tree.Expr, grid: Grid) -> tuple[str, ...]:
+    is_list = isinstance(expression, tree.Vector | tree.Choices)
+    names = set()
+    for item in expression.children() if is_list else [expression]:
+        if not isinstance(item, tree.Text):
+            hint = 'write `"G"`, or `["A", "B"]` for the nearest of several'
+            raise error("type", "a region is a letter of the map, in quotes", item.span, hint)
+        if item.value not in grid.regions:
+            hint = nearest_or_all(item.value, grid.regions)
+            raise error("field", f"the map has no region {item.span.excerpt}", item.span, hint)
+        names.add(item.value)
+    return tuple(sorted(names))
+
+
+def _misfit(problem: str, call: tree.Call, given: dict[str, tree.Expr]) -> SpecError:
+    """An argument that the decay does not use, or one that it needs and lacks."""
+    spare = next((key for key in given if f"does not use {key}" in problem), None)
+    hint = f"remove `{spare}`" if spare else f"add `{problem.split()[0]}=…`"
+    place = given[spare] if spare else given.get("decay", call)
+    return error("arguments", problem.replace("'", '"'), place.span, hint)
+
+
+def _read(field: Field, evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    [operand] = bind(evaluator, call, scope, ["position"], {}).values()
+    position = operand.numeric("a position")
+    if position.type.length != 2:
+        raise operand.mismatch("a vector[2]", "a position is `[row, column]`")
+    coordinates = (graph.pick(position.node, graph.lane(2), graph.constant(i)) for i in (0, 1))
+    return Typed.of(graph.apply("lookup", *coordinates, data=field))
