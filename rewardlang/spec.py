@@ -149,6 +149,12 @@ class Spec:
         kept = (path for path in self.terms if path not in self._checked.model.dropped)
         return f"<Spec {self._checked.name}: {', '.join(kept)}>"
 
+    def _repr_html_(self) -> str:
+        """The table that a notebook shows."""
+        from rewardlang.analysis.summary import as_html
+
+        return as_html(self._checked)
+
 
 SpecLike = Spec | str | os.PathLike[str]
 
