@@ -2,11 +2,14 @@
 
 import re
 import shlex
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import rewardlang
+from rewardlang.semantics import worlds
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,13 +22,38 @@ def matches(shown, printed):
     return re.fullmatch(".*".join(parts), printed, re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, cli, tmp_path, monkeypatch):
+def install(project):
+    """As much of `pip install -e .` as makes the entry points of a page's project known."""
+    lines = [
+        line
+        for group, points in project["entry-points"].items()
+        for line in (f"[{group}]", *(f"{name} = {target}" for name, target in points.items()))
+    ]
+    folder = Path(f"{project['name']}-0.dist-info")
+    folder.mkdir()
+    (folder / "entry_points.txt").write_text("\n".join(lines))
+    sys.path.insert(0, str(Path.cwd()))
+    worlds._registered.cache_clear()
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    worlds._registered.cache_clear()
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, cli):
     names = {"__name__": "example"}
     for language, file, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if file:
+            Path(file).parent.mkdir(exist_ok=True)
             Path(file).write_text(text, encoding="utf-8")
+            if file == "pyproject.toml":
+                install(tomllib.loads(text)["project"])
         elif language == "reward":
             rewardlang.parse(text)
         elif language == "python":
