@@ -6,6 +6,7 @@ from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,10 +15,9 @@ from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
 
-# Each is a function in the module of the same name.
 COMMANDS = (
-    *("check", "show", "fmt", "ablate", "score", "record", "prove", "test", "diff"),
-    *("solve", "plot", "train", "study", "report", "watch"),
+    *("new", "list", "check", "show", "fmt", "ablate", "score", "record", "prove", "test"),
+    *("diff", "solve", "plot", "train", "study", "report", "watch"),
 )
 
 
@@ -31,8 +31,30 @@ def _root(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--import",
+            metavar="MODULE",
+            envvar="REWARDLANG_IMPORT",
+            help="First import this module or .py file, which registers your environment.",
+        ),
+    ] = None,
 ) -> None:
-    """Check, ablate and compare reinforcement-learning rewards written as .reward files."""
+    """Check, ablate and compare reinforcement-learning rewards written as .reward files.
+
+    Example: rewardlang new --world Pendulum-v1 && rewardlang score pendulum.reward
+    """
+    for module in modules or ():
+        _without_tracebacks(_import)(module=module)
+
+
+def _import(module: str) -> None:
+    """Like `python -m`, and unlike an installed script, this looks in the current folder."""
+    file = Path(module)
+    folder, name = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
+    sys.path.insert(0, str(folder.resolve()))
+    import_module(name.lstrip("."))
 
 
 def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,9 +93,11 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         callback=_root,
     )
     for name in commands:
-        if find_spec(f"{__name__}.{name}"):
-            command = getattr(import_module(f"{__name__}.{name}"), name)
-            app.command()(_without_tracebacks(command))
+        # Each is a function in a module of its name, but `list` would hide the built-in.
+        home = "listing" if name == "list" else name
+        if find_spec(f"{__name__}.{home}"):
+            command = getattr(import_module(f"{__name__}.{home}"), home)
+            app.command(name)(_without_tracebacks(command))
     return app
 
 

@@ -18,6 +18,8 @@ from rewardlang.semantics.worlds import all_worlds
 from rewardlang.syntax.diagnostics import error, nearest
 from rewardlang.syntax.source import Span
 
+_REGISTER_FIRST = "import the module that registers it first: `rewardlang --import MODULE …`"
+
 # With the registration that each came from, since an id can be registered again.
 _made: dict[str, tuple[object, dict[str, spaces.Space[Any]]]] = {}
 
@@ -27,10 +29,10 @@ def check_id(env_id: str, span: Span | None = None) -> None:
     if env_id.startswith("rewardlang/"):
         all_worlds()  # Loading a world registers its environments.
     if ":" in env_id:
-        hint = "import the module that registers it first, and give the id alone"
+        hint = f"give the id alone, and {_REGISTER_FIRST}"
         raise error("unknown-world", "a spec cannot import a module", span, hint)
     if env_id not in gymnasium.registry:
-        hint = nearest(env_id, gymnasium.registry) or "import the package that registers it first"
+        hint = nearest(env_id, gymnasium.registry) or _REGISTER_FIRST
         raise error("unknown-world", f"Gymnasium has no environment `{env_id}`", span, hint)
 
 

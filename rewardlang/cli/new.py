@@ -1,0 +1,31 @@
+"""`rewardlang new`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rewardlang import catalogue
+from rewardlang.cli.output import say
+from rewardlang.wrappers.venues import find_venue
+
+
+def new(
+    world: Annotated[str, typer.Option(metavar="ID", help="A world or a Gymnasium id.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="By default, named after the world.")
+    ] = None,
+) -> None:
+    """Write a first spec for a world, with a list of what it can read. It replaces no file.
+
+    Example: rewardlang new --world Pendulum-v1 swing.reward
+    """
+    venue = find_venue(world)
+    text = catalogue.starter(venue)
+    stem = re.sub(r"-v\d+$", "", venue.name).rpartition("/")[2].lower()
+    path = file or Path(f"{stem}.reward")
+    with path.open("x", encoding="utf-8") as created:
+        created.write(text)
+    say(f"Wrote {path}. Try: rewardlang score {shlex.quote(str(path))}")
