@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rewardlang.semantics.components import BUILT_IN_INPUTS, Input
-from rewardlang.semantics.imports import LIBRARY, library_names
+from rewardlang.semantics.library import LIBRARY, library_names
 from rewardlang.semantics.unrolling import Numbers
 from rewardlang.spec import parse
 from rewardlang.syntax import tree

@@ -13,7 +13,8 @@ from rewardlang.fields import Grid
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.components import BUILT_IN_INPUTS
-from rewardlang.semantics.imports import locate, read_source
+from rewardlang.semantics.imports import read_source
+from rewardlang.semantics.library import locate
 from rewardlang.syntax.source import Source
 
 if TYPE_CHECKING:

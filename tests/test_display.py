@@ -8,7 +8,7 @@ from pygments import token
 from pygments.lexers import get_lexer_for_filename
 
 import rewardlang
-from rewardlang.semantics.imports import LIBRARY, library_names
+from rewardlang.semantics.library import LIBRARY, library_names
 
 
 def tokens(text):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.analysis.swaps import map_text
+from rewardlang.analysis.swaps import map_summary, map_text
 from rewardlang.fields import Grid
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.paths import full_path
@@ -130,7 +130,7 @@ def differences(base: Checked, variant: Checked) -> list[str]:
         changed["discount"] = after.discount
     edits += [f"set {name} = {literal(value)}" for name, value in changed.items()]
     edits += [
-        f"set {name} = a {grid.shape[0]} × {grid.shape[1]} map"
+        f"set {name} = a map of {map_summary(grid)}"
         for name, grid in after.maps.items()
         if grid != before.maps[name]
     ]

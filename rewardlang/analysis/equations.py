@@ -42,7 +42,7 @@ class _Writer:
         rows = []
         for statement in self._checked.statements:
             match statement:
-                case tree.Let(name=target, value=value):
+                case tree.Let(name=target, value=value) | tree.MapField(name=target, value=value):
                     rows.append((name(target.value), latex(value)))
                 case tree.Def(name=target, parameters=parameters, body=body):
                     arguments = ", ".join(name(item.name.value) for item in parameters)

@@ -3,8 +3,10 @@
 from html import escape
 
 from rewardlang.analysis.outline import Entry, one_line, outline, reward_form
+from rewardlang.analysis.swaps import map_summary
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.settings import literal
+from rewardlang.syntax import tree
 
 HEADERS = ("term", "weight", "effective", "bounds", "formula")
 _LEFT = 'style="text-align: left"'
@@ -22,9 +24,16 @@ def notes(checked: Checked) -> list[str]:
     lines = [
         f"These weights apply before: reward = {one_line(form)}" if form else "",
         ", ".join(f"{key} = {literal(value)}" for key, value in settings.items()),
+        *(f"map {name}: {map_summary(grid)}" for name, grid in model.maps.items()),
+        *(f"field {name} = {formula}" for name, formula in field_formulas(checked).items()),
         "metrics: " + ", ".join(model.metrics) if model.metrics else "",
     ]
     return [line for line in lines if line]
+
+
+def field_formulas(checked: Checked) -> dict[str, str]:
+    fields = (each for each in checked.statements if isinstance(each, tree.MapField))
+    return {field.name.value: one_line(field.value) for field in fields}
 
 
 def as_html(checked: Checked) -> str:

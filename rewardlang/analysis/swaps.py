@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,9 @@ def map_text(name: str, given: Any) -> str:
     """A list of rows; for a `Grid`, all that follows the map's name."""
     try:
         if isinstance(given, Grid):
-            return f"{options_text(given)} = {rows_text(given.to_ascii().split())}"
-        is_drawn = isinstance(given, str) and "\n" in given
-        if is_drawn or _is_rows(given):
-            rows = tuple(given.split("\n") if is_drawn else given)
-            return rows_text(grid_of(rows).to_ascii().split())
+            return f"{_options_text(given)} = {rows_text(given.to_ascii().split())}"
+        if _is_rows(given) or (isinstance(given, str) and "\n" in given):
+            return rows_text(_drawn(given).to_ascii().split())
     except ValueError as failure:
         raise error("map", f"this cannot be the map `{name}`: {failure}", None) from None
     if not isinstance(given, str | os.PathLike):
@@ -28,7 +27,12 @@ def map_text(name: str, given: Any) -> str:
     return rows_text(read_rows(os.fspath(given), Path(), None))
 
 
-def options_text(grid: Grid) -> str:
+def map_summary(grid: Grid) -> str:
+    regions = f" with {', '.join(grid.regions)}" if grid.regions else ""
+    return f"{grid.shape[0]} × {grid.shape[1]} cells{regions}"
+
+
+def _options_text(grid: Grid) -> str:
     """Those that are not at their defaults, each after a space."""
     return (
         f" cell_size {literal(grid.cell_size)}" * (grid.cell_size != 1)
@@ -41,12 +45,12 @@ def map_label(given: Any) -> str:
     """For the name of a variant, which may become that of a file."""
     if isinstance(given, os.PathLike | str) and "\n" not in os.fspath(given):
         return re.sub(r"[^\w.-]+", "_", os.fspath(given).removesuffix(".map"))
-    grid = (
-        given
-        if isinstance(given, Grid)
-        else grid_of((given,) if isinstance(given, str) else tuple(given))
-    )
+    grid = given if isinstance(given, Grid) else _drawn(given)
     return f"{grid.shape[0]}x{grid.shape[1]}_{hash(grid) % 16**8:08x}"
+
+
+def _drawn(given: str | Sequence[str]) -> Grid:
+    return grid_of((given,) if isinstance(given, str) else tuple(given))
 
 
 def _is_rows(given: Any) -> bool:

@@ -18,7 +18,7 @@ from rewardlang.cli.options import (
 )
 from rewardlang.cli.output import complain, print_json, print_table, say
 from rewardlang.files import replacing
-from rewardlang.semantics.imports import SUFFIX
+from rewardlang.semantics.library import SUFFIX
 from rewardlang.spec import Spec
 
 

@@ -7,7 +7,8 @@ import typer
 
 from rewardlang.cli.output import say
 from rewardlang.files import replacing
-from rewardlang.semantics.imports import SUFFIX, read_source
+from rewardlang.semantics.imports import read_source
+from rewardlang.semantics.library import SUFFIX
 from rewardlang.syntax.formatter import format_source
 
 

@@ -10,6 +10,7 @@ from rewardlang.analysis.equations import equations
 from rewardlang.analysis.outline import one_line, outline, reward_form
 from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
 from rewardlang.cli.output import print_json, print_table, say
+from rewardlang.fields import Grid
 
 
 def show(
@@ -31,6 +32,8 @@ def show(
                 "world": spec.world,
                 "discount": spec.discount,
                 "params": spec.params,
+                "maps": {key: _map_facts(grid) for key, grid in spec.maps.items()},
+                "fields": summary.field_formulas(checked),
                 "terms": {entry.path: asdict(entry) for entry in entries},
                 "reward": one_line(form) if form else None,
                 "metrics": list(checked.model.metrics),
@@ -44,3 +47,8 @@ def show(
     print_table(summary.HEADERS, summary.rows(checked))
     if notes := summary.notes(checked):
         say("\n" + "\n".join(notes))
+
+
+def _map_facts(grid: Grid) -> dict[str, object]:
+    options = {key: getattr(grid, key) for key in ("shape", "cell_size", "diagonal", "origin")}
+    return {**options, "regions": list(grid.regions)}

@@ -16,7 +16,7 @@ Cells = NDArray[np.int64]
 
 def positive(name: str, value: object) -> float:
     with suppress(OverflowError):
-        if isinstance(value, Real) and value is not True and 0 < float(value) < math.inf:
+        if value is not True and isinstance(value, Real) and 0 < float(value) < math.inf:
             return float(value)
     raise ValueError(f"{name} must be a finite, positive number, not {value!r}")
 

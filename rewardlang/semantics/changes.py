@@ -93,7 +93,7 @@ def _assignment(evaluator: Evaluator, keyword: tree.Keyword, scope: Scope) -> tu
     lag = int(name != written) if given and not given.constant else None
     if lag is None and name != written:
         raise error("time", f"`{name}` is the same at every step", span, f"change `{name}` itself")
-    if built := next((f.name for f in evaluator.fields.values() if name in f.params), None):
+    if built := next((f.name for f in evaluator.fields.values() if name in f.settings), None):
         message = f"`{name}` cannot be changed here, since the field `{built}` is built from it"
         raise error("unusable", message, span, "declare a second field, and compare the two")
     if given is None:

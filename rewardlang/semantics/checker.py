@@ -10,7 +10,8 @@ from rewardlang.semantics import graph
 from rewardlang.semantics.components import Ablation, Component, Model, SourcePath
 from rewardlang.semantics.declarations import Declaration, Declarations
 from rewardlang.semantics.graph import Node, Origins
-from rewardlang.semantics.imports import LIBRARY, Expansion, read_source
+from rewardlang.semantics.imports import Expansion, read_source
+from rewardlang.semantics.library import LIBRARY
 from rewardlang.semantics.names import function_key
 from rewardlang.semantics.namespace import BUILT_INS, Namespace
 from rewardlang.semantics.paths import full_path

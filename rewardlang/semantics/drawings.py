@@ -31,10 +31,16 @@ def _parsed(text: str, cell_size: float, diagonal: bool, origin: tuple[float, ..
 
 
 def read_rows(name: str, folder: Path, span: Span | None) -> Rows:
-    """A spec may be a stranger's, so nothing of a file that is not a map is ever quoted."""
+    """`span` is where a spec names the file; the user's own code or command has none.
+
+    A spec may be a stranger's, so nothing of a file that is not a map is ever quoted.
+    """
     try:
-        path = locate(name, folder, ".map")
         # A link is judged by what it leads to.
+        if span and not _is_within(folder / name, folder):
+            message = "a spec can read a map only from its own folder, one below it, or the library"
+            raise error("map", message, span, "copy the map there")
+        path = locate(name, folder, ".map")
         if path.resolve().suffix.lower() not in _SUFFIXES:
             raise error("map", "a map is read only from a .map or .txt file", span)
         with path.open(encoding="utf-8") as file:
@@ -53,6 +59,10 @@ def read_rows(name: str, folder: Path, span: Span | None) -> Rows:
     except MapError as fault:
         raise _in_file(fault, os.path.normpath(path), span) from None
     return tuple(filter(None, map(str.strip, lines)))
+
+
+def _is_within(path: Path, folder: Path) -> bool:
+    return "\0" not in str(path) and Path(os.path.realpath(path)).is_relative_to(folder.resolve())
 
 
 def _in_file(fault: MapError, name: str, span: Span | None) -> SpecError:

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from rewardlang import limits
 from rewardlang.semantics.drawings import read_rows, rows_text, too_many_cells
-from rewardlang.semantics.library import LIBRARY, SUFFIX, library_names, locate
+from rewardlang.semantics.library import SUFFIX, locate
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
 from rewardlang.syntax.parser import File, is_too_long, parse_file
 from rewardlang.syntax.source import Source, Span, replace_spans
-
-__all__ = ["LIBRARY", "SUFFIX", "Expansion", "library_names", "locate", "read_source"]
 
 # The world comes too, since the declarations read its inputs.
 _IMPORTED = (
@@ -149,6 +147,8 @@ class Expansion:
         importer = name.span.source.path
         try:
             path = locate(name.value, importer.parent if importer else Path())
+            if path.resolve().suffix != SUFFIX:
+                raise error("import", f"this is a link to a file that is not {SUFFIX}", name.span)
             if path.resolve() in chain:
                 cycle = " → ".join(link.name for link in [*chain, path])
                 raise error("import", f"the imports form a cycle: {cycle}", name.span)

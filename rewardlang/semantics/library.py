@@ -20,9 +20,11 @@ def library_names(suffix: str = SUFFIX) -> list[str]:
 def locate(name: str | os.PathLike[str], folder: Path = Path(), suffix: str = SUFFIX) -> Path:
     """A path, or else a name in the library."""
     text = os.fspath(name)
-    for path in (folder / text, LIBRARY / (text.removesuffix(suffix) + suffix)):
-        if path.is_file():
-            return path
+    if (folder / text).is_file():
+        return folder / text
+    bundled = LIBRARY / (text.removesuffix(suffix) + suffix)
+    if ".." not in bundled.parts[len(LIBRARY.parts) :] and bundled.is_file():
+        return bundled
     if (folder / text).is_dir():
         raise IsADirectoryError(errno.EISDIR, f"this is a folder, not a {suffix} file", text)
     beside = (str(Path(text).with_name(p.name)) for p in (folder / text).parent.glob(f"*{suffix}"))

@@ -100,8 +100,8 @@ class Field:
     name: str
     grid: Grid
     recipe: Recipe
-    # The params that it was built from.
-    params: frozenset[str]
+    # The map and the params that it was built from.
+    settings: frozenset[str]
     values: Values = field(compare=False, repr=False)
 
 

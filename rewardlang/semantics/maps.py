@@ -30,8 +30,8 @@ class Maps:
         self._namespace = namespace
         self.grids: dict[str, Grid] = {}
         self.fields = namespace.evaluator.fields
-        # For each map, and each field, the settings that would have it built again.
-        self._inputs: dict[str, set[str]] = {}
+        # For each map, the settings that would have it built again.
+        self._settings: dict[str, set[str]] = {}
         self._cells = self._work = 0
 
     def add_map(self, statement: tree.Map) -> Value:
@@ -43,7 +43,7 @@ class Maps:
         rows = self.rows(statement.drawing)
         self._count(self.grids, "maps", statement.name.span)
         self.grids[name] = grid_of(rows, **options)
-        self._inputs[name] = {name, *self._params(statement.options)}
+        self._settings[name] = {name, *self._params(statement.options)}
         hint = f'make a field of it, as in `field near = goal_reward_field({name}, "G")`'
         return Unusable(f"`{name}` is a map, which only a `field` can use", hint)
 
@@ -75,18 +75,17 @@ class Maps:
         except ValueError as failure:
             raise _misfit(str(failure), call, given) from None
         numbers = (value for key, value in given.items() if key != "decay")
-        self._inputs[name] = self._inputs[tree.dotted(drawn) or ""] | self._params(numbers)
-        params = frozenset(self._inputs[name] - self.grids.keys())
-        self.fields[name] = Field(name, grid, recipe, params, values)
+        settings = frozenset(self._settings[tree.dotted(drawn) or ""] | self._params(numbers))
+        self.fields[name] = Field(name, grid, recipe, settings, values)
         return partial(_read, self.fields[name])
 
     def allow_for(self, settings: dict[str, Any], span: Span) -> None:
         """Checking an ablation builds the fields that it changes, so those count too."""
         swapped = [grid_of(settings[name]) for name in settings.keys() & self.grids.keys()]
-        for name, field in self.fields.items():
-            if changed := self._inputs[name] & settings.keys():
+        for field in self.fields.values():
+            if not field.settings.isdisjoint(settings):
                 grids = [field.grid, *swapped]
-                self._spend(max(_work(grid, field.recipe, bool(changed)) for grid in grids), span)
+                self._spend(max(_work(grid, field.recipe, at_worst=True) for grid in grids), span)
 
     def _option(self, option: tree.Keyword) -> Any:
         namespace, name, value = self._namespace, option.name.value, option.value

@@ -12,7 +12,7 @@ from rewardlang import limits
 from rewardlang.analysis.ablations import forgotten_neutrals
 from rewardlang.analysis.edits import differences
 from rewardlang.semantics.formulas import assemble
-from rewardlang.semantics.imports import locate
+from rewardlang.semantics.library import locate
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, metric_fingerprint, reward_fingerprint

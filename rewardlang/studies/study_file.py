@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rewardlang.semantics.imports import locate, read_source
+from rewardlang.semantics.imports import read_source
+from rewardlang.semantics.library import locate
 from rewardlang.studies.results import Measure
 from rewardlang.syntax.diagnostics import nearest_or_all
 

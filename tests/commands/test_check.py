@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from rewardlang.semantics.imports import library_names
+from rewardlang.semantics.library import library_names
 from rewardlang.syntax.parser import grammar
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import rewardlang
-from rewardlang.semantics.imports import library_names
+from rewardlang.semantics.library import library_names
 from rewardlang.studies.conducting import plan_study
 from rewardlang.studies.study_file import read_study
 

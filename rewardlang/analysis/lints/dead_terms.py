@@ -32,7 +32,9 @@ def dead_terms(subject: Subject) -> Iterator[Finding]:
         leaves = graph.walk([node])
         params = [leaf.data for leaf in leaves if leaf.op == "param"]
         weights = (name.removesuffix(WEIGHT) for name in varied if name.endswith(WEIGHT))
-        if varied.intersection(params) or any(f"{path}.".startswith(f"{w}.") for w in weights):
+        built_from = (leaf.data.settings for leaf in leaves if leaf.op == "lookup")
+        is_varied = not varied.isdisjoint(set(params).union(*built_from))
+        if is_varied or any(f"{path}.".startswith(f"{w}.") for w in weights):
             continue  # An ablation switches it on.
         [weight] = subject.ranges.of([subject.formulas.weights[path]])
         given = [f"`{name}` is {figure(model.params[name].value)}" for name in params[:3]]

@@ -80,6 +80,8 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
             return "can overflow", "cap the exponent with `min`, or narrow the range"
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
             return f"can take element {index:g} of {node.data.size}", f"clip the index, {_GUARD}"
+        case "lookup", _:
+            return "is infinite where walls cut off the goal", "cap it with `min`, or open the wall"
         case "constant", _ if node is graph.NAN:
             return "can be a negative weight in a blend", "write the weight as `max(…, 0)`"
         case "constant", _:
