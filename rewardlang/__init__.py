@@ -27,12 +27,14 @@ __all__ = [
     "prove",
     "record",
     "score",
+    "solve",
     "study",
     "train",
 ]
 
 if TYPE_CHECKING:
     from rewardlang.checking import check
+    from rewardlang.solving import solve
     from rewardlang.studies.conducting import study, train
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
@@ -53,6 +55,7 @@ else:
         "diff": "verdicts",
         "prove": "verdicts",
         "record": "wrappers.scoring",
+        "solve": "solving",
         "study": "studies.conducting",
         "train": "studies.conducting",
         "score": "wrappers.scoring",

@@ -13,7 +13,7 @@ from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers import recording_file
 from rewardlang.wrappers.recording import Recording
 from rewardlang.wrappers.transitions import recorded_transitions
-from rewardlang.wrappers.venues import env_id_of
+from rewardlang.wrappers.scoring import require_same_world
 
 
 def prove(
@@ -42,11 +42,7 @@ def diff(
         recording = recording_file.read(recording)
     if recording is not None:
         for spec in (first, second):
-            if env_id_of(spec) not in (None, recording.env_id):
-                raise ValueError(
-                    f"{spec._checked.name} is in `{spec.world}`, "
-                    f"but the recording is of `{recording.env_id}`"
-                )
+            require_same_world(spec._checked.name, spec, recording)
     found = comparison.compare(first._checked, second._checked, _seconds(time_limit))
     try:
         distance, note = _epic(first, second, recording)

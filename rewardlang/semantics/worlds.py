@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.resources.abc import Traversable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,11 +22,17 @@ class World:
     `inputs` is a `.reward` file of `input`, `let` and `def` declarations. The environment
     `env_id` gives their values from `reward_inputs()`. A baseline maps those values and a
     random generator to a batch of actions.
+
+    A world that is laid out by a map names its default one as `maze`. Its environment takes a
+    map's rows as the setting `maze`, and has the `Grid` as the attribute `maze`.
+    `measure` is what a study judges it by, unless it says otherwise.
     """
 
     inputs: Traversable
     env_id: str
     baselines: Mapping[str, Policy] = field(default_factory=dict)
+    maze: str | None = None
+    measure: Literal["length", "env_return"] = "length"
 
 
 @cache

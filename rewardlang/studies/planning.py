@@ -38,7 +38,7 @@ def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) ->
     """`specs` are the study's rewards, if they are loaded already."""
     chosen = find_venue(study.world) if study.world else None
     specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
-    return _Planner(study, specs, shared_venue(specs, chosen)).plan()
+    return _Planner(study, specs, shared_venue(specs, chosen)).plan(folder)
 
 
 class _Planner:
@@ -47,10 +47,11 @@ class _Planner:
         self._jobs: dict[str, Job] = {}
         self._notes: list[str] = []
         self._tried: set[str] = set()
-        self._measure = study.measure or Measure(of="length" if venue.world else "env_return")
+        default = venue.world.measure if venue.world else "env_return"
+        self._measure = study.measure or Measure(of=default)
         self._evaluation, self._evaluation_key = self._plan_evaluation()
 
-    def plan(self) -> Plan:
+    def plan(self, folder: Path) -> Plan:
         study = self._study
         seeds = list(
             range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
@@ -69,11 +70,14 @@ class _Planner:
             for name in {*study.algorithms, *study.learners}
         }
         variants = []
-        for place, env in crossed("env", study.env):
+        named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
+        for place, given in crossed("env", study.env):
+            settled, env = self._venue.settle(named, given, folder)
             self._venue.make(env, None, False).close()
-            for (factors, spec, changes), algorithm in itertools.product(
+            for (factors, _, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
             ):
+                spec = settled[variant_name(factors) or "the reward"]
                 own = (
                     factors
                     | ({"algorithm": algorithm} if len(study.algorithms) > 1 else {})

@@ -96,7 +96,8 @@ def _train(
 def _evaluate(job: Job, venue: Venue, policy: Any) -> tuple[list[float], list[int]]:
     evaluation, measure = job.evaluation, job.evaluation.measure
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, job.env)
+    specs, settings = venue.settle(specs, job.env)
+    recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, settings)
     starts, lengths = recording._starts, recording.lengths
     if specs:
         values = replay(specs["the measure"], recording).metrics[measure.of]

@@ -36,8 +36,9 @@ def animate(
     name = spec._checked.name
     pictures: list[Array] = []
     venue = shared_venue({name: spec}, chosen)
-    recording = play({name: spec}, venue, policy, 1, seed, settings, steps=steps, pictures=pictures)
-    paid, length = replay(spec, recording), len(pictures) - 1
+    specs, settings = venue.settle({name: spec}, settings)
+    recording = play(specs, venue, policy, 1, seed, settings, steps=steps, pictures=pictures)
+    paid, length = replay(specs[name], recording), len(pictures) - 1
     ending = next((key for key in ("terminated", "truncated") if recording._outcomes[key][-1]), "")
 
     # The user's matplotlibrc could turn on TeX, which would read names as commands.

@@ -8,6 +8,7 @@ from rewardlang.runtime.episode import sourced_inputs
 from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.ledger import Ledger
+from rewardlang.wrappers.mazes import require_same_maze
 
 TERMS, METRICS = "reward_terms", "reward_metrics"
 _TEXT = re.compile(r"\n|^(term|reward) .*=")
@@ -27,6 +28,7 @@ class LiveBatch:
     def _open_ledger(self, given: SpecLike, size: int) -> None:
         self.progress = 0.0
         self._ledger = Ledger(as_spec(given), size)
+        require_same_maze(self.reward_spec, self._mazes)
         self._prepare(*self._ledger.inputs)
 
     @property
@@ -36,14 +38,22 @@ class LiveBatch:
 
     def set_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         """Change params, weights or the discount at once. Memories and the old Φ are kept."""
-        self._ledger.set_params({**(values or {}), **named})
+        changes = {**(values or {}), **named}
+        if changes.keys() & self.reward_spec.maps:
+            require_same_maze(self.reward_spec.with_params(changes), self._mazes)
+        self._ledger.set_params(changes)
 
     def set_spec(self, spec: SpecLike) -> None:
         """Pay another spec, from each environment's next reset."""
         new = as_spec(spec)
+        require_same_maze(new, self._mazes)
         needs = zip(self._ledger.inputs, sourced_inputs(new.compile(metrics=True)), strict=True)
         self._prepare(*(now + then for now, then in needs))
         self._ledger.set_spec(new)
+
+    def _mazes(self) -> Sequence[Any]:
+        """The `maze` attributes of the environments, if they have any."""
+        return ()
 
     def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
         """Arrange to read these inputs, or raise and change nothing."""

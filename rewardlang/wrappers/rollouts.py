@@ -42,6 +42,7 @@ def play(
     _require_whole("seed", seed, least=0)
     if steps is not None:
         _require_whole("steps", steps, least=1)
+    specs, settings = venue.settle(specs, settings)
     episodes, seed, recorder = int(episodes), int(seed), Recorder(specs.values(), omit)
     # A native batch has no environment for each row that an `env.` path could start from.
     is_batch = venue.world is not None and not recorder.reads_env

@@ -11,6 +11,7 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers import recording_file
+from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 from rewardlang.wrappers.policies import PolicyLike
 from rewardlang.wrappers.recorder import check_omissions
 from rewardlang.wrappers.recording import Recording
@@ -95,27 +96,34 @@ def score(
     if not named:
         raise ValueError("give at least one spec")
     if recording is None:
+        venue = shared_venue(named, chosen)
+        named, settings = venue.settle(named, settings or {})
         recording = play(
             named,
-            shared_venue(named, chosen),
+            venue,
             "random" if policy is None else policy,
             100 if episodes is None else episodes,
             0 if seed is None else seed,
-            settings or {},
+            settings,
         )
     elif not isinstance(recording, Recording):
         recording = recording_file.read(recording)
     scores = {}
     for name, spec in named.items():
-        if env_id_of(spec) not in (None, recording.env_id):
-            raise ValueError(
-                f"{name} is in `{spec.world}`, but the recording is of `{recording.env_id}`"
-            )
+        require_same_world(name, spec, recording)
         try:
             scores[name] = score_recording(spec, recording)
         except RewardError as failure:
             raise RewardError(f"in {name}: {failure}" if len(named) > 1 else str(failure)) from None
     return scores
+
+
+def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
+    if env_id_of(spec) not in (None, recording.env_id):
+        raise ValueError(
+            f"{name} is in `{spec.world}`, but the recording is of `{recording.env_id}`"
+        )
+    require_same_maze(spec, lambda: recorded_mazes(recording.settings), name)
 
 
 def refuse_with_recording(**options: object) -> None:

@@ -13,6 +13,7 @@ from rewardlang.spec import Spec, SpecLike
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
+from rewardlang.wrappers.mazes import MAZE, require_same_maze
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
@@ -68,6 +69,7 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         """Change params, weights or the discount at once. Memories and the old Φ are kept."""
         changes = {**(values or {}), **named}
         changed = self._next.with_params(changes)
+        self._check_maze(changed.spec)
         if self._payer is self._next:
             self._payer = changed
         elif self._payer:
@@ -140,7 +142,11 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         inputs = [*payer.episode.at_reset, *payer.episode.after_step]
         has_world = hasattr(self._base, "reward_inputs")
         check_early(inputs, has_world, obs=self.observation_space, action=self.action_space)
+        self._check_maze(payer.spec)
         return payer
+
+    def _check_maze(self, spec: Spec) -> None:
+        require_same_maze(spec, lambda: [getattr(self._base, MAZE, None)])
 
     def _schedule(self, payer: _Payer) -> None:
         self._next = payer

@@ -22,6 +22,7 @@ from rewardlang.wrappers.capture import (
 )
 from rewardlang.wrappers.ledger import Read
 from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
+from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
@@ -107,6 +108,11 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
             refuse_uncaptured(
                 inputs, ["env", WORLD], "make it with `wrappers=[rewardlang.CaptureWrapper]`"
             )
+
+    def _mazes(self) -> Sequence[Any]:
+        if not hasattr(self._base, "call"):
+            return [getattr(self._base, MAZE, None)]
+        return self._base.call(MAZE) if self._all_have(MAZE) else ()
 
     def _all_have(self, attribute: str) -> bool:
         return all(self._base.call("has_wrapper_attr", attribute))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -9,6 +10,7 @@ import gymnasium
 from rewardlang.semantics.spaces import check_id
 from rewardlang.semantics.worlds import World, all_worlds, find_world
 from rewardlang.spec import Spec
+from rewardlang.wrappers.mazes import MAZE, shared_maze
 
 # Arguments that choose how a registered world is run, or paid, rather than what happens in it.
 _RUNNING = {"num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode"}
@@ -19,6 +21,15 @@ class Venue(NamedTuple):
     name: str
     env_id: str
     world: World | None
+
+    def settle(
+        self, specs: Mapping[str, Spec], settings: Mapping[str, Any], folder: Path = Path()
+    ) -> tuple[dict[str, Spec], dict[str, Any]]:
+        """Specs and settings with the same map, if the world has one, and that written out."""
+        if not (self.world and self.world.maze):
+            return dict(specs), dict(settings)
+        specs, rows = shared_maze(specs, settings.get(MAZE), self.world.maze, folder)
+        return specs, {**settings, MAZE: rows}
 
     def make(self, settings: Mapping[str, Any], size: int | None, is_drawn: bool) -> Any:
         """One environment, or a vector environment of this size."""

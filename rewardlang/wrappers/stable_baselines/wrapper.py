@@ -16,6 +16,7 @@ from rewardlang.wrappers import goals
 from rewardlang.wrappers.capture import CAPTURED, capture_in, captured_column, refuse_uncaptured
 from rewardlang.wrappers.ledger import Read
 from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
+from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
@@ -113,6 +114,9 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         self.reset_infos = self.unwrapped.reset_infos
         read = self._reader(observations, self.reset_infos, ~self._everywhere)
         self._ledger.start(read, rows, self.progress)
+
+    def _mazes(self) -> Sequence[Any]:
+        return self.venv.get_attr(MAZE) if self.venv.has_attr(MAZE) else ()
 
     def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
         base, inputs = self.unwrapped, [*at_reset, *after_step]

@@ -1,0 +1,42 @@
+"""`rewardlang solve`."""
+
+from typing import Annotated
+
+import typer
+
+from rewardlang.cli.options import Json, SetOption, SpecArgument, assignments
+from rewardlang.cli.output import print_json
+from rewardlang.cli.playing import EnvOption, WorldOption, chosen_venue, load_for_play
+
+
+def solve(
+    name: SpecArgument,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="BASE", help="The baseline; by default the world's own reward."),
+    ] = None,
+    world: WorldOption = None,
+    sets: SetOption = None,
+    env: EnvOption = None,
+    progress: Annotated[
+        float | None, typer.Option(metavar="P", help="Hold `progress` here; 0 by default.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best policy on a finite world. Exits 1 unless it is the baseline's too.
+
+    Example: rewardlang solve arena/exponential --against arena/sparse
+    """
+    # These bring in scipy and Gymnasium, which are slow to import.
+    from rewardlang import solving
+    from rewardlang.cli.solutions import print_solution, summary
+
+    chosen_venue(world)
+    spec, settings = load_for_play(name, sets), assignments(env)
+    found = solving.solve(spec, against, world=world, settings=settings, progress=progress)
+    if as_json:
+        print_json(summary(found))
+    else:
+        print_solution(found)
+    if found.verdict != "agree":
+        raise typer.Exit(1)

@@ -1,0 +1,120 @@
+"""A world whose every transition is listed: by itself, or in a Gymnasium table `P`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs import toy_text
+
+from rewardlang.fields import Grid
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.semantics.components import Input
+from rewardlang.wrappers.reading import WORLD, read_batch, read_one, root_of, world_value
+
+MOST_STATES = 300_000
+_MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+
+
+class FiniteWorld(NamedTuple):
+    """`target`, `chance`, `terminated` and `reward` are (states, actions, outcomes).
+
+    `roots(action, target)` is what inputs are read from after those transitions. All of
+    it but the action's inputs depends on `target` alone.
+    """
+
+    start: Array
+    target: Array
+    chance: Array
+    terminated: Array
+    reward: Array
+    roots: Callable[[Array, Array], Mapping[str, Any]]
+    reward_name: str
+    actions: tuple[str, ...]
+    grid: Grid | None = None
+    moves: Array | None = None
+
+
+def finite_world(env: Any, name: str) -> FiniteWorld:
+    base = env.unwrapped
+    if hasattr(base, "_finite_world"):
+        world: FiniteWorld = base._finite_world()
+        return world
+    own = env.observation_space, env.action_space
+    if not hasattr(base, "P") or not all(isinstance(space, spaces.Discrete) for space in own):
+        raise ValueError(
+            f"`{name}` has no table of transitions, so it cannot be solved; the arena, FrozenLake, "
+            "CliffWalking and Taxi have one, as does any environment with Discrete spaces and `P`"
+        )
+    if any(space.start for space in own) or not hasattr(base, "initial_state_distrib"):
+        raise ValueError(f"`{name}` must count from 0, and have an `initial_state_distrib`")
+    if getattr(base, "fickle_passenger", False):
+        raise ValueError("a fickle passenger's change of mind is not in Taxi's transition table")
+    states, actions = (int(space.n) for space in own)
+    check_size(states)
+    target, chance, terminated, reward = _columns(base.P, states, actions, name)
+    grid, names = _picture(base)
+    return FiniteWorld(
+        np.asarray(base.initial_state_distrib, np.float64),
+        *(target, chance, terminated, reward),
+        lambda action, target: {"obs": target, "action": action, "env": base},
+        "the environment's own reward",
+        names or tuple(map(str, range(actions))),
+        grid,
+        np.array([_MOVES[name] for name in names]) if grid else None,
+    )
+
+
+def check_size(states: int) -> None:
+    if states > MOST_STATES:
+        raise ValueError(f"this world has {states:,} states; `solve` takes {MOST_STATES:,}")
+
+
+def read(declared: Input, roots: Mapping[str, Any], size: int) -> Array:
+    root = root_of(declared)
+    if root == WORLD and root in roots:
+        return np.asarray(world_value(declared, roots[root]))
+    if root == "env" and root in roots and declared.constant:
+        return np.repeat(np.asarray(read_one(declared, roots[root]))[None], size, axis=0)
+    if root == "env" or root not in roots:
+        raise RewardError(
+            f"input `{declared.name}` is not in the world's table of transitions; work it out "
+            "from `obs` and `action`, or declare it `constant` if it is from `env` and is fixed"
+        )
+    return read_batch(declared, roots[root], np.ones(size, np.bool_))
+
+
+def _columns(table: Any, states: int, actions: int, name: str) -> tuple[Array, Array, Array, Array]:
+    try:
+        rows = [table[state][action] for state in range(states) for action in range(actions)]
+        width = max(map(len, rows))
+        padded = [[*row, *[(0, 0, 0, False)] * (width - len(row))] for row in rows]
+        chance, target, reward, ends = np.moveaxis(
+            np.array(padded, np.float64).reshape(states, actions, width, 4), -1, 0
+        )
+    except (LookupError, TypeError, ValueError):
+        shape = "(chance, next state, reward, terminated)"
+        raise ValueError(f"in `{name}`, every P[state][action] must list {shape}") from None
+    is_sound = (chance >= 0) & np.isin(target, np.arange(states))
+    if (faulty := ~(is_sound.all(axis=-1) & np.isclose(chance.sum(axis=-1), 1))).any():
+        state, action = np.argwhere(faulty)[0]
+        raise ValueError(f"in `{name}`, P[{state}][{action}] is not a distribution over states")
+    return target.astype(np.int64), chance, ends != 0, reward
+
+
+def _picture(base: Any) -> tuple[Grid | None, tuple[str, ...]]:
+    """The map, if the states are cells, and the names of the actions, if they are known."""
+    if isinstance(base, toy_text.FrozenLakeEnv):
+        text = "\n".join(b"".join(row).decode() for row in base.desc.tolist()).replace("F", ".")
+        return Grid.from_ascii(text, diagonal=False), ("left", "down", "right", "up")
+    if isinstance(base, toy_text.CliffWalkingEnv):
+        text = ("." * 12 + "\n") * 3 + "S" + "C" * 10 + "G"
+        return Grid.from_ascii(text, diagonal=False), tuple(_MOVES)
+    if isinstance(base, toy_text.TaxiEnv):
+        return None, ("south", "north", "east", "west", "pick up", "drop off")
+    return None, ()
+
+
+def place_name(grid: Grid | None, state: int) -> str:
+    return f"state {state}" if grid is None else str(divmod(state, grid.shape[1]))

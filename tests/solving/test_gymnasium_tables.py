@@ -1,0 +1,64 @@
+import gymnasium
+import numpy as np
+import pytest
+from solving.textbook import q_values
+
+import rewardlang
+
+TAXI, CLIFF = (
+    max(name for name in gymnasium.registry if name.startswith(stem))
+    for stem in ("Taxi-", "CliffWalking-")
+)
+
+
+def spec(world, lines, discount=0.9):
+    return rewardlang.parse(f'world "{world}"\ndiscount {discount}\n{lines}')
+
+
+@pytest.mark.parametrize("world", ["FrozenLake-v1", "FrozenLake8x8-v1", CLIFF, TAXI])
+def test_values_are_those_of_plain_value_iteration(world):
+    found = rewardlang.solve(spec(world, "term own = env_reward\npotential p = sin(obs)", 0.8))
+    q = q_values(gymnasium.make(world).unwrapped.P, 0.8, sweeps=160)[found.states]
+    assert found.baseline.q == pytest.approx(q, abs=1e-11)
+    assert found.spec.q == pytest.approx(q - np.sin(found.states)[:, None], abs=1e-11)
+    assert found.verdict == "agree"
+
+
+def test_the_cliff_takes_thirteen_steps():
+    """Sutton and Barto's Example 6.6."""
+    found = rewardlang.solve(spec(CLIFF, "term own = env_reward", discount=1))
+    assert (found.spec.start_value, found.spec.fate.steps) == (-13, 13)
+    assert found.spec.fate.endings == {47: 1}
+
+
+def test_the_reported_chance_of_finishing_is_what_the_policy_gets():
+    found = rewardlang.solve(spec("FrozenLake-v1", "term own = env_reward", 0.99))
+    policy = dict(zip(found.states, found.spec.policy.tolist(), strict=True))
+    played = rewardlang.score(
+        spec("FrozenLake-v1", "term own = env_reward"),
+        policy=lambda obs: policy[obs],
+        episodes=150,
+        settings={"max_episode_steps": 10_000},
+    )
+    [score] = played.values()
+    assert score.episode_return.mean == pytest.approx(found.spec.fate.endings[15], abs=0.09)
+
+
+def test_settings_reach_the_world():
+    lake = spec("FrozenLake-v1", "term cost = -1")
+    found = rewardlang.solve(lake, settings={"is_slippery": False, "desc": ["HSFG"]})
+    assert found.spec.fate.endings == {0: 1}
+    assert found.regret == pytest.approx(0.9)
+
+
+def test_paying_for_a_pick_up_teaches_the_taxi_never_to_deliver():
+    lines = "let aboard = obs // 4 % 5 == 4\nterm own = env_reward\n"
+    found = rewardlang.solve(spec(TAXI, lines + "term pick weight 10 = aboard > prev(aboard)"))
+    assert found.spec.fate.finishes == 0
+    assert all(loop.terms == {"own": -1, "pick": 5} for loop in found.spec.fate.loops)
+    assert found.spec.fate.loops
+
+
+def test_an_input_outside_the_table_is_refused():
+    with pytest.raises(rewardlang.RewardError, match="not in the world's table"):
+        rewardlang.solve(spec(TAXI, "input p: number from info.prob\nterm t = p"))
