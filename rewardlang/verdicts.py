@@ -12,8 +12,8 @@ from rewardlang.semantics.paths import full_path
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers import recording_file
 from rewardlang.wrappers.recording import Recording
-from rewardlang.wrappers.transitions import recorded_transitions
 from rewardlang.wrappers.scoring import require_same_world
+from rewardlang.wrappers.transitions import recorded_transitions
 
 
 def prove(

@@ -1,4 +1,4 @@
-"""A finite Markov decision process as sparse matrices. Tables over choices are (actions, states)."""
+"""A finite Markov decision process, sparse. Tables over choices are (actions, states)."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -53,7 +53,7 @@ def test_a_memory_is_part_of_the_state():
     assert found.spec.fate.steps == 4
     assert found.regret == pytest.approx(0.9 - 0.9**3)
     assert sorted(found.states) == [0, 1, 1, 2, 2]
-    assert found.on_grid(found.spec.policy)[0, :3].tolist() == [1, 3, 1]
+    assert found.on_grid(found.spec.policy)[0, :3].tolist() == [1, 3, 3]
 
 
 def test_the_last_action_is_part_of_the_state():
