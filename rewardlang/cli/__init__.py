@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -95,9 +94,8 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     for name in commands:
         # Each is a function in a module of its name, but `list` would hide the built-in.
         home = "listing" if name == "list" else name
-        if find_spec(f"{__name__}.{home}"):
-            command = getattr(import_module(f"{__name__}.{home}"), home)
-            app.command(name)(_without_tracebacks(command))
+        command = getattr(import_module(f"{__name__}.{home}"), home)
+        app.command(name)(_without_tracebacks(command))
     return app
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from rewardlang.cli.output import print_table, say
 from rewardlang.solving import Loop, Optimum, Solution
-from rewardlang.syntax.diagnostics import listing
 from rewardlang.wrappers.finite_worlds import place_name
 
 _SHOWN, _MOST_IN_JSON = 3, 100
@@ -76,9 +75,9 @@ def _fate(found: Solution, optimum: Optimum) -> Iterator[str]:
     if fate.steps is not None:
         steps = f"{fate.steps:,.1f}".removesuffix(".0")
         mean = "" if fate.steps.is_integer() else " on average"
-        yield f"finishes in {steps} step{'s' * (steps != '1')}{mean}, at {listing(ends, _SHOWN)}"
+        yield f"finishes in {steps} step{'s' * (steps != '1')}{mean}, at {_some(ends, _SHOWN)}"
     else:
-        yield f"may finish, at {listing(ends, _SHOWN)}" if ends else "never finishes"
+        yield f"may finish, at {_some(ends, _SHOWN)}" if ends else "never finishes"
     for loop in fate.loops[:_SHOWN]:
         yield _loop(found, loop)
 
@@ -87,9 +86,13 @@ def _loop(found: Solution, loop: Loop) -> str:
     places = list(
         dict.fromkeys(place_name(found.grid, int(found.states[row])) for row in loop.states)
     )
-    where = f"{'rests at' if len(places) == 1 else 'loops through'} {listing(places, 8)}"
+    where = f"{'rests at' if len(places) == 1 else 'loops through'} {_some(places, 8)}"
     paid = [f"{path} {rate:+.4g}" for path, rate in loop.terms.items() if rate]
     return f"{where}{_share(loop.chance)}, paid {', '.join(paid) or 'nothing'} a step"
+
+
+def _some(places: list[str], most: int) -> str:
+    return ", ".join(places[:most]) + f" and {len(places) - most:,} more" * (len(places) > most)
 
 
 def _share(chance: float) -> str:

@@ -4,6 +4,7 @@ A spec that remembers something has one state for each value of it that can be r
 is paid in one batch.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -63,9 +64,9 @@ def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfold
     )
     start = np.pad(start, (0, numbers.count - len(start)))
     memory = {
-        name: np.concatenate([kept[index][Variable(name, 1)] for _, kept in states])
+        label: np.concatenate([kept[index][Variable(name, 1)] for _, kept in states])
         for index, spec in reversed(list(enumerate(specs)))
-        for name in spec._checked.model.memories
+        for name, label in _memory_labels(spec).items()
         if Variable(name, 1) in kept[index]
     }
     return Unfolded(
@@ -75,6 +76,12 @@ def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfold
         memory,
         [payer.split(table) for payer, table in zip(payers, tables, strict=True)],
     )
+
+
+def _memory_labels(spec: Spec) -> dict[str, str]:
+    """A `once` has no name of its own, so they are counted as they are written."""
+    names, numbers = spec._checked.model.memories, itertools.count(1)
+    return {name: name if name.isidentifier() else f"once#{next(numbers)}" for name in names}
 
 
 class _Payer:
