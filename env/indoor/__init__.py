@@ -21,6 +21,7 @@ WORLD = World(
         "routine": _baselines.routine,
         "cautious": _baselines.cautious,
     },
+    measure="env_return",
 )
 
 

@@ -34,5 +34,5 @@ def cautious(inputs: Inputs, rng: np.random.Generator) -> Actions:
     return _towards(inputs, np.where(keeps_away & can_wait, inputs["me.bedroom"], goal))
 
 
-def _towards(inputs: Inputs, rooms: NDArray[Any]) -> Actions:
+def _towards(inputs: Inputs, rooms: Any) -> Actions:
     return np.array(inputs["rooms.via"][np.arange(len(rooms)), rooms], np.int64)

@@ -60,7 +60,7 @@ def _floor(plan: Plan) -> Image.Image:
     pen, (side, origin) = ImageDraw.Draw(picture), _frame(plan)
     for (row, column), room in np.ndenumerate(plan.rooms):
         x, y = origin + side * np.array([column, row])
-        colour = {WALL: _WALL, DOOR: _DOOR}.get(room) or _FLOORS[plan.kinds[room]]
+        colour = {WALL: _WALL, DOOR: _DOOR}.get(int(room)) or _FLOORS[plan.kinds[room]]
         pen.rectangle([x, y, x + side, y + side], colour)
     return picture
 

@@ -41,8 +41,10 @@ def print_results(results: "Results", as_json: bool) -> None:
     if as_json:
         print_json(findings)
         return
+    extras = [{row.name: row.mean for row in extra.summaries} for extra in findings.extras]
     print_table(
-        ["variant", "runs", "mean", "95% interval", "IQM"],
+        ["variant", "runs", "mean", "95% interval", "IQM"]
+        + [extra.label for extra in results.extra_measures],
         (
             [
                 row.name + " (baseline)" * row.is_baseline,
@@ -54,6 +56,7 @@ def print_results(results: "Results", as_json: bool) -> None:
                         number(row.mean),
                         span(row.interval),
                         number(row.interquartile_mean),
+                        *(number(means[row.name]) for means in extras),
                     )
                 ),
             ]
@@ -67,4 +70,5 @@ def print_results(results: "Results", as_json: bool) -> None:
     for run_id, reason in findings.failures.items():
         last_line = reason.strip().rpartition("\n")[2]
         say(f"failed: {run_id}: {last_line}")
-    say(findings.verdict)
+    for each in (findings, *findings.extras):
+        say(each.verdict)

@@ -51,17 +51,17 @@ def settings_for(algorithm: str, given: Mapping[str, Any], venue: Venue) -> dict
     for key in given.keys() & {"n_envs", "steps"}:
         if not isinstance(given[key], int | float) or given[key] < 1 or given[key] % 1:
             raise ValueError(f"`{algorithm}.{key}` must be a whole number, not {given[key]!r}")
-    if algorithm == "PPO" and _is_batched(venue):
+    if algorithm == "PPO" and is_batched(venue):
         return {**_QUICK_PPO, **given}
     return {"n_envs": 8 if algorithm in ("PPO", "A2C") else 1, **given}
 
 
-def _is_batched(venue: Venue) -> bool:
+def is_batched(venue: Venue) -> bool:
     return bool(venue.world and gymnasium.spec(venue.env_id).vector_entry_point)
 
 
 def make_envs(spec: Spec, venue: Venue, settings: Mapping[str, Any], size: int) -> VecEnv:
-    if _is_batched(venue) and spec.world and not spec._checked.model.world_is_gymnasium:
+    if is_batched(venue) and spec.world and not spec._checked.model.world_is_gymnasium:
         return NativeVecEnv(spec, size, **settings)
     envs = DummyVecEnv([partial(venue.make, settings, None, False)] * size)
     return VecMonitor(VecRewardWrapper(envs, spec))

@@ -15,9 +15,10 @@ from rewardlang.semantics.formulas import assemble
 from rewardlang.semantics.library import locate
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
-from rewardlang.studies.fingerprint import digest, metric_fingerprint, reward_fingerprint
-from rewardlang.studies.learners import make_envs, make_model, settings_for
-from rewardlang.studies.results import Evaluation, Job, Measure, Results, Training, Variant
+from rewardlang.studies.fingerprint import digest, reward_fingerprint
+from rewardlang.studies.learners import is_batched, make_envs, make_model, settings_for
+from rewardlang.studies.measures import plan_evaluation
+from rewardlang.studies.results import Job, Results, Training, Variant
 from rewardlang.studies.study_file import Study
 from rewardlang.syntax.diagnostics import nearest_or_all
 from rewardlang.wrappers.venues import Venue, find_venue, shared_venue
@@ -47,9 +48,8 @@ class _Planner:
         self._jobs: dict[str, Job] = {}
         self._notes: list[str] = []
         self._tried: set[str] = set()
-        default = venue.world.measure if venue.world else "env_return"
-        self._measure = study.measure or Measure(of=default)
-        self._evaluation, self._evaluation_key = self._plan_evaluation()
+        first = next(iter(specs.values()))
+        self._evaluation, self._evaluation_key = plan_evaluation(study, first, venue)
 
     def plan(self, folder: Path) -> Plan:
         study = self._study
@@ -73,7 +73,7 @@ class _Planner:
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         for place, given in crossed("env", study.env):
             settled, env = self._venue.settle(named, given, folder)
-            self._venue.make(env, None, False).close()
+            self._venue.make(env, 1 if is_batched(self._venue) else None, False).close()
             for (factors, _, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
             ):
@@ -95,23 +95,10 @@ class _Planner:
                     variant_name({"baseline": baseline, **place}),
                 )
                 variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
-        described = {"title": study.title, "preset": study.preset, "measure": self._measure}
+        described = self._evaluation.model_dump(include={"measure", "extra_measures"})
+        described |= {"title": study.title, "preset": study.preset}
         results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
         return Plan(results, self._jobs, self._venue)
-
-    def _plan_evaluation(self) -> tuple[Evaluation, str]:
-        """A metric comes from the first reward as it is written, so that no sweep can move it."""
-        name, first, formula = self._measure.of, next(iter(self._specs.values())), None
-        if name not in ("length", "env_return"):
-            if name not in (metrics := first._checked.model.metrics):
-                hint = nearest_or_all(name, ["length", "env_return", *metrics])
-                raise ValueError(
-                    f"the measure `{name}` is not a metric of the first reward; {hint}"
-                )
-            formula = metric_fingerprint(first, name)
-        asked = {**self._study.evaluation.model_dump(), "measure": self._measure.model_dump()}
-        evaluation = Evaluation(**asked, spec=first.source if formula else None)
-        return evaluation, digest([asked, formula])[:6]
 
     def _ablations(self, label: str, spec: Spec) -> dict[str, Spec]:
         wanted = self._study.ablations

@@ -14,6 +14,7 @@ from rewardlang.studies.results import Results
 from rewardlang.studies.score_figures import intervals_figure, scores_figure
 from rewardlang.studies.seed_level import ALPHA
 from rewardlang.studies.summaries import number, span
+from rewardlang.studies.trade_off import trade_off_figure
 from rewardlang.studies.training_figures import curves_figure, terms_figure
 from rewardlang.studies.verdict import Findings, judge
 
@@ -65,6 +66,7 @@ def _draw(results: Results, findings: Findings, folder: Path) -> dict[str, str]:
         figures = {
             "scores": scores_figure(results, findings) if has_scores else None,
             "intervals": intervals_figure(findings) if has_scores else None,
+            "trade_off": trade_off_figure(results, findings) if has_scores else None,
             "curves": curves_figure(results),
             "terms": terms_figure(results),
         }

@@ -1,7 +1,7 @@
 """What a study stores. These models are the format of a result folder."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -46,7 +46,8 @@ class Evaluation(Stored):
     episodes: int
     seed: int
     measure: Measure
-    # The unmodified spec, if the measure is one of its metrics.
+    extra_measures: list[Measure] = []
+    # The unmodified spec, if a measure is one of its metrics.
     spec: str | None = None
 
 
@@ -63,7 +64,8 @@ class Job(Stored):
 
 class Run(Stored):
     """`curve` has `steps` and, at those steps, means over the training episodes since the point
-    before: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's."""
+    before: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
+    `extra_scores` has the scores by each extra measure."""
 
     format: int = FORMAT
     job: Job
@@ -71,6 +73,7 @@ class Run(Stored):
     seconds: float
     curve: dict[str, list[float]]
     scores: list[float]
+    extra_scores: list[list[float]] = []
     lengths: list[int]
 
 
@@ -96,6 +99,7 @@ class Results(Stored):
     title: str
     preset: str | None = None
     measure: Measure
+    extra_measures: list[Measure] = []
     variants: list[Variant]
     notes: list[str] = []
     # Why each run that failed did, by its id.
@@ -104,3 +108,21 @@ class Results(Stored):
 
     def model_path(self, run: Run) -> Path:
         return self.folder / "runs" / run.job.id / "model.zip"
+
+    def _by_extra_measures(self) -> list[Self]:
+        """The same study, as if each extra measure had been its only one."""
+
+        def rescored(variant: Variant, index: int) -> Variant:
+            runs = [r.model_copy(update={"scores": r.extra_scores[index]}) for r in variant.runs]
+            return variant.model_copy(update={"runs": runs})
+
+        return [
+            self.model_copy(
+                update={
+                    "measure": measure,
+                    "extra_measures": [],
+                    "variants": [rescored(variant, index) for variant in self.variants],
+                }
+            )
+            for index, measure in enumerate(self.extra_measures)
+        ]

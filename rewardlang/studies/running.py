@@ -9,13 +9,11 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import gymnasium
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rewardlang.spec import parse
+from rewardlang.studies.measures import evaluate
 from rewardlang.studies.results import Job, Run, Training
-from rewardlang.wrappers.replay import replay
-from rewardlang.wrappers.rollouts import play
 from rewardlang.wrappers.venues import Venue, find_venue
 
 _LIBRARIES = ("rewardlang", "gymnasium", "stable-baselines3", "torch", "numpy", "numba")
@@ -56,15 +54,13 @@ def run_job(
                 else:
                     policy, saved, curve = _train(job, job.training, venue, on_steps)
                     seconds = time.monotonic() - began
-                scores, lengths = _evaluate(job, venue, policy)
+                measured = evaluate(job, venue, policy)
             finally:
                 torch.set_num_threads(threads)
         else:
-            scores, lengths = _evaluate(job, venue, policy)
+            measured = evaluate(job, venue, policy)
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
-    run = Run(
-        job=job, versions=versions, seconds=seconds, curve=curve, scores=scores, lengths=lengths
-    )
+    run = Run(job=job, versions=versions, seconds=seconds, curve=curve, **measured)
     return Finished(run, saved)
 
 
@@ -91,24 +87,3 @@ def _train(
     finally:
         envs.close()
     return model, file.getvalue(), recorder.curve
-
-
-def _evaluate(job: Job, venue: Venue, policy: Any) -> tuple[list[float], list[int]]:
-    evaluation, measure = job.evaluation, job.evaluation.measure
-    specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    specs, settings = venue.settle(specs, job.env)
-    recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, settings)
-    starts, lengths = recording._starts, recording.lengths
-    if specs:
-        values = replay(specs["the measure"], recording).metrics[measure.of]
-    else:
-        own = recording._outcomes["env_reward"]
-        values = np.ones(len(own)) if measure.of == "length" else own
-    sums = np.add.reduceat(values, starts)
-    by_rule = {
-        "sum": sums,
-        "mean": sums / lengths,
-        "last": values[starts + lengths - 1],
-        "max": np.maximum.reduceat(values, starts),
-    }
-    return by_rule[measure.over].tolist(), lengths.tolist()

@@ -92,9 +92,8 @@ def write_episodes(results: Results) -> None:
         temporary.open("w", encoding="utf-8", newline="") as file,
     ):
         rows = csv.writer(file)
-        rows.writerow(
-            ["variant", *factors, "baseline", "run", "seed", "episode_seed", "score", "length"]
-        )
+        heads = ["variant", *factors, "baseline", "run", "seed", "episode_seed", "score", "length"]
+        rows.writerow([*heads, *(f"{extra.over}.{extra.of}" for extra in results.extra_measures)])
         for variant in results.variants:
             texts = [
                 variant.name,
@@ -107,9 +106,8 @@ def write_episodes(results: Results) -> None:
                     run.job.id,
                     run.job.training.seed if run.job.training else "",
                 ]
-                episodes = enumerate(
-                    zip(run.scores, run.lengths, strict=True), run.job.evaluation.seed
-                )
+                columns = zip(run.scores, run.lengths, *run.extra_scores, strict=True)
+                episodes = enumerate(columns, run.job.evaluation.seed)
                 rows.writerows([*shared, seed, *values] for seed, values in episodes)
 
 

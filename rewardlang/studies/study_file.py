@@ -27,6 +27,13 @@ class EvaluationSection(_Section):
     seed: Seed = 1_000_000_000
 
 
+_TABLES: dict[str, type[BaseModel]] = {
+    "measure": Measure,
+    "extra_measures": Measure,
+    "evaluation": EvaluationSection,
+}
+
+
 class Study(_Section):
     """In `params` and `env`, a list is swept. `learners` has each algorithm's own table."""
 
@@ -42,6 +49,7 @@ class Study(_Section):
     steps: Count = 400_000
     normalize_reward: bool | None = None
     measure: Measure | None = None
+    extra_measures: Annotated[list[Measure], Field(max_length=8)] = []
     evaluation: EvaluationSection = EvaluationSection()
     learners: dict[str, dict[str, Any]] = {}
     preset: str | None = None
@@ -127,11 +135,11 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _explain(problem: Any) -> str:
     section, *rest = problem["loc"]
-    key = ".".join([section, *rest[:1]]) if section in ("measure", "evaluation") else section
+    within = [part for part in rest if isinstance(part, str)]
+    key = ".".join([section, *within[:1]]) if section in _TABLES else section
     if problem["type"] == "extra_forbidden":
-        tables: dict[str, type[BaseModel]] = {"measure": Measure, "evaluation": EvaluationSection}
         known = {*Study.model_fields, *ALGORITHMS, "extends", "presets"} - {"learners"}
-        names = tables[section].model_fields if rest else sorted(known)
+        names = _TABLES[section].model_fields if rest else sorted(known)
         return f"there is no key `{key}`; {nearest_or_all(problem['loc'][-1], names)}"
     if problem["type"] == "missing":
         return f'`{key}` is missing, as in `rewards = ["my.reward"]`'

@@ -20,7 +20,7 @@ _VERBS: dict[Outcome, str] = {
 @dataclass(frozen=True)
 class Findings:
     """`best` is the trained variant with the best mean. The verdict is about `subject`: `full` in
-    a study of ablations alone, and otherwise `best`."""
+    a study of ablations alone, and otherwise `best`. `extras` judges by each extra measure."""
 
     title: str
     measure: Measure
@@ -31,6 +31,7 @@ class Findings:
     comparisons: list[Comparison]
     notes: list[str]
     failures: dict[str, str]
+    extras: list["Findings"]
 
 
 def judge(results: Results) -> Findings:
@@ -49,6 +50,7 @@ def judge(results: Results) -> Findings:
         comparisons=comparisons,
         notes=[*results.notes, *_gaps(results)],
         failures=results.failures,
+        extras=[judge(rescored) for rescored in results._by_extra_measures()],
     )
 
 

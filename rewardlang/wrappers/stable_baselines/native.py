@@ -21,7 +21,8 @@ class NativeVecEnv(VecEnv):
     """`n_envs` environments of the spec's world, paid by the spec. `settings` go to the world.
 
     An episode's last info has the world's own entries, `episode` as from a Monitor, and
-    `episode_reward_terms`. `per_step` adds `reward_terms` to every info.
+    `episode_reward_terms`. `per_step` adds `reward_terms` to every info. Where an environment has
+    several learners, each is a row, so that one policy learns from them all.
     """
 
     def __init__(
@@ -37,12 +38,10 @@ class NativeVecEnv(VecEnv):
         self._envs: Any = gymnasium.make_vec(
             env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
         )
-        self.progress = 0.0
-        self._totals = EpisodeTotals(n_envs, per_step)
-        self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, np.int64)
-        super().__init__(
-            n_envs, self._envs.single_observation_space, self._envs.single_action_space
-        )
+        self.progress, rows = 0.0, self._envs.num_envs
+        self._totals = EpisodeTotals(rows, per_step)
+        self._returns, self._lengths = np.zeros(rows), np.zeros(rows, np.int64)
+        super().__init__(rows, self._envs.single_observation_space, self._envs.single_action_space)
 
     @property
     def reward_spec(self) -> Spec:

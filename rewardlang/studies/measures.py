@@ -1,0 +1,64 @@
+"""A study's measures: checked against its first reward, and taken from a policy's episodes."""
+
+from typing import Any
+
+import numpy as np
+
+from rewardlang.spec import Spec, parse
+from rewardlang.studies.fingerprint import digest, metric_fingerprint
+from rewardlang.studies.results import Evaluation, Job, Measure
+from rewardlang.studies.study_file import Study
+from rewardlang.syntax.diagnostics import nearest_or_all
+from rewardlang.wrappers.replay import replay
+from rewardlang.wrappers.rollouts import play
+from rewardlang.wrappers.venues import Venue
+
+_BUILT_IN = ("length", "env_return")
+
+
+def plan_evaluation(study: Study, first: Spec, venue: Venue) -> tuple[Evaluation, str]:
+    """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
+    measure = study.measure or Measure(of=venue.world.measure if venue.world else "env_return")
+    formulas = [_formula(each.of, first) for each in (measure, *study.extra_measures)]
+    asked = {**study.evaluation.model_dump(), "measure": measure.model_dump()}
+    if study.extra_measures:  # Runs that were stored without any keep their ids.
+        asked["extra_measures"] = [each.model_dump() for each in study.extra_measures]
+    evaluation = Evaluation(**asked, spec=first.source if any(formulas) else None)
+    return evaluation, digest([asked, *formulas])[:6]
+
+
+def _formula(name: str, spec: Spec) -> str | None:
+    if name in _BUILT_IN:
+        return None
+    if name not in (metrics := spec._checked.model.metrics):
+        hint = nearest_or_all(name, [*_BUILT_IN, *metrics])
+        raise ValueError(f"the measure `{name}` is not a metric of the first reward; {hint}")
+    return metric_fingerprint(spec, name)
+
+
+def evaluate(job: Job, venue: Venue, policy: Any) -> dict[str, Any]:
+    """The fields of a `Run` that come from its evaluation episodes."""
+    evaluation = job.evaluation
+    specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
+    specs, settings = venue.settle(specs, job.env)
+    recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, settings)
+    starts, lengths, own = recording._starts, recording.lengths, recording._outcomes["env_reward"]
+    metrics = replay(specs["the measure"], recording).metrics if specs else {}
+    columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
+
+    def scores(measure: Measure) -> Any:
+        values = columns[measure.of]
+        sums = np.add.reduceat(values, starts)
+        by_rule = {
+            "sum": sums,
+            "mean": sums / lengths,
+            "last": values[starts + lengths - 1],
+            "max": np.maximum.reduceat(values, starts),
+        }
+        return by_rule[measure.over].tolist()
+
+    return {
+        "scores": scores(evaluation.measure),
+        "extra_scores": [scores(measure) for measure in evaluation.extra_measures],
+        "lengths": lengths.tolist(),
+    }
