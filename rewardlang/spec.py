@@ -88,7 +88,7 @@ class Spec:
         """
         if backend != "torch":
             return Reward(self._checked, backend, metrics, check_finite in (None, True))
-        with requiring("train"):
+        with requiring("torch"):
             from rewardlang.runtime.torch_reward import TorchReward
         return TorchReward(self._checked, backend, metrics, bool(check_finite))
 

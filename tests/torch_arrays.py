@@ -1,19 +1,20 @@
 """The torch backend behind numpy arrays, so that the tests of the language run on it unchanged."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import torch
 
 
-def tensors(value):
+def tensors(value, gradients=False):
     if isinstance(value, Mapping):
-        return {name: tensors(item) for name, item in value.items()}
+        return {name: tensors(item, gradients) for name, item in value.items()}
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         return value
     # Sharing memory lets a test see aliasing. The other backends always compute in float64.
     tensor = torch.from_numpy(np.require(value, requirements="CW"))
-    return tensor.double() if tensor.is_floating_point() else tensor
+    return tensor.double().requires_grad_(gradients) if tensor.is_floating_point() else tensor
 
 
 def arrays(value):
@@ -21,11 +22,12 @@ def arrays(value):
         return {name: arrays(item) for name, item in value.items()}
     if isinstance(value, tuple):
         return tuple(map(arrays, value))
-    return value.numpy() if isinstance(value, torch.Tensor) else value
+    return value.detach().numpy() if isinstance(value, torch.Tensor) else value
 
 
 class OnArrays:
-    def __init__(self, spec, **options):
+    def __init__(self, spec, gradients=False, **options):
+        self._tensors = partial(tensors, gradients=gradients)
         self._reward = spec.compile("torch", check_finite=True, **options)
 
     def __call__(self, *arguments, **named):
@@ -35,9 +37,8 @@ class OnArrays:
         def call(*arguments, **named):
             torch.set_default_dtype(torch.float64)
             try:
-                return arrays(
-                    getattr(self._reward, name)(*map(tensors, arguments), **tensors(named))
-                )
+                method = getattr(self._reward, name)
+                return arrays(method(*map(self._tensors, arguments), **self._tensors(named)))
             finally:
                 torch.set_default_dtype(torch.float32)
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.program import Output
 from rewardlang.backends.torch_fusion import fused
 from rewardlang.backends.torch_gradients import GUARDED
@@ -31,7 +32,8 @@ class TorchProgram:
     """Like a `Program`, but told where to compute. Tensors of any dtype may come in."""
 
     def __init__(self, outputs: Sequence[Output], params: Mapping[str, Numbers]) -> None:
-        self._outputs, self._params = outputs, params
+        outputs, self._params = with_gathers(outputs, params)
+        self._outputs = outputs
         nodes = graph.walk(output.node for output in outputs)
         leaves = {node.data: node.is_bool for node in nodes if node.op == "variable"}
         self.variables: list[Variable] = list(leaves)
@@ -55,7 +57,7 @@ class TorchProgram:
         sizes = tuple([rows[table] for table in self.tables])
         guarded = torch.is_grad_enabled() and any([tensor.requires_grad for tensor in tensors])  # noqa: C419
         if torch.compiler.is_dynamo_compiling():
-            run = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
+            run: Run = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
         elif is_fake:
             # Constants made now are fake too, and must not be kept.
             run = self._bind(device, dtype, guarded, 0)(*sizes)
@@ -109,7 +111,8 @@ class TorchProgram:
         names: dict[str, Any] = {"inf": math.inf, "nan": math.nan}
         names |= {f"op_{name}": f for name, f in (GUARDED if guarded else OPERATIONS).items()}
         exec(compile(source.text, "<rewardlang torch>", "exec"), names)  # noqa: S102
-        return names["bind"](device, dtype)  # type: ignore[no-any-return]
+        gathered = [self._params[name] for name in source.gathered]
+        return names["bind"](device, dtype, gathered)  # type: ignore[no-any-return]
 
     @torch.inference_mode(False)
     def _size(

@@ -20,7 +20,7 @@ _MAY_BE_VIEWS = ("variable", "pick")
 
 
 class TorchSource:
-    """`text` defines `bind(device, dtype)(*table lengths)(batch, *variables)`."""
+    """`text` defines `bind(device, dtype, gathered)(*table lengths)(batch, *variables)`."""
 
     def __init__(
         self, outputs: Sequence[Output], variables: Sequence[Variable], tables: Sequence[str]
@@ -31,7 +31,8 @@ class TorchSource:
         self._stages: dict[Node, int] = {}
         self._lines: dict[str, tuple[str, int]] = {}
         nodes = graph.walk(output.node for output in outputs)
-        self.shapes = {node.axes for node in nodes} | {output.axes for output in outputs}
+        # The params that are arrays to gather from.
+        self.gathered = list(dict.fromkeys(node.data for node in nodes if node.op == "gather"))
         for node in nodes:
             self._add(node)
         self.text = self._function(self._results(outputs))
@@ -43,11 +44,10 @@ class TorchSource:
         is_sized = isinstance(node.data, Axis) and node.data.table
         stages = [_SIZED if is_sized else _BOUND, *(self._stages[arg] for arg in node.args)]
         self._stages[node] = max(stages)
-        self._names[node] = self._line(self._code(node), node)
+        self._names[node] = self._line(self._code(node), self._stages[node])
 
-    def _line(self, code: str, source: Node) -> str:
-        """The name of a value that is computed at the same time as `source`."""
-        return self._lines.setdefault(code, (f"t{len(self._lines)}", self._stages[source]))[0]
+    def _line(self, code: str, stage: int) -> str:
+        return self._lines.setdefault(code, (f"t{len(self._lines)}", stage))[0]
 
     def _results(self, outputs: Sequence[Output]) -> str:
         results: list[str] = []
@@ -76,7 +76,7 @@ class TorchSource:
         lengths = ", ".join(f"n{i}" for i in range(len(self._tables)))
         sized.insert(1, _defined(f"run(batch, {', '.join(self._slots.values())})", run))
         bound.insert(1, _defined(f"sized({lengths})", sized))
-        return _defined("bind(device, dtype)", bound)
+        return _defined("bind(device, dtype, gathered)", bound)
 
     def _code(self, node: Node) -> str:
         axis, args = node.data, node.args
@@ -86,6 +86,11 @@ class TorchSource:
                 return f"op_tensor({node.data!r}, device=device, dtype={dtype})"
             case "position":
                 return f"op_arange({self._size(axis)}, device=device, dtype=dtype)"
+            case "gather":
+                array = f"gathered[{self.gathered.index(node.data)}]"
+                table = self._line(f"op_tensor({array}, device=device, dtype=dtype)", _BOUND)
+                # The largest map has 2²⁴ half cells, so float32 holds every index exactly.
+                return f"{table}.take({self._names[args[0]]}.long())"
             case "number":
                 return f"{self._names[args[0]]}.to(dtype=dtype)"
             case "stack":
@@ -118,7 +123,7 @@ class TorchSource:
                     return f"{body}.select({dimension}, {first})"
                 if positions == list(range(first, first + len(positions))):
                     return f"{body}.narrow(-1, {first}, {len(positions)})"
-                chosen = self._line(f"op_tensor({positions}, device=device)", index)
+                chosen = self._line(f"op_tensor({positions}, device=device)", _BOUND)
                 return f"{body}.index_select(-1, {chosen})"
         kept = "".join(
             ":, " if other in axes and other != axis else "None, " for other in node.axes
@@ -141,7 +146,7 @@ class TorchSource:
             axes = axes[1:]
         for axis in reversed(axes):
             if axis not in node.axes:
-                name = self._line(f"{name}.unsqueeze({_dimension(axis, axes)})", node)
+                name = self._line(f"{name}.unsqueeze({_dimension(axis, axes)})", self._stages[node])
         return name
 
     def _size(self, axis: Axis) -> str:

@@ -34,7 +34,7 @@ class State:
 class Reward:
     """A spec as a pure function of batches. Made by `Spec.compile`."""
 
-    _state_type = State
+    _state_type: type[State] = State
 
     def __init__(
         self,

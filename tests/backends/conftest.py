@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from rewardlang.backends import numba_program
@@ -15,3 +17,29 @@ def kernels(monkeypatch):
     numba_program._family.cache_clear()
     monkeypatch.setattr(numba_program, "compiled", recording)
     return texts
+
+
+@pytest.fixture(
+    scope="module", params=["numpy", "numba", "torch", "torch in blocks", "torch with gradients"]
+)
+def path(request):
+    """Each backend, and each way through it."""
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def build(path):
+    """Compiles a spec for arrays."""
+    if not path.startswith("torch"):
+        yield lambda spec: spec.compile(path)
+        return
+    from torch_arrays import OnArrays
+
+    from rewardlang.backends import torch_program
+
+    with pytest.MonkeyPatch.context() as patch:
+        if path == "torch in blocks":
+            # What a large batch gets on the CPU.
+            patch.setattr(torch_program, "_ELEMENTS_TO_UNROLL", 0)
+            patch.setattr(torch_program, "_BLOCK_ELEMENTS", 1)
+        yield partial(OnArrays, gradients=path == "torch with gradients")
