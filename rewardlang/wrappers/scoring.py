@@ -14,8 +14,8 @@ from rewardlang.wrappers import recording_file
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 from rewardlang.wrappers.policies import PolicyLike
 from rewardlang.wrappers.recorder import check_omissions
-from rewardlang.wrappers.recording import Recording
-from rewardlang.wrappers.replay import replay
+from rewardlang.wrappers.recording import Payments, Recording
+from rewardlang.wrappers.replay import replay_each
 from rewardlang.wrappers.rollouts import play
 from rewardlang.wrappers.venues import env_id_of, find_venue, shared_venue
 
@@ -108,11 +108,12 @@ def score(
         )
     elif not isinstance(recording, Recording):
         recording = recording_file.read(recording)
-    scores = {}
     for name, spec in named.items():
         require_same_world(name, spec, recording)
+    scores, payments = {}, replay_each(list(named.values()), recording)
+    for name, spec in named.items():
         try:
-            scores[name] = score_recording(spec, recording)
+            scores[name] = _summary(spec, next(payments), recording)
         except RewardError as failure:
             raise RewardError(f"in {name}: {failure}" if len(named) > 1 else str(failure)) from None
     return scores
@@ -149,8 +150,7 @@ def by_name(specs: Specs) -> dict[str, Spec]:
     return named
 
 
-def score_recording(spec: Spec, recording: Recording) -> Score:
-    paid = replay(spec, recording)
+def _summary(spec: Spec, paid: Payments, recording: Recording) -> Score:
     kept = [path for path in spec.terms if path not in spec._checked.model.dropped]
     # A metric may be infinite or NaN, and then so are its statistics.
     with np.errstate(all="ignore"):
