@@ -15,6 +15,7 @@ from ._needs import NO_NEED, ROOM_KINDS, SLEEP, Chances
 from ._plan import load_plan
 from ._settings import MINUTES_A_DAY, Settings
 
+_MOST_STEPS = 200_000
 _SETS = 2**NO_NEED
 _ACTIVE = np.array([NO_NEED, *((bits & -bits).bit_length() - 1 for bits in range(1, _SETS))])
 
@@ -40,6 +41,10 @@ def solve(given: Mapping[str, Any]) -> Optimum:
     settings = Settings.checked({"residents": 1, **given})
     if settings.residents > 1 or settings.shifts > 1 or settings.isolation:
         raise ValueError("the optimum is for one resident, with no shifts and no isolation")
+    if settings.steps > _MOST_STEPS:
+        raise ValueError(
+            f"the optimum is for at most {_MOST_STEPS:,} steps, not {settings.steps:,}"
+        )
     plan, chances = load_plan(settings.layout), Chances.of(settings)
     [bedroom], rooms = plan.bedrooms(1), np.arange(len(plan.kinds))
     meets = np.column_stack([*(plan.kinds == kind for kind in ROOM_KINDS), rooms < 0])

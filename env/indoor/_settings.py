@@ -81,6 +81,12 @@ class Settings(WorldSettings):
     def steps(self) -> int:
         return max(1, round(self.days * MINUTES_A_DAY / self.step_minutes))
 
+    @model_validator(mode="before")
+    @classmethod
+    def _scale_as_the_grid(cls, given: dict[str, Any]) -> dict[str, Any]:
+        layout = given.get("layout")
+        return {"cell_size": layout.cell_size, **given} if isinstance(layout, Grid) else given
+
     @field_validator("layout")
     @classmethod
     def _check_layout(cls, layout: Any) -> Any:

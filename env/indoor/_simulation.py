@@ -16,6 +16,7 @@ from ._state import INFECTED, RECOVERED, ROOM, SUSCEPTIBLE, Floor, Homes, Rules
 
 _SEEN_OF_OTHERS = ("room", "position", "met", "state", "known", "intensity", "risk", "caught")
 _SEEN_OF_ONESELF = (*_SEEN_OF_OTHERS, "bedroom", "goal", "need", "pending", "missed", "dose")
+_SEEN_HERE = ("kind", "closed", "recent_use", "concentration")
 _COUNTS = {"healthy_count": SUSCEPTIBLE, "infected_count": INFECTED, "recovered_count": RECOVERED}
 
 
@@ -37,6 +38,7 @@ class Households:
         self._rules, self._floor = Rules.of(settings), Floor.of(self.plan)
         self._chances, self._air = Chances.of(settings), Air.of(self.plan, settings)
         self._rooms = np.zeros((self._learners, count, rooms), ROOM)
+        self._first_rooms = np.arange(self.size) * rooms
         self._scratch = np.zeros((3, len(self._floor.cells)))
         learner, self._home_of = np.divmod(np.arange(self.size), count)
         others = np.arange(residents - 1)
@@ -77,8 +79,11 @@ class Households:
     def inputs(self) -> dict[str, ArrayLike]:
         people, rooms = self.homes.people.ravel(), self._rooms.reshape(self.size, -1)
         me, housemates = people[: self.size], people.take(self._housemates)
+        here = rooms.take(self._first_rooms + me["room"])
         return {
             **{f"me.{name}": me[name] for name in _SEEN_OF_ONESELF},
+            "me.moves_to_goal": self.plan.moves[me["room"], me["goal"]],
+            **{f"here.{name}": here[name] for name in _SEEN_HERE},
             **{f"housemates.{name}": housemates[name] for name in _SEEN_OF_OTHERS},
             **{f"rooms.{name}": rooms[name] for name in ROOM.names or ()},
             "day": self.homes.steps[self._home_of] * self.settings.step_minutes / MINUTES_A_DAY,
