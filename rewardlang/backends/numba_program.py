@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import starmap
 
 import numba
 import numpy as np
 
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numba_cache import compiled
-from rewardlang.backends.numba_layouts import Layout, arranged, column_layout, plain_layout
+from rewardlang.backends.numba_layouts import (
+    Layout,
+    arranged,
+    column_layout,
+    is_arranged,
+    plain_layout,
+)
 from rewardlang.backends.numba_memory import Interface
 from rewardlang.backends.numba_source import NumbaSource
 from rewardlang.backends.numpy_kernels import Array
 from rewardlang.backends.numpy_program import NumpyProgram
-from rewardlang.backends.program import Output, Program
+from rewardlang.backends.program import Output, Program, Run
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import ZERO, Axis, Node, apply, as_number
@@ -31,13 +38,19 @@ _CHEAP_EXPONENTS = (0.5, 1.0, 2.0)
 Kernel = tuple[Callable[..., None], list[Node]]
 
 
-def numba_program(outputs: Sequence[Output], params: Mapping[str, Numbers]) -> Program:
-    """numpy computes what is not worth compiling: nothing, or more than LLVM can in seconds."""
+def numba_program(
+    outputs: Sequence[Output], params: Mapping[str, Numbers], lengths: Mapping[str, int]
+) -> Program:
+    """numpy computes what is not worth compiling: nothing, or more than LLVM can in seconds.
+
+    `lengths` are those of the tables that declare one.
+    """
     outputs, params = with_gathers(outputs, params)
     roots = [output.node for output in outputs]
     if roots and len(graph.walk(roots)) <= 2 * _MOST_LINES and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         roots = graph.rewrite(roots, lambda node: _specialised(node, params))
-        if family := _family(tuple(roots), tuple(output.axes for output in outputs)):
+        axes = tuple(output.axes for output in outputs)
+        if family := _family(tuple(roots), axes, tuple(lengths.items())):
             return NumbaProgram(family, params)
     return NumpyProgram(outputs, params)
 
@@ -61,8 +74,8 @@ def _simplify(node: Node) -> Node:
 class _Family:
     """The kernels of one graph: one for each layout of inputs, all giving the same bits."""
 
-    def __init__(self, outputs: Sequence[Output]) -> None:
-        self.outputs = outputs
+    def __init__(self, outputs: Sequence[Output], lengths: Mapping[str, int]) -> None:
+        self.outputs, self.lengths = outputs, lengths
         self.interface = Interface.of(graph.walk(output.node for output in outputs), outputs)
         self.plain = tuple(map(plain_layout, self.interface.variables.values()))
         self._kernels: dict[tuple[Layout, ...], Kernel] = {}
@@ -74,15 +87,24 @@ class _Family:
         if len(self._kernels) >= _MOST_LAYOUTS and layouts != self.plain:
             return self.kernel(self.plain)
         source = NumbaSource(self.outputs, layouts)
-        kernel = compiled(source.memory.arguments, source.lines), source.memory.scratch
+        # LLVM unrolls a short loop whose length it knows.
+        tables = enumerate(self.interface.tables)
+        known = [f"n{i} = {self.lengths[table]:d}" for i, table in tables if table in self.lengths]
+        kernel = compiled(source.memory.arguments, known + source.lines), source.memory.scratch
         return self._kernels.setdefault(layouts, kernel), layouts
 
 
 @lru_cache(maxsize=256)
-def _family(roots: tuple[Node, ...], axes: tuple[tuple[Axis, ...], ...]) -> _Family | None:
+def _family(
+    roots: tuple[Node, ...],
+    axes: tuple[tuple[Axis, ...], ...],
+    lengths: tuple[tuple[str, int], ...],
+) -> _Family | None:
     """The code depends on the graph alone, so specs that differ in params share it."""
     try:
-        family = _Family([*map(Output, unroll(roots, _SHORT_VECTOR, _simplify), axes)])
+        family = _Family(
+            [*map(Output, unroll(roots, _SHORT_VECTOR, _simplify), axes)], dict(lengths)
+        )
     except TooLarge:
         return None
     lines = NumbaSource(family.outputs, family.plain).lines
@@ -100,33 +122,36 @@ class NumbaProgram:
         self._axes = [leaf.axes for leaf in leaves.values()]
         self._columns = [i for i, axes in enumerate(self._axes) if axes and axes[0].table]
         self._dtypes = [plain_layout(output.node).dtype for output in family.outputs]
-        self._shapes = lru_cache(maxsize=64)(self._shapes_for)
 
-    def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
-        sizes = tuple(map(rows.__getitem__, self.tables))
-        shapes = self._shapes(batch, sizes, *[array.shape for array in arrays])
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Run:
+        rows = {**rows, **self._family.lengths}
+        self._check_shapes(batch, rows, arrays)
         wanted = list(self._family.plain)
         for i in self._columns:
             wanted[i] = column_layout(arrays[i], wanted[i])
         (kernel, scratch), layouts = self._family.kernel(tuple(wanted))
-        results = list(map(np.empty, shapes, self._dtypes))
-        room = [
-            np.zeros([n or 1 for n in _shape(node.axes, rows)], plain_layout(node).dtype)
-            for node in scratch
-        ]
-        kernel(batch, *sizes, *self._fixed, *map(arranged, arrays, layouts), *results, *room)
-        return results
+        leading = [batch, *map(rows.__getitem__, self.tables), *self._fixed]
+        shapes = [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
+        rooms = [([n or 1 for n in _shape(s.axes, rows)], plain_layout(s).dtype) for s in scratch]
+        awkward = [i for i, array in enumerate(arrays) if not is_arranged(array, layouts[i])]
 
-    def _shapes_for(
-        self, batch: int, sizes: tuple[int, ...], *given: tuple[int, ...]
-    ) -> list[tuple[int, ...]]:
-        """The shapes of the results. A kernel checks no bounds, so the given ones are checked."""
-        rows = dict(zip(self.tables, sizes, strict=True))
-        for variable, axes, shape in zip(self.variables, self._axes, given, strict=True):
+        def run(arrays: Sequence[Array]) -> list[Array]:
+            if awkward:
+                arrays = list(arrays)
+                for i in awkward:
+                    arrays[i] = arranged(arrays[i], layouts[i])
+            results = list(map(np.empty, shapes, self._dtypes))
+            kernel(*leading, *arrays, *results, *starmap(np.zeros, rooms))
+            return results
+
+        return run
+
+    def _check_shapes(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> None:
+        """A kernel checks no bounds."""
+        for (name, _), axes, array in zip(self.variables, self._axes, arrays, strict=True):
             expected = (batch, *_shape(axes, rows))
-            if shape not in (expected, (1, *expected[1:])):
-                raise ValueError(f"`{variable.name}` has shape {shape}; expected {expected}")
-        return [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
+            if array.shape not in (expected, (1, *expected[1:])):
+                raise ValueError(f"`{name}` has shape {array.shape}; expected {expected}")
 
 
 def _shape(axes: Sequence[Axis], rows: Mapping[str, int]) -> list[int]:

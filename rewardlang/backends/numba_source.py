@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from itertools import count
 from typing import Any
 
-from rewardlang.backends.numba_kernels import OPERATORS, PARTIALS
+from rewardlang.backends.numba_kernels import OPERATORS
 from rewardlang.backends.numba_layouts import Layout
 from rewardlang.backends.numba_loops import Scope, Value, innermost
 from rewardlang.backends.numba_memory import Interface, Memory, Place, loaded
@@ -87,17 +87,13 @@ class NumbaSource:
 
     def _reduce(self, node: Node, place: Place) -> Steps:
         axis, stage, op = node.data, self._stages[node], REDUCTIONS[node.op]
-        in_blocks = bool(axis.table) or axis.size > PARTIALS
-        loop = self._scope(node, place).loop(stage, self.memory.size(axis), in_blocks)
+        loop = self._scope(node, place).loop(stage, self.memory.size(axis), in_blocks=True)
         element = yield node.args[0], {**place, axis: loop.index}
-        running = result = name = next(self._names)
-        initial = _INITIAL[node.op]
-        if in_blocks:
-            running, result = f"{name}[{loop.slot}]", f"combine_{op}({name})"
-            initial = f"partials({initial})"
-        loop.before.append(f"{name} = {initial}")
+        name = next(self._names)
+        running = f"{name}[{loop.slot}]"
+        loop.before.append(f"{name} = partials({_INITIAL[node.op]})")
         loop.add(stage, f"{running} = {_operation(op, running, element.code)}")
-        return self._assign(node, place, result)
+        return self._assign(node, place, f"combine_{op}({name})")
 
     def _pick(self, node: Node, place: Place) -> Steps:
         (body, index), axis = node.args, node.data

@@ -45,17 +45,10 @@ def _gather(table: Array, index: Any) -> Any:
     return table.take(np.asarray(index, np.intp))
 
 
-def _sum(values: Array, dimension: int) -> Any:
-    # einsum has far less overhead for each short row than add.reduce.
-    if dimension == values.ndim - 1:
-        return np.einsum("...i->...", values)
-    return np.add.reduce(values, dimension)
-
-
 def filtered_sum(values: Array, kept: Array) -> Any:
     """The sum along the last axis of the values where `kept` is 1 rather than 0."""
     result = np.einsum("...i,...i->...", values, kept)
-    if np.isfinite(result).all():
+    if np.count_nonzero(np.isfinite(result)) == result.size:
         return result
     # Multiplying by 0 is much faster than selecting, but does not remove a NaN.
     return np.einsum("...i,...i->...", np.where(kept, values, 0.0), kept)
@@ -72,11 +65,13 @@ NAMESPACE: dict[str, Any] = {
     **{function.__name__: function for function in (spread, fresh, stack, pick, filtered_sum)},
     "op_gather": _gather,
     "op_pow": _power,
-    "op_sum": _sum,
+    "op_sum": np.add.reduce,
     "op_least": lambda values, dimension: np.minimum.reduce(values, dimension, initial=np.inf),
     "op_greatest": lambda values, dimension: np.maximum.reduce(values, dimension, initial=-np.inf),
     "op_any": np.logical_or.reduce,
     "op_all": np.logical_and.reduce,
+    "square": np.square,
+    "einsum": np.einsum,
     "array": np.array,
     "arange": np.arange,
     "moveaxis": np.moveaxis,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numpy_kernels import NAMESPACE, Array
 from rewardlang.backends.numpy_source import NumpySource
-from rewardlang.backends.program import Output
+from rewardlang.backends.program import Output, Run
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import ZERO, Node, apply, as_number
 from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
@@ -59,11 +59,19 @@ class NumpyProgram:
             self._run = bind([params[name] for name in source.params])
         self._blocks: dict[tuple[int, ...], int] = {}
 
-    # A branch not taken may divide by zero; the caller checks the results instead.
-    @np.errstate(all="ignore")
     def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
+        return list(self.prepared(batch, rows, arrays)(arrays))
+
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Run:
         sizes = tuple(map(rows.__getitem__, self.tables))
         block = self._blocks.get(sizes) or self._blocks.setdefault(sizes, self._block(rows))
+        return partial(self._in_blocks, batch, block, sizes)
+
+    # A branch not taken may divide by zero; the caller checks the results instead.
+    @np.errstate(all="ignore")
+    def _in_blocks(
+        self, batch: int, block: int, sizes: tuple[int, ...], arrays: Sequence[Array]
+    ) -> list[Array]:
         if batch <= block:
             return self._run(batch, *sizes, *arrays)  # type: ignore[no-any-return]
         results: list[Array] = []

@@ -29,6 +29,7 @@ class NumpySource:
         self.tables = sorted({axis.table for axis in axes} - {""})
 
         self._names: dict[Node, str] = {}
+        self._operands: dict[Node, str] = {}
         self._scalars: set[Node] = set()
         self._static: set[Node] = set()
         self._setup: list[str] = []
@@ -105,12 +106,28 @@ class NumpySource:
                 return f"filtered_sum({', '.join(self._names[arg] for arg in node.args)})"
             case op if op in REDUCTIONS:
                 body, axes = self._spread(node.args[0], axis)
+                if op == "sum" and axis == axes[-1]:
+                    # einsum has far less overhead for each short row than add.reduce.
+                    return f"einsum('...i->...', {body})"
                 return f"op_{op}({body}, {1 + axes.index(axis)})"
         args = [self._aligned(arg, node.axes) for arg in node.args]
         if node.op in ("eq", "ne"):
             # Compared with an int, an enum's array of small integers is not widened to floats.
             args = [arg.removesuffix(".0") if len(arg) < 5 else arg for arg in args]
+        elif node.op == "mul" and args[0] == args[1]:
+            return f"square({args[0]})"
+        elif node not in self._static and node.op != "pow":
+            args = list(map(self._operand, node.args, args))
         return f"op_{node.op}({', '.join(args)})"
+
+    def _operand(self, node: Node, code: str) -> str:
+        """numpy would turn a plain number into an array on every call."""
+        if node not in self._scalars:
+            return code
+        if node not in self._operands:
+            self._operands[node] = f"s{len(self._operands)}"
+            self._setup.append(f"{self._operands[node]} = array({code})")
+        return self._operands[node]
 
     def _pick(self, node: Node) -> str:
         axis, index = node.data, node.args[1]

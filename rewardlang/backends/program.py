@@ -1,9 +1,11 @@
 """What a backend is asked to compute."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from rewardlang.semantics.graph import Axis, Node, Variable
+
+Run = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Output(NamedTuple):
@@ -23,6 +25,5 @@ class Program(Protocol):
     variables: list[Variable]
     tables: list[str]
 
-    def __call__(
-        self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]
-    ) -> Sequence[Any]: ...
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]) -> Run:
+        """A function of these arrays, or of others with the same shapes, dtypes and layouts."""

@@ -12,6 +12,7 @@ from rewardlang.syntax.diagnostics import listing, nearest
 
 Array = NDArray[Any]
 Inputs = Mapping[str, Any]
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def convert(declared: Input, value: Any, label: str) -> Array:
@@ -37,7 +38,7 @@ def convert(declared: Input, value: Any, label: str) -> Array:
     count = len(kind.options)
     if code == "i" and array.dtype.isnative:
         # Seen as unsigned, a negative number is a large one: one pass checks both ends.
-        is_valid = np.maximum.reduce(array.view(f"u{array.itemsize}"), None, initial=0) < count
+        is_valid = _greatest(array.view(_UNSIGNED[array.itemsize])) < count
     else:
         is_valid = np.isin(array, range(count)).all()
     if not is_valid:
@@ -87,6 +88,11 @@ class Batch:
             expected += f", such as {expected.replace('B', str(given[0]))}"
         reason = f"to agree with {witness}" if witness else "with the batch axis first"
         return RewardError(f"{label} has shape {tuple(given)}; expected {expected}, {reason}")
+
+
+def _greatest(array: Array) -> int:
+    # argmax starts much sooner than max does, but may copy the array.
+    return array.item(array.argmax()) if 0 < array.size < 4096 else int(array.max(initial=0))
 
 
 def _option_positions(array: Array, options: tuple[str, ...], label: str) -> Array:

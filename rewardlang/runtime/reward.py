@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,16 @@ import numpy as np
 from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array, Batch, Inputs, missing
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.kernel import BACKENDS, DEFAULTS, Kernel, Reader
+from rewardlang.runtime.kernel import Kernel
 from rewardlang.runtime.plans import EpisodePlans, Plan
+from rewardlang.runtime.reader import DEFAULTS, Reader
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import Formulas, assemble
 from rewardlang.semantics.graph import Node, Variable
 from rewardlang.syntax.diagnostics import listing
 
 STEP = Variable("step")
-_BACKENDS = (*BACKENDS, "torch")
+_BACKENDS = ("numpy", "numba", "torch")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,9 @@ class Reward:
             mask = _checked_mask(mask, self._own(state))
             if not self._plans.kept:
                 return State(len(mask), np.where(mask, 0.0, state._steps), {}, state.metrics)
-        batch, kernel = Batch(None if mask is None else len(mask)), self._start_kernel
+        kernel, size = self._start_kernel, None if mask is None else len(mask)
         note = ", which is needed at reset and has no `start` value,"
-        values = kernel.run(kernel.read(inputs, batch, note), inputs, batch, mask)
+        values, batch = kernel(inputs, lambda b: kernel.read(inputs, b, note), size=size, mask=mask)
         kept = dict(zip(self._plans.kept, values[self._plans.start.checked :], strict=True))
         if state is None or mask is None:
             return State(batch.size, np.zeros(1), kept)
@@ -91,14 +92,21 @@ class Reward:
         Rows outside `mask` take no step: they pay 0 whatever their inputs, and keep their state.
         """
         plans, kernel = self._plans, self._step_kernel
-        size, steps = self._own(state)._size, state._steps + 1
+        size = self._own(state)._size
         if mask is not None:
             mask = _checked_mask(mask, state)
-            size, steps = len(mask), state._steps + mask
-        batch = Batch(size)
-        arrays = kernel.read(inputs, batch, known={} if "step" in inputs else {STEP: steps})
-        self._agree(state, batch)
-        results = kernel.run({**arrays, **state._kept}, inputs, batch, mask)
+            size = len(mask)
+            if np.count_nonzero(mask) == size:
+                mask = None
+        steps = state._steps + (1.0 if mask is None else mask)
+        counted = None if "step" in inputs else steps
+
+        def read(batch: Batch) -> dict[Variable, Array]:
+            arrays = kernel.read(inputs, batch, known={} if counted is None else {STEP: steps})
+            self._agree(state, batch)
+            return {**arrays, **state._kept}
+
+        results, batch = kernel(inputs, read, None, state._kept, size, counted, mask)
         values = iter(results[1:])
         terms = dict(zip(plans.term_names, values, strict=False))
         metrics = dict(zip(plans.metric_names, values, strict=False))
@@ -130,8 +138,7 @@ class Reward:
                     )
 
     def _transition(self, kernel: Kernel, inputs: Inputs, prev: Inputs | None) -> Sequence[Array]:
-        batch = Batch()
-        return kernel.run(self._read(kernel, inputs, prev, batch), inputs, batch)
+        return kernel(inputs, partial(self._read, kernel, inputs, prev), prev)[0]
 
     def _read(
         self, kernel: Reader, inputs: Inputs, prev: Inputs | None, batch: Batch

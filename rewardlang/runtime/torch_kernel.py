@@ -11,8 +11,8 @@ from rewardlang.backends.torch_program import TorchProgram
 from rewardlang.runtime.batch import Inputs
 from rewardlang.runtime.blame import Trace, blame
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.kernel import Reader
 from rewardlang.runtime.plans import Plan
+from rewardlang.runtime.reader import Reader
 from rewardlang.runtime.torch_batch import TensorBatch, as_array
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.graph import Variable
