@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rewardlang.studies.plotting import WIDTH, line_style, wrapped
 from rewardlang.studies.results import Results, Variant
+from rewardlang.wrappers.charts import largest
 
 _PANELS = {"length": "episode length", "return": "return, in each variant's own reward"}
 _TERM = "terms/"
@@ -36,19 +37,24 @@ def terms_figure(results: Results) -> Figure | None:
     paid = [(variant, keys) for variant, keys in paid if keys]
     if not paid:
         return None
-    terms = sorted({key for _, keys in paid for key in keys})
+    sizes: dict[str, list[float]] = {}
+    for variant, keys in paid:
+        for key in sorted(keys):
+            sizes.setdefault(key, []).extend(v for r in variant.runs for v in r.curve.get(key, ()))
+    terms = sorted(largest(sizes))
     columns = min(4, len(paid))
     rows = ceil(len(paid) / columns)
     titles = [wrapped(variant.name, 108 // columns, 4) for variant, _ in paid]
     pitch = 1.7 + 0.15 * max(title.count("\n") for title in titles)
     figure = _with_legend(max(3.2, 0.4 + pitch * rows), [key.removeprefix(_TERM) for key in terms])
-    figure.supylabel("paid per training episode", size=10)
+    some = f" (largest {len(terms)} terms)" * (len(terms) < len(sizes))
+    figure.supylabel(f"paid per training episode{some}", size=10)
     for place, ((variant, keys), title) in enumerate(zip(paid, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1)
         _prepare(axes, title, size=9)
         if place + columns >= len(paid):
             axes.set_xlabel("training steps", size=9)
-        for key in sorted(keys):
+        for key in sorted(keys.intersection(terms)):
             _plot(axes, variant, key, line_style(terms.index(key)), band=0.15)
     return figure
 

@@ -1,6 +1,7 @@
 """The reward, each term and each metric of an episode as strips that fill in step by step."""
 
-from itertools import cycle
+from collections.abc import Mapping
+from itertools import cycle, islice
 from typing import Any, cast
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
+from numpy.typing import ArrayLike
 
 from rewardlang.runtime.batch import Array
 from rewardlang.syntax.source import printable
@@ -18,6 +20,13 @@ _DPI, _WIDTH, _MARGIN, _HEADER, _LABEL, _TICKS = 72, 400, 18, 58, 26, 46
 _LEAST_STRIP, _MOST_STRIP = 54, 150
 _INK, _MUTED, _RULE = "#20242e", "#787e8c", "#dcdcde"
 _TERM_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#aa4499", "#b8860b")
+MOST_DRAWN = 16
+
+
+def largest(terms: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    """As many as a picture has room for, in their own order."""
+    kept = sorted(terms, key=lambda name: -np.nansum(np.abs(terms[name])))[:MOST_DRAWN]
+    return {name: np.asarray(values) for name, values in terms.items() if name in kept}
 
 
 class Charts:
@@ -25,8 +34,12 @@ class Charts:
 
     def __init__(self, paid: Payments, title: str, note: str, ending: str, height: int) -> None:
         strips = [("reward", paid.reward, _INK)]
-        strips += zip(paid.terms, paid.terms.values(), cycle(_TERM_COLOURS))
-        strips += [(f"{name} (metric)", values, _MUTED) for name, values in paid.metrics.items()]
+        terms = largest(paid.terms)
+        strips += zip(terms, terms.values(), cycle(_TERM_COLOURS))
+        metrics = islice(paid.metrics.items(), MOST_DRAWN)
+        strips += [(f"{name} (metric)", values, _MUTED) for name, values in metrics]
+        if len(terms) < len(paid.terms):
+            note = f"largest {len(terms)} of {len(paid.terms):,} terms"
         pitch = int(np.clip((height - _HEADER - 12) // len(strips), _LEAST_STRIP, _MOST_STRIP))
         self._height = max(height, _HEADER + pitch * len(strips) + 12)
         self._figure = Figure((_WIDTH / _DPI, (self._height + 0.5) / _DPI), _DPI)

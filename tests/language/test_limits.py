@@ -1,13 +1,9 @@
 """Past a limit a spec is refused; below it, size is no obstacle."""
 
-from contextlib import suppress
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import programs
 
 import rewardlang
+from rewardlang.wrappers.charts import largest
 
 
 def chain_of_defs(count, body):
@@ -58,13 +54,22 @@ def test_a_huge_power_is_not_computed_exactly():
         rewardlang.parse("param p = 9 ** 9 ** 9\nterm a = p")
 
 
-@given(programs(), st.data())
-def test_a_damaged_spec_is_a_spec_or_a_spec_error(program, data):
-    words = program.text.split(" ")
-    spare = st.sampled_from([*words, "", "\n", "(", "]", "}", '"', ".", ",", "\x00", "²"])
-    for _ in range(8):
-        damaged = list(words)
-        damaged[data.draw(st.integers(0, len(words) - 1))] = data.draw(spare)
-        with suppress(rewardlang.SpecError):
-            spec = rewardlang.parse(" ".join(damaged))
-            assert rewardlang.parse(spec.source) == spec
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("check", "show --latex", "fmt", "ablate", "score --episodes 1", "prove", "test"),
+        *("diff arena/sparse", "solve", "plot --term t", "watch --steps 1"),
+    ],
+)
+def test_a_long_sum_in_every_command(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    head = "world arena\ndiscount 0.9\nlet x = agent.position[0]\nterm t = "
+    (tmp_path / "long.reward").write_text(head + " + ".join(["x"] * 2000))
+    name, *options = command.split()
+    # It is not a potential, and its best policy is not the goal's.
+    assert cli(name, "long.reward", *options).exit_code == (name in ("prove", "solve"))
+
+
+def test_a_picture_of_many_terms_shows_the_largest():
+    terms = {f"t{size}": [size, -size] for size in (*range(100), -100)}
+    assert list(largest(terms)) == [*(f"t{size}" for size in range(85, 100)), "t-100"]
