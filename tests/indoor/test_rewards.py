@@ -58,3 +58,10 @@ def test_here_and_the_way_to_the_goal_agree_with_the_rooms():
                 inputs[f"here.{name}"] == inputs[f"rooms.{name}"][rows, inputs["me.room"]]
             ).all()
         assert (inputs["me.moves_to_goal"] == inputs["rooms.moves"][rows, inputs["me.goal"]]).all()
+
+
+def test_each_learners_housemates_are_the_others_in_its_own_home():
+    world = simulate(2, learners="all")
+    inputs = world.inputs()
+    others = [[2, 4], [3, 5], [0, 4], [1, 5], [0, 2], [1, 3]]
+    assert (inputs["housemates.position"] == inputs["me.position"][others]).all()
