@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import os
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -14,13 +13,11 @@ from typing import Any
 import llvmlite  # type: ignore[import-untyped]
 import numba
 import numpy as np
-import platformdirs
 from numba.core.registry import cpu_target
 
 from rewardlang.backends import numba_kernels
-from rewardlang.files import replacing
+from rewardlang.files import cache_folder, replacing
 
-CACHE_VARIABLE = "REWARDLANG_CACHE_DIR"
 # A kernel allocates nothing, so it goes without reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -53,10 +50,8 @@ def compiled(arguments: Mapping[str, Any], body: Sequence[str]) -> Callable[...,
 
 
 def _written(digest: str, text: str) -> Path:
-    root = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("rewardlang"))
-    path = root.expanduser().absolute() / "numba" / digest / "kernel.py"
+    path = cache_folder("numba") / digest / "kernel.py"
     if not path.exists():
-        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
         # Where files cannot be replaced while open, the other writer's copy is as good.
         with suppress(PermissionError), replacing(path) as temporary:

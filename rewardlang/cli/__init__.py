@@ -1,5 +1,6 @@
 """The command line. Exit 0: fine. 1: the spec is wrong or a check failed. 2: bad usage."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -102,4 +103,7 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # Loading only the command that was asked for starts it sooner.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
-    application(asked or COMMANDS)(prog_name="rewardlang")
+    app = application(asked or COMMANDS)
+    # What has been imported stays until the end, so the collector need not walk it, even at exit.
+    gc.freeze()
+    app(prog_name="rewardlang")

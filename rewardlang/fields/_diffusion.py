@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebfit, chebpts1
 
 from rewardlang.fields._arguments import Floats, Mask
 from rewardlang.fields._steps import open_steps, step_graph
@@ -77,8 +76,8 @@ def _by_factorising(laplacian: Any, start: Floats, time: float, rooms: Any) -> F
         solved = factors.solve(heat)
         return np.asarray(4 * (solved - level(solved)) - 2 * heat)
 
-    x = chebpts1(degree + 1)
-    weights = chebfit(x, np.exp(c - 2 * c / (x + 1)), degree)
+    x = np.polynomial.chebyshev.chebpts1(degree + 1)
+    weights = np.polynomial.chebyshev.chebfit(x, np.exp(c - 2 * c / (x + 1)), degree)
     return level(start) + _chebyshev(weights, doubled, start - level(start))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from rewardlang.syntax.diagnostics import error, nearest_or_all
 from rewardlang.syntax.source import Span
 
-Policy = Callable[[Mapping[str, Any], np.random.Generator], Any]
+Policy = Callable[[Mapping[str, Any], "np.random.Generator"], Any]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,7 @@ import lark
 from lark.lark import PostLex
 
 from rewardlang import limits
+from rewardlang.files import cache_folder
 from rewardlang.syntax import tree
 from rewardlang.syntax.builder import build
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError
@@ -47,7 +49,13 @@ class _Lines(PostLex):
 @cache
 def grammar(strict: bool = False) -> lark.Lark:
     text = files("rewardlang.grammars").joinpath("reward.lark").read_text(encoding="utf-8")
-    return lark.Lark(text, parser="lalr", postlex=_Lines(), propagate_positions=True, strict=strict)
+    tables: str | bool = False
+    if not strict:
+        # Building the tables is a third of a command's start. lark's own choice of file is shared.
+        with suppress(OSError, RuntimeError):  # The folder may be read-only, or there is no home.
+            tables = str(cache_folder("parser") / "tables")
+    options = {"postlex": _Lines(), "propagate_positions": True, "strict": strict, "cache": tables}
+    return lark.Lark(text, parser="lalr", **options)
 
 
 def is_too_long(text: str) -> bool:

@@ -74,3 +74,12 @@ def test_the_time_limit(cli, write):
     path = write("term a = step")
     assert "warning[incomplete]" in cli("check", path, "--time-limit", "1e-12").stdout
     assert cli("check", path, "--time-limit", "0").exit_code == 2
+
+
+def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, monkeypatch):
+    (tmp_path / "parser").mkdir()
+    (tmp_path / "parser/tables").write_bytes(b"\x80damaged")
+    expected = grammar(strict=True).parse("term a = (1 +\n 2)")
+    for folder in (tmp_path, tmp_path, tmp_path / "parser/tables"):
+        monkeypatch.setenv("REWARDLANG_CACHE_DIR", str(folder))
+        assert grammar.__wrapped__().parse("term a = (1 +\n 2)") == expected
