@@ -1,5 +1,6 @@
 """The TOML file that describes a study."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,17 @@ from rewardlang.syntax.diagnostics import nearest_or_all
 ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_SLIPS = {
+    "\xa0": "there is a no-break space here; type a plain one",
+    "[“”‘’]": 'these are curly quotes; type straight ones, `"`',
+    "[−–]": "this is a typographic dash; type a plain minus sign, `-`",
+    r"= *-?\d+,\d": "write decimals with a point, and thousands as in `400_000`",
+    r"[=\[,] *-?(\.\d|\d+\.(?!\d))": "TOML needs a digit on each side of a point, as in `0.5`",
+    r"\b(True|False)\b": "TOML writes `true` and `false`",
+    r'"[^"]*\\': "write a path with `/`, or in single quotes",
+    r"^[\w.]*[^\0-\x7f]\w* *=": "TOML needs quotes round a name with accents or Greek letters",
+    r"= *\[?(?!true|false)[^\W\d]": "put text in quotes",
+}
 
 
 class _Section(BaseModel):
@@ -105,14 +117,24 @@ def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
 def _tables(path: Path, chain: list[Path]) -> dict[str, Any]:
     if path.resolve() in chain or len(chain) > 20:
         raise ValueError(f"{path}: `extends` goes round in a circle")
+    text = read_source(path, str(path)).text
     try:
-        data = tomllib.loads(read_source(path, str(path)).text)
+        data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
-        raise ValueError(f"{path} is not valid TOML: {failure}") from None
+        raise ValueError(f"{path} is not valid TOML: {failure}{_cause(text, failure)}") from None
     if "extends" not in data:
         return data
     base = locate(str(data.pop("extends")), path.parent, ".toml")
     return _merged(_tables(base, [*chain, path.resolve()]), data)
+
+
+def _cause(text: str, failure: Exception) -> str:
+    """The line that tomllib gives only the number of, and what is probably wrong with it."""
+    if not (place := re.search(r"at line (\d+)", str(failure))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    hints = (f"\n  hint: {hint}" for slip, hint in _SLIPS.items() if re.search(slip, line))
+    return f"\n  {line[:200]}{next(hints, '')}"
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -96,3 +96,22 @@ def test_a_folder_of_other_things_is_left_alone(study_file, tmp_path):
     with pytest.raises(ValueError, match="not a result folder"):
         rewardlang.study(study_file(), tmp_path)
     assert (tmp_path / "episodes.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("params.gain = 0,5", "with a point"),
+        ("params.gain = [.5, 1]", "a digit on each side"),
+        ("params.gain = −1", "minus sign"),
+        ("params.γ = 1", "quotes round a name"),
+        ("title = “Mine”", "curly quotes"),
+        ('title =\xa0"Mine"', "no-break space"),
+        ("title = Mine", "put text in quotes"),
+        ("ablations = True", "`true`"),
+        ('extends = "C:\\Users\\a.toml"', "with `/`"),
+    ],
+)
+def test_a_slip_in_the_toml_is_named(cli, study_file, line, cause):
+    result = cli("study", study_file(line), "--dry-run")
+    assert (result.exit_code, cause in result.output, line in result.output) == (2, True, True)
