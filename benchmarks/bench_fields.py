@@ -90,7 +90,7 @@ def main():
     if find_spec("neurospatial"):
         beside_neurospatial()
     else:
-        print("To compare with neurospatial: pip install 'rewardlang[bench]'")
+        print("To compare with neurospatial: pip install '.[bench]'")
 
 
 if __name__ == "__main__":
