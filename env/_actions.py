@@ -27,7 +27,7 @@ def checked_actions(actions: ArrayLike, space: Space[Any], *batch: int) -> NDArr
 
 
 def _require(is_valid: NDArray[np.bool_], array: NDArray[np.float64], rule: str) -> None:
-    if not is_valid.all():
+    if np.count_nonzero(is_valid) < is_valid.size:
         place = np.argwhere(~is_valid)[0].tolist()
         value = array[tuple(place)]
         shown = "NaN" if np.isnan(value) else f"{value:g}"

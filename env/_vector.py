@@ -72,7 +72,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         info: Info = {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             ended = terminated | truncated
-            if ended.any():
+            if np.count_nonzero(ended):
                 info = self._endings(ended, breakdown)
                 self._episodes.reset(ended, self._generators, self.progress)
                 paid = ~ended
@@ -98,8 +98,8 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
 
     def _endings(self, ended: Flags, breakdown: Mapping[str, Any]) -> Info:
         observations = self._simulation.observe()
-        final = np.full(self.num_envs, None, object)
-        for row in np.flatnonzero(ended).tolist():
+        final = np.empty(self.num_envs, object)
+        for row in ended.nonzero()[0].tolist():
             final[row] = observation_of(row, observations)
         return {
             "final_obs": final,
@@ -146,15 +146,22 @@ def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 
 def _masked(columns: Mapping[str, Any], mask: Flags) -> Info:
     """Gymnasium's form of info: `_key` says which rows have `key`, and the others hold 0."""
-    return _flagged(_zeroed(columns, mask), mask) if mask.any() else {}
+    return _flagged(_zeroed(columns, mask), mask) if np.count_nonzero(mask) else {}
 
 
 def _zeroed(columns: Mapping[str, Any], mask: Flags) -> Info:
-    # False takes on the dtype of any column.
-    return {
-        key: _zeroed(value, mask) if isinstance(value, dict) else np.where(mask, value, False)
-        for key, value in columns.items()
-    }
+    return _cleared(columns, (~mask).nonzero()[0])
+
+
+def _cleared(columns: Mapping[str, Any], rows: NDArray[np.intp]) -> Info:
+    info: Info = {}
+    for key, value in columns.items():
+        if isinstance(value, dict):
+            info[key] = _cleared(value, rows)
+        else:
+            info[key] = copy = value.copy()
+            copy[rows] = 0
+    return info
 
 
 def _flagged(columns: Mapping[str, Any], mask: Flags) -> Info:

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels import inlined
-from ._state import Rules
+from ._state import Rules, aligned_zeros
 
 _LANES = 16
 _LAP = 2.0**32
 _HUMANS_PER_TILE = 25
 _TAYLOR = tuple(np.float32(log(2) ** n / factorial(n)) for n in range(7))  # Of 2^x.
 
-Point = tuple[int, int]
+Point = tuple[np.uint32, np.uint32]
 
 
 class Targets(NamedTuple):
@@ -56,16 +56,16 @@ class Targets(NamedTuple):
             slot=np.zeros(people, np.uint32),
             first_block=np.zeros(tiles + 1, np.uint32),
             filled=np.zeros(tiles, np.uint32),
-            slot_human=np.zeros(slots, np.int32),
-            slot_x=np.zeros(slots, np.uint32),
-            slot_y=np.zeros(slots, np.uint32),
-            exposure=np.zeros(slots, np.float32),
+            slot_human=aligned_zeros(slots, np.int32),
+            slot_x=aligned_zeros(slots, np.uint32),
+            slot_y=aligned_zeros(slots, np.uint32),
+            exposure=aligned_zeros(slots, np.float32),
         )
 
 
 @inlined
 def to_point(x: float, y: float, grid: float) -> Point:
-    return int(x * (_LAP / grid)), int(y * (_LAP / grid))
+    return np.uint32(int(x * (_LAP / grid))), np.uint32(int(y * (_LAP / grid)))
 
 
 @inlined
@@ -124,16 +124,18 @@ def expose(
     """
     side = targets.tiles_per_side
     if side == 1:
-        _expose_tile(targets, 0, rules, source, old, new, was, now)
+        _expose_blocks(targets, 0, targets.first_block[1], rules, source, old, new, was, now)
         return
     # Nobody moves as much as 2 along an axis, so this reach from `new` covers `old` too.
     reach = int((rules.cutoff + 2) * (_LAP / rules.grid))
-    left, columns = _span(new[0], reach, side)
-    row, rows = _span(new[1], reach, side)
+    left, columns = _span(int(new[0]), reach, side)
+    row, rows = _span(int(new[1]), reach, side)
     for _ in range(rows):
         column = left
         for _ in range(columns):
-            _expose_tile(targets, row * side + column, rules, source, old, new, was, now)
+            tile = np.uint64(row * side + column)
+            first, stop = targets.first_block[tile], targets.first_block[tile + np.uint64(1)]
+            _expose_blocks(targets, first, stop, rules, source, old, new, was, now)
             column = column + 1 if column + 1 < side else 0
         row = row + 1 if row + 1 < side else 0
 
@@ -147,9 +149,10 @@ def _span(centre: int, reach: int, side: int) -> tuple[int, int]:
 
 
 @inlined
-def _expose_tile(
+def _expose_blocks(
     targets: Targets,
-    tile: int,
+    first: int,
+    stop: int,
     rules: Rules,
     source: np.uint32,
     old: Point,
@@ -162,13 +165,13 @@ def _expose_tile(
     # The slack keeps someone exactly at the cut-off inside it despite the rounding.
     limit = np.float32(min(rules.cutoff / unit * (1 + 3e-7) + 2, _LAP))
     old_limit, new_limit = limit if was else np.float32(-1), limit if now else np.float32(-1)
-    for block in range(targets.first_block[tile], targets.first_block[tile + 1]):
+    for block in range(first, stop):
         for lane in range(_LANES):
             slot = np.uint64(block * _LANES + lane)
             earlier = targets.slot_human[slot] < np.int32(source)
             x, y = targets.slot_x[slot], targets.slot_y[slot]
-            dx = _gap(x, old[0]) if earlier else _gap(x, new[0])
-            dy = _gap(y, old[1]) if earlier else _gap(y, new[1])
+            dx = _gap(x, old[0] if earlier else new[0])
+            dy = _gap(y, old[1] if earlier else new[1])
             distance = np.sqrt(dx * dx + dy * dy)
             weight = _half_to_the(rate * distance)
             within = distance <= (old_limit if earlier else new_limit)
@@ -176,8 +179,8 @@ def _expose_tile(
 
 
 @inlined
-def _gap(target: np.uint32, source: int) -> np.float32:
-    return np.float32(np.int32(target - np.uint32(source)))
+def _gap(target: np.uint32, source: np.uint32) -> np.float32:
+    return np.float32(np.int32(target - source))
 
 
 @inlined

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels import integer, kernel, uniform
-from ._state import DEAD, Agents, Commutes, Humans, Rules
+from ._state import DEAD, Commutes, Humans, Rules
 from ._torus import offset, settle, wrap
+
+Numbers = NDArray[np.float64]
 
 _BITS_PER_AXIS = 12
 _LEVELS = 2**_BITS_PER_AXIS
@@ -25,13 +27,16 @@ _NUDGES = 0.04 * np.clip(_QUANTILES, -1, 1)
 
 
 @kernel
-def move_agents(actions: NDArray[np.float64], rules: Rules, agents: Agents) -> None:
+def move_agents(
+    actions: Numbers, grid: float, taken: Numbers, position: Numbers, adherence: Numbers
+) -> None:
+    """numba takes longer to recognise a named tuple than this takes to run, so it is given none."""
     for row in range(len(actions)):
         for axis in range(2):
             move = min(max(actions[row, axis], -1.0), 1.0)
-            agents.action[row, axis] = move
-            agents.position[row, axis] = wrap(agents.position[row, axis] + move, rules.grid)
-        agents.action[row, 2] = agents.adherence[row] = min(max(actions[row, 2], 0.0), 1.0)
+            taken[row, axis] = move
+            position[row, axis] = wrap(position[row, axis] + move, grid)
+        taken[row, 2] = adherence[row] = min(max(actions[row, 2], 0.0), 1.0)
 
 
 @kernel

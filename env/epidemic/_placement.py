@@ -14,14 +14,13 @@ _COMMUTER_SHARE = 0.8
 _DISTRICT_RADIUS = 15.0
 _SHORTEST_FIRST_STAY, _LONGEST_FIRST_STAY = 15, 25
 
+Counts = NDArray[np.int64]
 Rows = NDArray[np.intp]
 Streams = NDArray[np.uint64]
 
 
-@kernel
-def begin(
-    rows: Rows, rules: Rules, agents: Agents, humans: Humans, counts: NDArray[np.int64]
-) -> None:
+@inlined
+def _begin(rows: Rows, rules: Rules, agents: Agents, humans: Humans, counts: Counts) -> None:
     """Put the agent in the middle, and infect the humans with the first indices."""
     n_humans = humans.state.shape[1]
     for row in rows:
@@ -40,9 +39,16 @@ def begin(
 
 @kernel
 def scatter(
-    rows: Rows, rules: Rules, streams: Streams, humans: Humans, velocity: NDArray[np.float64]
+    rows: Rows,
+    rules: Rules,
+    streams: Streams,
+    agents: Agents,
+    humans: Humans,
+    counts: Counts,
+    velocity: NDArray[np.float64],
 ) -> None:
-    """Place everyone uniformly, each with a random velocity."""
+    """Begin with everyone placed uniformly, each with a random velocity."""
+    _begin(rows, rules, agents, humans, counts)
     for row in rows:
         while not _try_to_scatter(row, rules, streams, humans):
             pass
@@ -74,7 +80,10 @@ def _try_to_scatter(row: int, rules: Rules, streams: Streams, humans: Humans) ->
 
 
 @kernel
-def form_circle(rows: Rows, rules: Rules, streams: Streams, humans: Humans) -> None:
+def form_circle(
+    rows: Rows, rules: Rules, streams: Streams, agents: Agents, humans: Humans, counts: Counts
+) -> None:
+    _begin(rows, rules, agents, humans, counts)
     n_humans = humans.state.shape[1]
     for row in rows:
         rotation = uniform(streams, row)

@@ -6,12 +6,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels import fill_with_random_bits
+from .._kernels import fill_with_random_bits, kernel
 from .._simulation import Columns, Flags
 from . import _contagion, _movement, _observation, _placement
 from ._exposure import Targets
 from ._settings import Settings
-from ._state import INFECTED, Agents, Commutes, Humans, Rules
+from ._state import INFECTED, Agents, Commutes, Humans, Rules, aligned_zeros
 
 _COUNT_NAMES = ("healthy_count", "infected_count", "recovered_count", "dead_count")
 _SETTINGS_A_SPEC_SEES = (
@@ -22,6 +22,24 @@ _SETTINGS_A_SPEC_SEES = (
     "max_distance_for_beta_calculation",
     "visibility_radius",
 )
+
+
+@kernel
+def _count_step(
+    agent_states: NDArray[np.int8],
+    counts: NDArray[np.int64],
+    steps: NDArray[np.int64],
+    limit: int,
+    swapped: bool,
+    terminated: Flags,
+    truncated: Flags,
+) -> None:
+    for row in range(len(steps)):
+        steps[row] += 1
+        infected, out_of_time = agent_states[row] == INFECTED, steps[row] >= limit
+        extinct = (counts[INFECTED, row] == 0) & (not infected)
+        terminated[row] = out_of_time if swapped else infected
+        truncated[row] = (infected if swapped else out_of_time) | extinct
 
 
 class Epidemics:
@@ -46,11 +64,11 @@ class Epidemics:
         self._streams = np.zeros(size, np.uint64)
         self._steps = np.zeros(size, np.int64)
         self._counts = np.zeros((len(_COUNT_NAMES), size), np.int64)
-        self._velocity = np.zeros((2, size, n_humans))
+        self._velocity = aligned_zeros((2, size, n_humans))
         self._commutes = Commutes.empty(size, n_humans)
         # Working space, so that a step allocates only what it returns.
         self._spare_humans = Humans.empty(size, n_humans)
-        self._bits = np.zeros((size, n_humans), np.uint64)
+        self._bits = aligned_zeros((size, n_humans), np.uint64)
         self._targets = Targets.empty(n_humans, self._rules)
         self._sources = np.zeros(n_humans, np.uint32)
         self._squared_distances = np.zeros(n_humans)
@@ -59,11 +77,11 @@ class Epidemics:
         rules, streams, humans = self._rules, self._streams, self.humans
         streams[rows] = keys
         self._steps[rows] = 0
-        _placement.begin(rows, rules, self.agents, humans, self._counts)
+        scene = rows, rules, streams, self.agents, humans, self._counts
         if self.settings.movement_type == "circular_formation":
-            _placement.form_circle(rows, rules, streams, humans)
+            _placement.form_circle(*scene)
         else:
-            _placement.scatter(rows, rules, streams, humans, self._velocity)
+            _placement.scatter(*scene, self._velocity)
         if self.settings.movement_type == "workplace_home_cycle":
             _placement.assign_commutes(rows, rules, streams, humans, self._commutes)
 
@@ -71,20 +89,16 @@ class Epidemics:
         rules, streams, bits, agents = self._rules, self._streams, self._bits, self.agents
         before, after = self.humans, self._spare_humans
         fill_with_random_bits(streams, bits)
-        _movement.move_agents(actions, rules, agents)
+        _movement.move_agents(actions, rules.grid, agents.action, agents.position, agents.adherence)
         self._move_humans(before, after)
         _contagion.change_states(
             rules, streams, bits, agents, before, after, self._targets, self._sources, self._counts
         )
         self.humans, self._spare_humans = after, before
-        self._steps += 1
-
-        infected = agents.state == INFECTED
-        out_of_time = self._steps >= self.settings.simulation_time
-        extinct = (self._counts[INFECTED] == 0) & ~infected
-        if self.settings.swap_end_flags:
-            return out_of_time, infected | extinct
-        return infected, out_of_time | extinct
+        flags = np.empty(self.size, np.bool_), np.empty(self.size, np.bool_)
+        limit, swapped = self.settings.simulation_time, self.settings.swap_end_flags
+        _count_step(agents.state, self._counts, self._steps, limit, swapped, *flags)
+        return flags
 
     def _move_humans(self, before: Humans, after: Humans) -> None:
         movement = self.settings.movement_type

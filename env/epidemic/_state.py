@@ -1,14 +1,24 @@
 """The arrays and numbers that the kernels work on: B environments of N humans."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ._settings import Settings
 
 # In the order that inputs.reward declares them.
 SUSCEPTIBLE, INFECTED, RECOVERED, DEAD = range(4)
+
+_CACHE_LINE = 64
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """numpy's own start anywhere in a cache line, and then each SIMD access straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE
+    return room[start : start + size].view(dtype).reshape(shape)
 
 
 class Rules(NamedTuple):
@@ -75,7 +85,7 @@ class Humans(NamedTuple):
 
     @classmethod
     def empty(cls, size: int, n_humans: int) -> Self:
-        return cls(np.zeros((2, size, n_humans)), np.zeros((size, n_humans), np.int8))
+        return cls(aligned_zeros((2, size, n_humans)), np.zeros((size, n_humans), np.int8))
 
 
 class Commutes(NamedTuple):

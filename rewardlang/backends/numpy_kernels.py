@@ -16,6 +16,8 @@ def spread(values: Any, *sizes: int) -> Array:
 
 
 def fresh(values: Any, *shape: int) -> Array:
+    if type(values) is np.ndarray and values.shape == shape:
+        return values.copy()
     result = np.empty(shape, np.result_type(values))
     result[...] = values
     return result

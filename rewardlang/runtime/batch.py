@@ -40,7 +40,7 @@ def convert(declared: Input, value: Any, label: str) -> Array:
         # Seen as unsigned, a negative number is a large one: one pass checks both ends.
         is_valid = _greatest(array.view(_UNSIGNED[array.itemsize])) < count
     else:
-        is_valid = np.isin(array, range(count)).all()
+        is_valid = bool(np.isin(array, range(count)).all())
     if not is_valid:
         stray = array[~np.isin(array, range(count))].flat[0]
         raise RewardError(f"{label} holds {stray}, but {kind} takes 0 to {count - 1}")
@@ -92,7 +92,7 @@ class Batch:
 
 def _greatest(array: Array) -> int:
     # argmax starts much sooner than max does, but may copy the array.
-    return array.item(array.argmax()) if 0 < array.size < 4096 else int(array.max(initial=0))
+    return array.item(array.argmax()) if 0 < array.size < 50_000 else int(array.max(initial=0))
 
 
 def _option_positions(array: Array, options: tuple[str, ...], label: str) -> Array:

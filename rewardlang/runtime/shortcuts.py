@@ -4,7 +4,7 @@ A training loop gives arrays of the same kind on every step, and on a small batc
 again would cost more than the reward does.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ class Shortcut(NamedTuple):
     run: Run
 
 
-def signature(values: Sequence[Any]) -> list[Hashable]:
+def signature(values: Sequence[Any]) -> list[object]:
     array = np.ndarray
     return [
         (v.shape, v.dtype, v.strides, v.flags.aligned) if type(v) is array else type(v)

@@ -13,6 +13,7 @@ from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
 from rewardlang.spec import SpecLike
 from rewardlang.wrappers import goals
+from rewardlang.wrappers.batch_reader import BatchReader
 from rewardlang.wrappers.capture import (
     CAPTURED,
     CAPTURED_ROOTS,
@@ -26,7 +27,6 @@ from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
-    read_batch,
     read_one,
     root_of,
     stack_rows,
@@ -35,6 +35,7 @@ from rewardlang.wrappers.reading import (
 from rewardlang.wrappers.recording import Payments
 
 Info = dict[str, Any]
+_HIDDEN = (CAPTURED, METRICS, f"_{CAPTURED}", f"_{METRICS}")
 
 
 class VectorRewardWrapper(LiveBatch, VectorWrapper):
@@ -47,6 +48,8 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(self._base, "autoreset_mode", declared))
         self._ended = np.zeros(self.num_envs, np.bool_)
+        self._is_nested = isinstance(self.single_action_space, spaces.Dict | spaces.Tuple)
+        self._batches = BatchReader()
         self._open_ledger(spec, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -58,8 +61,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         return observations, _tidied(info)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
-        is_nested = isinstance(self.single_action_space, spaces.Dict | spaces.Tuple)
-        taken = deepcopy(actions) if is_nested else np.array(actions)
+        taken = deepcopy(actions) if self._is_nested else np.array(actions)
         observations, own_rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
         read = read_now = self._reader(observations, taken, info)
@@ -118,7 +120,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         return all(self._base.call("has_wrapper_attr", attribute))
 
     def _reader(self, observations: Any, actions: Any, info: Info) -> Read:
-        batched = {"obs": observations, "action": actions, "info": _tidied(info)}
+        batched = {"obs": observations, "action": actions}
 
         def read(declared: Input, rows: Array) -> Array:
             root = root_of(declared)
@@ -131,7 +133,9 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
                     if root != "info":
                         raise
             if root != WORLD:
-                return read_batch(declared, batched[root], rows)
+                return self._batches.read(
+                    declared, _tidied(info) if root == "info" else batched[root], rows
+                )
             if WORLD not in batched:
                 batched[WORLD] = self._base.reward_inputs()
             return np.asarray(world_value(declared, batched[WORLD]))
@@ -167,8 +171,7 @@ def _overlaid(declared: Input, under: Array, over: Array, rows: Array) -> Array:
 
 
 def _tidied(info: Info) -> Info:
-    hidden = (CAPTURED, METRICS, f"_{CAPTURED}", f"_{METRICS}")
-    return {key: value for key, value in info.items() if key not in hidden}
+    return {key: value for key, value in info.items() if key not in _HIDDEN}
 
 
 def _with_payments(info: Info, payments: Payments, rows: Array) -> Info:
@@ -176,7 +179,8 @@ def _with_payments(info: Info, payments: Payments, rows: Array) -> Info:
     info = _tidied(info)
     for key, columns in ((TERMS, payments.terms), (METRICS, payments.metrics)):
         if columns:
-            info[key] = dict(columns)
-            info[key] |= {f"_{name}": rows.copy() for name in columns}
-            info[f"_{key}"] = rows.copy()
+            info[key] = flagged = dict(columns)
+            for name in columns:
+                flagged["_" + name] = rows.copy()
+            info["_" + key] = rows.copy()
     return info

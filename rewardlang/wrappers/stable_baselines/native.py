@@ -66,17 +66,14 @@ class NativeVecEnv(VecEnv):
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        own = [(k, v) for k, v in _entries(final).items() if k not in (TERMS, METRICS)]
         for row in dones.nonzero()[0].tolist():
-            infos[row] = {
-                **{
-                    k: v[row].item()
-                    for k, v in _entries(final).items()
-                    if k not in (TERMS, METRICS)
-                },
-                "terminal_observation": info["final_obs"][row],
-                "TimeLimit.truncated": bool(truncated[row] and not terminated[row]),
-                "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row])},
-            }
+            last = infos[row]
+            for key, column in own:
+                last[key] = column.item(row)
+            last["terminal_observation"] = info["final_obs"][row]
+            last["TimeLimit.truncated"] = truncated.item(row) and not terminated.item(row)
+            last["episode"] = {"r": self._returns.item(row), "l": self._lengths.item(row)}
             self._returns[row] = self._lengths[row] = 0
         self._totals.add(_whole(info, TERMS), _whole(info, METRICS), dones, infos)
         return observations, rewards, dones, infos
@@ -114,5 +111,7 @@ def _entries(info: Mapping[str, Any]) -> dict[str, Any]:
 
 def _whole(info: Mapping[str, Any], key: str) -> dict[str, Array]:
     """Rows that ended have their values in `final_info`, and zeros here."""
+    if key not in info and key not in info.get("final_info", ()):
+        return {}
     running, final = (_entries(part.get(key, {})) for part in (info, info.get("final_info", {})))
     return {name: running.get(name, 0.0) + final.get(name, 0.0) for name in running | final}

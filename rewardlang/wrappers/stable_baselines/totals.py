@@ -40,7 +40,7 @@ class EpisodeTotals:
         for row in ended.nonzero()[0].tolist():
             infos[row][EPISODE_TERMS] = _taken(self._terms, row, 1)
             if self._metrics:
-                infos[row][EPISODE_METRICS] = _taken(self._metrics, row, self._steps[row])
+                infos[row][EPISODE_METRICS] = _taken(self._metrics, row, self._steps.item(row))
             self._steps[row] = 0
         for sums, columns in ((self._terms, terms), (self._metrics, metrics)):
             for name in sums.keys() - columns.keys():  # Left from a spec that was replaced.
@@ -48,7 +48,7 @@ class EpisodeTotals:
 
 
 def _taken(sums: Mapping[str, Array], row: int, divisor: float) -> dict[str, float]:
-    values = {name: float(column[row] / divisor) for name, column in sums.items()}
+    values = {name: column.item(row) / divisor for name, column in sums.items()}
     for column in sums.values():
         column[row] = 0
     return values
