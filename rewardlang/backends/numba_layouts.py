@@ -30,9 +30,9 @@ def column_layout(column: Array, plain: Layout) -> Layout:
     return Layout(column.dtype) if column.dtype in _ENUMS else plain
 
 
-def is_arranged(array: Array, layout: Layout) -> bool:
-    is_plain = array.flags.c_contiguous and array.flags.aligned and not layout.planar
-    return is_plain and array.size > 0 and array.dtype == layout.dtype
+def needs_copy(array: Array, layout: Layout) -> bool:
+    flags = (array.transpose(2, 0, 1) if layout.planar else array).flags
+    return not (flags.c_contiguous and flags.aligned and array.size and array.dtype == layout.dtype)
 
 
 def arranged(array: Array, layout: Layout) -> Array:

@@ -1,19 +1,20 @@
 """The numba backend: the whole graph as one compiled loop over the batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import starmap
 
 import numba
 import numpy as np
 
+from rewardlang.backends.blocks import MOST_COPIED, in_blocks
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numba_cache import compiled
 from rewardlang.backends.numba_layouts import (
     Layout,
     arranged,
     column_layout,
-    is_arranged,
+    needs_copy,
     plain_layout,
 )
 from rewardlang.backends.numba_memory import Interface
@@ -130,10 +131,15 @@ class NumbaProgram:
         for i in self._columns:
             wanted[i] = column_layout(arrays[i], wanted[i])
         (kernel, scratch), layouts = self._family.kernel(tuple(wanted))
+        awkward = [i for i, array in enumerate(arrays) if needs_copy(array, layouts[i])]
+        copied = sum(arrays[i].size for i in awkward)
+        awkward += [i for i, layout in enumerate(layouts) if layout.planar and i not in awkward]
+        if copied > 2 * MOST_COPIED and batch > 1:
+            block = max(1, batch * MOST_COPIED // copied)
+            return partial(in_blocks, lambda n, a: self.prepared(n, rows, a)(a), batch, block)
         leading = [batch, *map(rows.__getitem__, self.tables), *self._fixed]
         shapes = [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
         rooms = [([n or 1 for n in _shape(s.axes, rows)], plain_layout(s).dtype) for s in scratch]
-        awkward = [i for i, array in enumerate(arrays) if not is_arranged(array, layouts[i])]
 
         def run(arrays: Sequence[Array]) -> list[Array]:
             if awkward:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.numpy_kernels import NAMESPACE, Array
 from rewardlang.backends.numpy_source import NumpySource
@@ -65,24 +66,16 @@ class NumpyProgram:
     def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Run:
         sizes = tuple(map(rows.__getitem__, self.tables))
         block = self._blocks.get(sizes) or self._blocks.setdefault(sizes, self._block(rows))
-        return partial(self._in_blocks, batch, block, sizes)
+        narrow = {i for i, a in enumerate(arrays) if a.dtype.kind == "f" and a.dtype != np.float64}
 
-    # A branch not taken may divide by zero; the caller checks the results instead.
-    @np.errstate(all="ignore")
-    def _in_blocks(
-        self, batch: int, block: int, sizes: tuple[int, ...], arrays: Sequence[Array]
-    ) -> list[Array]:
-        if batch <= block:
-            return self._run(batch, *sizes, *arrays)  # type: ignore[no-any-return]
-        results: list[Array] = []
-        for start in range(0, batch, block):
-            stop = min(start + block, batch)
-            parts = [array if len(array) == 1 else array[start:stop] for array in arrays]
-            values = self._run(stop - start, *sizes, *parts)
-            results = results or [np.empty((batch, *v.shape[1:]), v.dtype) for v in values]
-            for result, value in zip(results, values, strict=True):
-                result[start:stop] = value
-        return results
+        # A branch not taken may divide by zero; the caller checks the results instead.
+        @np.errstate(all="ignore")
+        def run(size: int, parts: Sequence[Array]) -> Sequence[Array]:
+            if narrow:
+                parts = [p.astype(np.float64) if i in narrow else p for i, p in enumerate(parts)]
+            return self._run(size, *sizes, *parts)  # type: ignore[no-any-return]
+
+        return partial(run, batch) if batch <= block else partial(in_blocks, run, batch, block)
 
     def _block(self, rows: Mapping[str, int]) -> int:
         widths = (math.prod(axis.size or rows[axis.table] for axis in s) for s in self._shapes)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardlang.backends.blocks import MOST_COPIED
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
 from rewardlang.syntax.diagnostics import listing, nearest
@@ -50,8 +51,6 @@ def convert(declared: Input, value: Any, label: str) -> Array:
 class Batch:
     """The batch size and table lengths of one call, fixed by the first array that shows them."""
 
-    _convert = staticmethod(convert)
-
     def __init__(self, size: int | None = None) -> None:
         self.size = size
         self.rows: dict[str, int] = {}
@@ -72,6 +71,14 @@ class Batch:
             witness = None if declared.rows else self._witnesses[table]
             raise self._wrong_shape(declared, shape, label, witness)
         return array
+
+    @staticmethod
+    def _convert(declared: Input, value: Any, label: str) -> Array:
+        """A backend widens a large array of floats itself, a block at a time."""
+        is_floats = type(value) is np.ndarray and value.dtype.kind == "f"
+        if is_floats and value.size > MOST_COPIED and declared.type.kind == "number":
+            return value  # type: ignore[no-any-return]
+        return convert(declared, value, label)
 
     def fix_rows(self, table: str, count: int, label: str) -> int:
         self._witnesses.setdefault(table, label)

@@ -20,7 +20,7 @@ class BatchReader:
             return read_batch(declared, value, rows)
         last, shape, key = self._known.get(declared.name, (None, (), ()))
         if last is declared and value.shape == shape:
-            return value[key].astype(np.float64)
+            return np.array(value[key], np.float64)
         array = read_batch(declared, value, rows)
         assert declared.source is not None
         steps = declared.source.steps

@@ -1,5 +1,6 @@
 """A call like an earlier one skips some checks. It must still see all that differs."""
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -82,3 +83,26 @@ def test_a_state_still_fixes_the_batch_size():
         reward.step(reward.start(three), two)
     with pytest.raises(RewardError, match=r"`step` has shape \(1,\)"):
         reward.step(reward.start(two), two | {"step": np.ones(1)})
+
+
+def test_a_large_batch_of_float32_is_computed_in_float64(reward):
+    size = 200_001
+    load = np.random.default_rng(0).random((size, 2), np.float32)
+    x = np.ones(size, np.float32)
+    inputs = {"x": x, "on": True, "feet.gait": np.ones((size, 2), np.uint8), "feet.load": load}
+    for _ in range(2):
+        assert np.array_equal(reward(inputs, inputs), load.sum(1, np.float64) + 1)
+    x[-1] = 0
+    with pytest.raises(RewardError, match=f"-inf in row {size - 1}"):
+        reward(inputs, inputs)
+
+
+def test_a_wrapper_reads_each_step_afresh():
+    text = 'world "Pendulum-v1"\ninput v: vector[2] from obs[0:3:2]\nterm t = v[1] - prev(v[0])'
+    envs = gymnasium.make_vec("Pendulum-v1", 3, "sync", vector_kwargs={"copy": False})
+    envs = rewardlang.VectorRewardWrapper(envs, rewardlang.parse(text))
+    before = envs.reset(seed=0)[0].astype(float)
+    for _ in range(3):
+        after, paid, *_ = envs.step(np.ones((3, 1), np.float32))
+        assert np.array_equal(paid, after[:, 2] - before[:, 0])
+        before = after.astype(float)
