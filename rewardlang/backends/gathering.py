@@ -39,7 +39,7 @@ def with_gathers(
 
         halves = []
         for axis, coordinate in enumerate(node.args):
-            offset = apply("sub", coordinate, number(f"origin {axis}", grid.origin[axis]))
+            offset = apply("sub", coordinate, number(f"origin {axis}", floor.start[axis]))
             half = apply("mul", apply("div", offset, number("cell", grid.cell_size)), _TWO)
             last = number(f"last {axis}", floor.shape[axis] - 1)
             halves.append(apply("floor", apply("min", apply("max", half, ZERO), last)))

@@ -13,6 +13,9 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Cells = NDArray[np.int64]
 
+# In cells. 0.3 / 0.1 is a little under 3, yet a position on an edge belongs to the later cell.
+EDGE_SLACK = 1e-9
+
 
 def positive(name: str, value: object) -> float:
     with suppress(OverflowError):

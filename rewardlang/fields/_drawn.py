@@ -41,6 +41,8 @@ class _Row(NamedTuple):
 def read(text: str) -> tuple[Mask, dict[str, Mask]]:
     """The floor, and the regions by letter."""
     rows = _rows(text.removeprefix("\ufeff"))
+    if len(rows) == 1 and rows[0].cells.endswith((".map", ".txt")):
+        raise rows[0].fault("this is the name of a file, where a map's own text is needed")
     _check_characters(rows)
     _check_outline(rows)
     joined = "".join(row.cells for row in rows)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from rewardlang import limits
 from rewardlang.fields import _drawn
 from rewardlang.fields._arguments import (
+    EDGE_SLACK,
     Cells,
     Floats,
     Mask,
@@ -141,7 +142,7 @@ class Grid:
         """The cell under each position, shape (..., dimensions). Off the map is an error."""
         points = as_points("position", position, len(self.shape))
         with np.errstate(over="ignore"):
-            cells = np.floor((points - self.origin) / self.cell_size)
+            cells = np.floor((points - self.origin) / self.cell_size + EDGE_SLACK)
         outside = ((cells < 0) | (cells >= self.shape)).any(axis=-1)
         if outside.any():
             end = np.multiply(self.shape, self.cell_size) + self.origin

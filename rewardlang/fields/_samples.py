@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardlang.fields._arguments import Floats, Mask, as_floats, check_shape
+from rewardlang.fields._arguments import EDGE_SLACK, Floats, Mask, as_floats, check_shape
 
 
 def visited(positions: ArrayLike, bin_size: float, min_samples: float) -> tuple[Mask, Floats]:
@@ -23,7 +23,7 @@ def visited(positions: ArrayLike, bin_size: float, min_samples: float) -> tuple[
         raise ValueError("positions must be finite, or NaN where a sample is missing")
     origin = points.min(axis=0)
     with np.errstate(over="ignore"):
-        bins = np.floor((points - origin) / bin_size)
+        bins = np.floor((points - origin) / bin_size + EDGE_SLACK)
     extent = (bins.max(axis=0) + 1).tolist()
     check_shape(tuple(extent))
     shape = tuple(map(int, extent))

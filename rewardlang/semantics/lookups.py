@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlang.fields import Grid, goal_reward_field, region_reward_field
+from rewardlang.fields._arguments import EDGE_SLACK
 
 Floats = NDArray[np.float64]
 _Built = TypeVar("_Built")
@@ -48,6 +49,7 @@ class Floor:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.shape = (2 * grid.shape[0], 2 * grid.shape[1])
+        self.start = tuple(low - EDGE_SLACK * grid.cell_size for low in grid.origin)
 
     @cached_property
     def nearest(self) -> Floats:
@@ -62,7 +64,7 @@ class Floor:
 
     def index(self, axis: int, coordinate: float) -> int:
         """The half cell along one axis, for a coordinate that is not NaN."""
-        halves = (coordinate - self.grid.origin[axis]) / self.grid.cell_size * 2
+        halves = (coordinate - self.start[axis]) / self.grid.cell_size * 2
         return int(min(max(halves, 0), self.shape[axis] - 1))
 
 

@@ -115,3 +115,15 @@ def test_polygons_agree_with_matplotlib():
 def test_mistakes(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_position_on_an_edge_is_in_the_later_cell():
+    tenths = np.arange(30) / 10
+    grid = Grid.from_positions(tenths, 0.1)
+    assert grid.floor.tolist() == [True] * 30
+    assert grid.cell(tenths).ravel().tolist() == list(range(30))
+
+
+def test_a_file_name_is_not_a_map():
+    with pytest.raises(ValueError, match="name of a file"):
+        Grid.from_ascii("my.map")
