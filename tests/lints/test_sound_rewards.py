@@ -18,6 +18,7 @@ CARS = "input cars: table { position: vector[2], speed: number in [0, 9] }"
     "text",
     [
         f"{D}; term a = 1 / d if d > 0.5 else 2",
+        f"{G}; {D}; term a = d == 0; term b = prev(d) - 0.99 * (0 if terminated else d)",
         f"{X}; term a = 1 / x if x != 0 else 0",
         f"{X}; term a = 0 if x <= 0 or x >= 1 else log(x * (1 - x))",
         f"{X}; term a = 1 / (x * x - 2 * x + 2)",

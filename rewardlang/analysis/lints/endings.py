@@ -117,7 +117,15 @@ def _stays(subject: Subject) -> _Stays | None:
         if values.dtype == np.bool_:
             is_quiet &= ~values.any(axis=tuple(range(1, values.ndim)))
     parts = going_on.values[-1], late, ending, is_quiet
-    return _Stays(*(part[..., usable] for part in parts)) if usable.any() else None
+    stays = _Stays(*(part[..., usable] for part in parts))
+    return stays if _ending_matters(stays, subject.model.discount or 0.0) else None
+
+
+def _ending_matters(stays: _Stays, discount: float) -> bool:
+    """Shaping that is written out reads `terminated` too, but favours neither choice."""
+    change = stays.ending - stays.going_on
+    is_shaping = np.isclose(stays.going_on[1:], (1 - discount) * stays.ending[1:]).all(axis=1)
+    return not np.allclose(change[0], change[1:][is_shaping].sum(axis=0), rtol=1e-9, atol=1e-12)
 
 
 def _updates(subject: Subject) -> list[Node]:
