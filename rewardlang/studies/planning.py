@@ -2,9 +2,10 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from rewardlang.studies.learners import is_batched, make_envs, make_model, setti
 from rewardlang.studies.measures import plan_evaluation
 from rewardlang.studies.results import Job, Results, Training, Variant
 from rewardlang.studies.study_file import Study
-from rewardlang.syntax.diagnostics import nearest_or_all
+from rewardlang.syntax.diagnostics import SpecError, listing, nearest_or_all
 from rewardlang.wrappers.venues import Venue, find_venue, shared_venue
 
 DEFAULT_DISCOUNT = 0.99
@@ -40,6 +41,18 @@ def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) ->
     chosen = find_venue(study.world) if study.world else None
     specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
     return _Planner(study, specs, shared_venue(specs, chosen)).plan(folder)
+
+
+def _with_params(label: str, spec: Spec, values: Mapping[str, Any], folder: Path) -> Spec:
+    beside = {name: folder / str(values[name]) for name in values.keys() & spec.maps.keys()}
+    files = {name: path for name, path in beside.items() if os.path.isfile(path)}
+    try:
+        return spec.with_params({**values, **files})
+    except SpecError as failure:
+        found = failure.diagnostics[0]
+        if misplaced := values.keys() & Study.model_fields.keys() - spec.params.keys():
+            found = replace(found, hint=f"move {listing(misplaced)} above the first `[table]`")
+        raise SpecError(replace(found, message=f"`[params]` on {label}: {found.message}")) from None
 
 
 class _Planner:
@@ -63,7 +76,7 @@ class _Planner:
         )
         if count > limits.RUNS:
             raise ValueError(f"this study has {count:,} runs; the limit is {limits.RUNS:,}")
-        rewards = list(self._rewards(ablated))
+        rewards = list(self._rewards(ablated, folder))
         normalize = self._normalize([spec for _, spec, _ in rewards])
         learners = {
             name: settings_for(name, study.learners.get(name, {}), self._venue)
@@ -116,7 +129,7 @@ class _Planner:
         }
 
     def _rewards(
-        self, ablated: Mapping[str, Mapping[str, Spec]]
+        self, ablated: Mapping[str, Mapping[str, Spec]], folder: Path
     ) -> Iterator[tuple[dict[str, str], Spec, list[str]]]:
         for label, base in self._specs.items():
             # A list is one value of a vector param; a list of lists sweeps it.
@@ -130,7 +143,7 @@ class _Planner:
             for swept, values in crossed("params", params):
                 # Ablations come last, so that a sweep does not undo what one sets.
                 changed = (
-                    self._ablations_of(base.with_params(values), ablated[label])
+                    self._ablations_of(_with_params(label, base, values, folder), ablated[label])
                     if values
                     else ablated[label]
                 )

@@ -115,3 +115,16 @@ def test_a_folder_of_other_things_is_left_alone(study_file, tmp_path):
 def test_a_slip_in_the_toml_is_named(cli, study_file, line, cause):
     result = cli("study", study_file(line), "--dry-run")
     assert (result.exit_code, cause in result.output, line in result.output) == (2, True, True)
+
+
+@pytest.mark.parametrize("table", ["env", "params"])
+def test_maps_are_found_beside_the_study(study_file, tmp_path, table):
+    (tmp_path / "short.map").write_text("S.G")
+    path = study_file(f'{table}.maze = "short.map"', study='rewards = ["arena/linear"]\n')
+    assert {job.env["maze"] for job in plan_study(path, None).jobs.values()} == {"S.G\n"}
+
+
+def test_a_key_under_the_wrong_table(cli, study_file):
+    assert (
+        "move `title` above" in cli("study", study_file("[params]\ntitle = 2"), "--dry-run").output
+    )
