@@ -158,6 +158,10 @@ class Spec:
 
 
 SpecLike = Spec | str | os.PathLike[str]
+_NOT_SPECS = {
+    ".map": 'a map; a spec reads one with `map NAME = "FILE"`',
+    ".toml": "a study; run it with `rewardlang study`",
+}
 
 
 def parse(text: str) -> Spec:
@@ -173,7 +177,10 @@ def load(spec: SpecLike) -> Spec:
         return spec
     if isinstance(spec, str) and "\n" in spec:
         raise ValueError("this is the text of a spec, not a path: use `rewardlang.parse`")
-    return Spec(check(read_source(locate(spec), os.fspath(spec))))
+    path = locate(spec)
+    if kind := _NOT_SPECS.get(path.suffix.lower()):
+        raise ValueError(f"{os.fspath(spec)} is not a spec, but {kind}")
+    return Spec(check(read_source(path, os.fspath(spec))))
 
 
 def _restore(text: str, name: str) -> Spec:

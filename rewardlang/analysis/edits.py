@@ -1,6 +1,7 @@
 """Changes to a spec, made to its text so that the result reads like the original."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.settings import WEIGHT, check_setting, literal
 from rewardlang.semantics.unrolling import Numbers
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import error, nearest_or_all
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error, nearest_or_all
 from rewardlang.syntax.parser import parse_file
 from rewardlang.syntax.source import Source, Span, replace_spans
 
@@ -65,7 +66,23 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
 
 def rechecked(checked: Checked, replacements: list[tuple[Span, str]]) -> Checked:
     name = checked.name.removesuffix(" (edited)") + " (edited)"
-    return check(Source(replace_spans(checked.text, replacements), name))
+    try:
+        return check(Source(replace_spans(checked.text, replacements), name))
+    except SpecError as failure:
+        raise SpecError(*(placed_in(checked, found) for found in failure.diagnostics)) from None
+
+
+def placed_in(original: Checked, found: Diagnostic) -> Diagnostic:
+    """Writing out maps and imports moves lines, so one that was not edited is looked up."""
+    if (span := found.span) is None:
+        return found
+    line = re.compile(f"^{re.escape(span.line_text)}$", re.MULTILINE)
+    sources = {statement.span.source for statement in original.statements}
+    places = [(source, at.start()) for source in sources for at in line.finditer(source.text)]
+    if len(places) != 1:
+        return found
+    source, start = places[0][0], places[0][1] + span.column - 1
+    return replace(found, span=Span(source, start, start + span.end - span.start))
 
 
 def _numbers(name: str, value: Any) -> Numbers:

@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from rewardlang import checking
-from rewardlang.cli.options import Json
+from rewardlang.analysis.edits import placed_in
+from rewardlang.cli.options import Json, SetOption, assignments
 from rewardlang.cli.output import print_json, say
+from rewardlang.spec import load
 from rewardlang.syntax.diagnostics import Diagnostic
 
 
@@ -14,6 +16,7 @@ def check(
     specs: Annotated[
         list[str], typer.Argument(metavar="SPEC...", help=".reward files, or library names.")
     ],
+    sets: SetOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="Stop looking for warnings after this long.")
@@ -26,7 +29,11 @@ def check(
     """
     found: list[Diagnostic] = []
     for name in specs:
-        own = checking.check(name, time_limit=time_limit)
+        own = (
+            _changed(name, sets, time_limit)
+            if sets
+            else checking.check(name, time_limit=time_limit)
+        )
         found += own
         if not as_json:
             say("\n\n".join([*map(str, own), f"{name}: {_summary(own)}"]))
@@ -34,6 +41,12 @@ def check(
         print_json({"diagnostics": [diagnostic.as_dict() for diagnostic in found]})
     if any(strict or diagnostic.severity == "error" for diagnostic in found):
         raise typer.Exit(1)
+
+
+def _changed(name: str, sets: list[str], time_limit: float) -> list[Diagnostic]:
+    original = load(name)
+    found = checking.check(original.with_params(assignments(sets)), time_limit=time_limit)
+    return [placed_in(original._checked, each) for each in found]
 
 
 def _summary(found: list[Diagnostic]) -> str:

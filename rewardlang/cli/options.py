@@ -13,7 +13,9 @@ SpecArgument = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Change a param, PATH.weight or discount."),
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Change a param, map, PATH.weight or discount."
+    ),
 ]
 
 

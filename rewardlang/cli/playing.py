@@ -54,7 +54,7 @@ def load_for_play(name: str, sets: list[str] | None) -> Spec:
             if f"`{key}`" in found.message and not key.endswith(WEIGHT):
                 hint = f"for a setting of the world, use `--env {key}={changes[key]}`"
                 hint = f"{hint}; in the spec, {found.hint}" if found.hint else hint
-                raise error(found.code, found.message, found.span, hint) from None
+                raise error(found.code, f"{name}: {found.message}", found.span, hint) from None
         raise
 
 

@@ -102,4 +102,5 @@ def plot(
 def _refuse(kind: str, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value is not None:
-            raise ValueError(f"--{name} has no use with {kind}")
+            hint = "; --set changes a spec's map or params" * (name == "env")
+            raise ValueError(f"--{name} has no use with {kind}{hint}")

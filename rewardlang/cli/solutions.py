@@ -80,6 +80,9 @@ def _fate(found: Solution, optimum: Optimum) -> Iterator[str]:
         yield f"may finish, at {_some(ends, _SHOWN)}" if ends else "never finishes"
     for loop in fate.loops[:_SHOWN]:
         yield _loop(found, loop)
+    if fate.loops[_SHOWN:]:
+        elsewhere = 1 - fate.finishes - sum(loop.chance for loop in fate.loops[:_SHOWN])
+        yield f"or stays somewhere else{_share(elsewhere)}"
 
 
 def _loop(found: Solution, loop: Loop) -> str:

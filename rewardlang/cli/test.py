@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 
 from rewardlang.analysis.properties import runner
-from rewardlang.cli.options import Json, SpecArgument
+from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
 from rewardlang.cli.output import print_json, print_table, say
-from rewardlang.spec import load
 
 
 def test(
     spec: SpecArgument,
+    sets: SetOption = None,
     examples: Annotated[
         int, typer.Option(metavar="N", help="Transitions or episodes for each check.")
     ] = runner.EXAMPLES,
@@ -29,7 +29,7 @@ def test(
 
     Example: rewardlang test epidemic/potential_field
     """
-    outcomes = runner.run(load(spec)._checked, (), examples, seed, time_limit)
+    outcomes = runner.run(load_spec(spec, sets)._checked, (), examples, seed, time_limit)
     counts = Counter(outcome.status for outcome in outcomes.values())
     if as_json:
         results = {name: asdict(outcome) for name, outcome in outcomes.items()}

@@ -101,7 +101,7 @@ def _thinned(grid: Grid, cells: Array) -> Array:
 def _name_region(axes: Axes, grid: Grid, name: str, region: Array) -> None:
     """In the top left of each cell if they are few, or else once inside an outline."""
     cells = np.argwhere(region)
-    if len(cells) > _MOST_LABELS or (_stride(grid) > 1 and len(cells) > 1):
+    if len(cells) > _MOST_LABELS or (max(_stride(grid), len(name)) > 1 and len(cells) > 1):
         # Padded, so that the outline closes along the edge of the map.
         rows, columns = (
             start + (np.arange(length + 2) - 0.5) * grid.cell_size

@@ -97,7 +97,7 @@ def _unknown(
 ) -> Diagnostic:
     word, is_call = name.value, key != name.value
     if is_call and word in known:
-        hint = "write products with `*`, and index with `[…]`"
+        hint = "write products with `*`, index with `[…]`, and read a map through a `field`"
         return Diagnostic("type", f"`{word}` is a value, not a function", name.span, hint)
     if function_key(word) in known and word not in declared:
         hint = f"call it, as in `{word}(…)`, or declare a value of this name"

@@ -26,6 +26,7 @@ _NEAR_MISSES = {
     r"∞": "write `inf`",
     r"\w*?[²³¹⁰⁴-⁹⁻]+": "write powers with `**`, as in `x ** 2`",
     r"[“”‘’„]": 'these are curly quotes; type straight ones, `"`',
+    r"""(?<="")"|(?<='')'""": 'there are no triple quotes; a map is a list of rows, `["S.", ".G"]`',
     r"""["'](?=[^"'\n]*(\n|$))""": "this string is not closed on its line",
     r"@": "write `dot(a, b)`",
     r"\?": "write `a if condition else b`",
@@ -39,7 +40,7 @@ _FORMS = {
     "discount": "discount 0.99",
     "def": "def NAME(ARGS) = EXPR",
     "memory": "memory NAME start EXPR next EXPR",
-    "map": 'map NAME cell_size N diagonal BOOL origin [X, Y] = "FILE"',
+    "map": 'map NAME cell_size N diagonal BOOL origin [ROW, COLUMN] = "FILE"',
     "field": 'field NAME = goal_reward_field(MAP, "G")',
     "term": "term NAME weight EXPR neutral N = EXPR",
     "potential": "potential NAME weight EXPR = EXPR",
@@ -128,7 +129,9 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
         found == "=" and "=" not in before.rpartition("\n")[2]
     )
     is_variable = found == "=" and word in ("map", "field") and before.split()[-1] == word
-    is_option = word == "map" and found.isidentifier() and "origin" in expected
+    is_option = word == "map" and found.isidentifier()
+    if word == "world" and found in ("-", "/", ":"):
+        return 'a Gymnasium id goes in quotes, as in `world "Pendulum-v1"`'
     if word in _FORMS and (is_misplaced or is_option) and not is_variable:
         return f"the form is `{_FORMS[word]}`"
     if is_variable:

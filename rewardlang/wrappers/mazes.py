@@ -25,7 +25,7 @@ def shared_maze(
         other = next(name for name in own if own[name] != own[first])
         raise ValueError(
             f"{first} and {other} have different maps, so they cannot share a world; "
-            f"put both on one with the world's setting `{MAZE}`, as in --env {MAZE}=FILE"
+            f"set or sweep the world's own `{MAZE}` instead, with --env or in a study's `[env]`"
         )
     rows = _rows(next(iter(own.values()), default) if given is None else given, folder)
     moved = {

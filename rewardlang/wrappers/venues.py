@@ -1,11 +1,14 @@
 """Where episodes are played: a registered world, or any Gymnasium environment."""
 
+import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
+from gymnasium.envs.registration import load_env_creator
 
 from rewardlang.semantics.spaces import check_id
 from rewardlang.semantics.worlds import World, all_worlds, find_world
@@ -40,7 +43,8 @@ class Venue(NamedTuple):
                 return gymnasium.make(self.env_id, **options)
             return gymnasium.make_vec(self.env_id, size, **options)
         except Exception as failure:  # An environment's constructor can raise anything.
-            raise ValueError(f"`{self.name}` cannot be made: {failure}") from failure
+            reason = f"it does not know {failure}" if isinstance(failure, KeyError) else failure
+            raise ValueError(f"`{self.name}` cannot be made: {reason}") from failure
 
     def _check(self, settings: Mapping[str, Any]) -> None:
         for key in settings:
@@ -51,6 +55,16 @@ class Venue(NamedTuple):
                 )
             if key in ("id", "render_mode") or (self.world and key in _RUNNING):
                 raise ValueError(f"`{key}` is not a setting of world `{self.name}`")
+            # Any text counts as true, so `no` would quietly mean yes.
+            if isinstance(settings[key], str) and isinstance(self._default(key), bool):
+                raise ValueError(f"`{key}` is true or false, not `{settings[key]}`")
+
+    def _default(self, key: str) -> Any:
+        with suppress(Exception):  # Whatever is wrong, making the environment reports it.
+            maker: Any = gymnasium.spec(self.env_id).entry_point
+            maker = load_env_creator(maker) if isinstance(maker, str) else maker
+            return inspect.signature(maker).parameters[key].default
+        return None
 
 
 def find_venue(name: str) -> Venue:

@@ -61,6 +61,25 @@ def test_cell_size_origin_and_a_table(build):
     assert reward({"rats.at": np.array([[[-0.9, 10.6], [-0.9, 11.9]]])}).tolist() == [2]
 
 
+def test_a_position_on_an_edge_reads_the_later_cell(build):
+    reward = build(
+        "input at: vector[2]",
+        f'map strip cell_size 0.1 = ["G{"." * 29}"]',
+        'field gap = distance_field(strip, "G")',
+        "term close = gap(at)",
+    )
+    tenths = np.arange(30) / 10
+    assert paid(reward, [(0, x) for x in tenths]) == pytest.approx(tenths)
+
+
+def test_a_fault_after_a_change_is_placed_in_the_file(cli, saved):
+    for command in ("check", "test", "show"):
+        assert f"{saved}:6:49: error[range]" in cli(command, saved, "--set", "scale=0").output
+    saved.write_text(saved.read_text() + "term risky = 1 / (scale - at[0])")
+    assert f"{saved}:9:14: warning[non-finite]" in cli("check", saved, "--set", "scale=3").output
+    assert ": ok" in cli("check", saved, "--set", "scale=4").output
+
+
 def test_a_param_or_another_map_builds_it_again(build):
     spec = rewardlang.parse(TYPED)
     assert paid(build(spec.with_params(scale=3)), list(DISTANCES)) == pytest.approx(expected(3))
@@ -126,6 +145,8 @@ def test_a_cut_off_distance_is_reported():
         ("scale=scale", "max_distance=3", "does not use max_distance"),
         ("scale=scale", 'decay="gaussian"', "`region_reward_field` has it"),
         ("near(at)", "near(at[0])", "vector[2]"),
+        ('["S#G", ".#.", "..."]', '"""\nS.G\n"""', "no triple quotes"),
+        ('"..."]', '"..."] cell_size 2', "the form is"),
         ("near(at)", "maze", "only a `field` can use"),
     ],
 )

@@ -24,6 +24,7 @@ import rewardlang
         ("def f(a):\n    return a\nterm a = f(x)", "def NAME(ARGS) = EXPR"),
         ("term a = x +\n    x * 2", "parentheses"),
         ("term a = 1 if x = 2 else 0", "`==`"),
+        ("world FrozenLake-v1\nterm a = x", "in quotes"),
         ("term a = 0,5", "decimal comma"),
         ("term a = −x", "minus"),
         ("term a = np.exp(x)", "no prefix"),

@@ -62,3 +62,8 @@ def test_paying_for_a_pick_up_teaches_the_taxi_never_to_deliver():
 def test_an_input_outside_the_table_is_refused():
     with pytest.raises(rewardlang.RewardError, match="not in the world's table"):
         rewardlang.solve(spec(TAXI, "input p: number from info.prob\nterm t = p"))
+
+
+def test_a_switch_takes_no_text():
+    with pytest.raises(ValueError, match="true or false, not `no`"):
+        rewardlang.solve(spec("FrozenLake-v1", "term t = 1"), settings={"is_slippery": "no"})
