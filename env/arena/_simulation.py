@@ -59,7 +59,7 @@ class Walks:
 
     def table(self) -> FiniteWorld:
         layout, slip = self.layout, self.settings.slip
-        check_size(np.count_nonzero(layout.grid.floor))
+        check_size(int(layout.grid.floor.sum()))
         target = layout.arrivals[:, SLIPS if slip else SLIPS[:, :1]]
         chance = np.array([1 - slip, slip / 2, slip / 2])[: target.shape[-1]]
 

@@ -51,7 +51,7 @@ class Process:
         kept = self.target != END
         if allowed is not None:
             kept, choices = kept & allowed[self.action, self.source], choices & allowed
-        return hops(self.target[kept], self.source[kept], choices.any(axis=0))
+        return hops(self.target[kept], self.source[kept], np.asarray(choices.any(axis=0)))
 
     def quickest(self, allowed: Array) -> Array:
         """A policy of `allowed` choices that heads for an ending wherever there is a way."""
@@ -67,7 +67,7 @@ class Process:
 
     @cached_property
     def _choice(self) -> Array:
-        return self.action * self.states + self.source
+        return np.asarray(self.action * self.states + self.source)
 
     @cached_property
     def _going(self) -> Any:

@@ -61,7 +61,7 @@ def reconcile(first: Ranking, second: Ranking) -> Ranking:
 
 def compare(process: Process, first: Ranking, second: Ranking) -> tuple[Array, Array]:
     """The states where the optimal actions differ, and those where rounding hides the answer."""
-    differing = ~(first.optimal & second.optimal).any(axis=0)
+    differing = ~np.asarray((first.optimal & second.optimal).any(axis=0))
     for tied, other in ((first, second), (second, first)):
         is_clear = other.gap > _CLEAR * tied.tolerance
         differing |= (tied.optimal & ~other.optimal & is_clear).any(axis=0)

@@ -39,7 +39,7 @@ def plot_field(
 def draw_climb(axes: Axes, grid: Grid, field: ArrayLike, goals: Goals | None) -> None:
     steps, traps = steepest_steps(grid, field), local_maxima(grid, field, goals)
     level = local_maxima(grid, field, goals, plateaus=True) & ~traps
-    draw_arrows(axes, grid, steps.any(axis=-1), steps, pivot="middle")
+    draw_arrows(axes, grid, np.asarray(steps.any(axis=-1)), steps, pivot="middle")
     mark_cells(axes, grid, level, 0.2, color=MUTED, linewidths=0, label="level ground")
     mark_cells(axes, grid, traps, 0.7, color=ORANGE, linewidths=0, marker="X", label="trap")
 

@@ -1,10 +1,11 @@
 """One term as bars, a curve or a heat map."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import MaxNLocator
 
 from rewardlang.fields import Grid
@@ -19,6 +20,7 @@ from rewardlang.semantics.components import Input
 from rewardlang.studies.plotting import BLUE, INK, MUTED, wrapped
 
 _CURVE_POINTS, _PLANE_POINTS, _MOST_BARS = 601, 201, 16
+_SLANT: dict[str, Any] = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"}
 
 
 def plane_of(sweeps: Sequence[Sweep]) -> Input | None:
@@ -26,7 +28,7 @@ def plane_of(sweeps: Sequence[Sweep]) -> Input | None:
     if len(sweeps) != 2:
         return None
     place = sweeps[0].place
-    whole = place._replace(index=place.index[:-1])
+    whole = place._replace(part=place.part[:-1])
     is_plane = place.declared.type.length == 2 and whole.elements == [s.place for s in sweeps]
     return place.declared if is_plane else None
 
@@ -120,8 +122,8 @@ def _draw_heat(axes: Axes, probe: Probe, sweeps: Sequence[Sweep], values: Array)
 def _label(axis: Axis, sweep: Sweep) -> None:
     axis.set_label_text(wrapped(str(sweep.place), 36, 2))
     if 0 < len(options := sweep.place.options) <= _MOST_BARS:
-        is_tight = axis.axis_name == "x" and len(options) * max(map(len, options)) > 32
-        slant = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
+        is_tight = isinstance(axis, XAxis) and len(options) * max(map(len, options)) > 32
+        slant = _SLANT if is_tight else {}
         axis.set_ticks(range(len(options)), [wrapped(name, 16, 2) for name in options], **slant)
     else:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=sweep.is_stepped))

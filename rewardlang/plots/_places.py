@@ -17,11 +17,11 @@ _SUBSCRIPT = re.compile(r"\[\s*(-?\d{1,9})\s*\]")
 
 
 class Place(NamedTuple):
-    """`index` counts through a table's rows and then a vector's elements, as far as it goes."""
+    """`part` counts through a table's rows and then a vector's elements, as far as it goes."""
 
     declared: Input
     lag: int = 0
-    index: tuple[int, ...] = ()
+    part: tuple[int, ...] = ()
 
     @property
     def variable(self) -> Variable:
@@ -30,7 +30,7 @@ class Place(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         rows = [self.declared.rows or 0] * bool(self.declared.table)
-        return (*rows, *filter(None, [self.declared.type.length]))[len(self.index) :]
+        return (*rows, *filter(None, [self.declared.type.length]))[len(self.part) :]
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -39,14 +39,18 @@ class Place(NamedTuple):
 
     @property
     def elements(self) -> list["Place"]:
-        return [self._replace(index=(*self.index, *more)) for more in np.ndindex(self.shape)]
+        return [self._replace(part=(*self.part, *more)) for more in np.ndindex(self.shape)]
+
+    @property
+    def _in_batch(self) -> tuple[Any, ...]:
+        return (slice(None), *self.part)
 
     def of(self, batch: Array) -> Array:
-        return batch[(slice(None), *self.index)]
+        return batch[self._in_batch]
 
     def with_value(self, batch: Array, values: Any) -> Array:
         changed = batch.copy()
-        changed[(slice(None), *self.index)] = values
+        changed[self._in_batch] = values
         return changed
 
     def value_from(self, given: Any) -> Array:
@@ -66,7 +70,7 @@ class Place(NamedTuple):
         return self.options[int(value)] if self.options else f"{value + 0.0:.4g}"
 
     def __str__(self) -> str:
-        name, table, index = self.declared.name, self.declared.table, self.index
+        name, table, index = self.declared.name, self.declared.table, self.part
         if table and index:
             name, index = f"{table}[{index[0]}]{name.removeprefix(table)}", index[1:]
         name += "".join(f"[{position}]" for position in index)

@@ -120,8 +120,7 @@ def _middle(declared: Input) -> Array:
     if declared.type.kind != "number":
         return np.zeros(shape, bool if declared.type.kind == "bool" else np.int64)
     is_closed = np.maximum(np.abs(declared.low), np.abs(declared.high)) <= FURTHEST
-    if declared.name in BUILT_IN_INPUTS:
-        is_closed = np.False_
+    is_closed &= declared.name not in BUILT_IN_INPUTS
     rest = np.clip(0.0, declared.low, declared.high)
     low, high = (np.where(is_closed, end, rest) for end in (declared.low, declared.high))
     share: Any = np.full(shape, 0.5)

@@ -48,7 +48,7 @@ def asked(probe: Probe, texts: Sequence[str], reach: float) -> list[Sweep]:
         name, has_range, ends = text.partition("=")
         place = probe.find(name)
         if place.shape not in ((), (1,), (2,)):
-            example = str(place._replace(index=(*place.index, 0)))
+            example = str(place._replace(part=(*place.part, 0)))
             raise ValueError(f"`{place}` has shape {place.shape}; choose a part, as in `{example}`")
         for element in place.elements:
             sweeps.append(_given(element, ends) if has_range else _natural(probe, element, reach))
@@ -61,7 +61,7 @@ def asked(probe: Probe, texts: Sequence[str], reach: float) -> list[Sweep]:
 def chosen(probe: Probe, name: str, reach: float) -> list[Sweep]:
     """A plane that the term responds to, or else the one or two numbers that move it most."""
     places = [
-        place._replace(index=(0,)) if place.declared.table else place
+        place._replace(part=(0,)) if place.declared.table else place
         for place in probe.reads(name)
         if not place.declared.constant and 0 not in place.shape
     ]
@@ -82,7 +82,7 @@ def chosen(probe: Probe, name: str, reach: float) -> list[Sweep]:
 
 
 def _remoteness(place: Place) -> int:
-    return 3 if place.declared.name in BUILT_IN_INPUTS else 2 * bool(place.index) or bool(place.lag)
+    return 3 if place.declared.name in BUILT_IN_INPUTS else 2 * bool(place.part) or bool(place.lag)
 
 
 def _swing(probe: Probe, name: str, sweeps: Sequence[Sweep]) -> float:
@@ -108,7 +108,7 @@ def _natural(probe: Probe, place: Place, reach: float) -> Sweep:
     declared = place.declared
     if place.options:
         return Sweep(place, 0, len(place.options) - 1)
-    lane = place.index[-1] if declared.type.length else 0
+    lane = place.part[-1] if declared.type.length else 0
     if grid := probe.map_under(place):
         start = grid.origin[lane]
         return Sweep(place, start, start + grid.shape[lane] * grid.cell_size)

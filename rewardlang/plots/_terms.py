@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from rewardlang.fields import Grid
 from rewardlang.plots._fields import climb_caption
 from rewardlang.plots._maps import aspect_of
 from rewardlang.plots._panels import draw_scene, draw_term, map_of, plane_of
@@ -35,7 +36,8 @@ def term_sheet(
     is_alone = len(histories) == 1
     panels: list[Panel] = []
     scenes: list[Panel] = []
-    held, grids = [], []
+    held: list[str] = []
+    grids: list[Grid] = []
     for spec_name, history in histories.items():
         nodes = _nodes(history.spec, paths or [_REWARD] * (not is_alone))
         probe = Probe(history, nodes, at)
@@ -71,12 +73,12 @@ def _sweeps(probe: Probe, names: Sequence[str], over: Sequence[str], keep_all: b
         return {name: chosen(probe, name, probe.reach(name)) for name in names}
     sweeps, read = asked(probe, over, max(map(probe.reach, names))), probe.reads(*names)
     for sweep in sweeps:
-        if (whole := sweep.place._replace(index=())) not in read:
+        if (whole := sweep.place._replace(part=())) not in read:
             raise ValueError(
                 f"nothing plotted of {probe.history.spec._checked.name} reads `{whole}`; "
                 f"the inputs read are: {listing(read) or 'none'}"
             )
-    varied = {sweep.place._replace(index=()) for sweep in sweeps}
+    varied = {sweep.place._replace(part=()) for sweep in sweeps}
     # A term that reads none of them would be a blank panel.
     return {name: sweeps for name in names if keep_all or varied & {*probe.reads(name)}}
 

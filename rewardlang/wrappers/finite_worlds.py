@@ -106,7 +106,8 @@ def _columns(table: Any, states: int, actions: int, name: str) -> tuple[Array, A
 def _picture(base: Any) -> tuple[Grid | None, tuple[str, ...]]:
     """The map, if the states are cells, and the names of the actions, if they are known."""
     if isinstance(base, toy_text.FrozenLakeEnv):
-        text = "\n".join(b"".join(row).decode() for row in base.desc.tolist()).replace("F", ".")
+        rows = np.asarray(base.desc).astype(str)
+        text = "\n".join(map("".join, rows)).replace("F", ".")
         return Grid.from_ascii(text, diagonal=False), ("left", "down", "right", "up")
     if isinstance(base, toy_text.CliffWalkingEnv):
         text = ("." * 12 + "\n") * 3 + "S" + "C" * 10 + "G"
