@@ -4,6 +4,7 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable, Mapping
+from operator import truediv
 
 
 def seconds_per_call(
@@ -19,7 +20,13 @@ def seconds_per_call(
     for _ in range(rounds):
         for name, timer in timers.items():
             samples[name].append(timer.timeit(calls[name]) / calls[name])
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+    # The machine's pace drifts, so each time is first taken relative to the others of its round.
+    paces = [statistics.geometric_mean(times) for times in zip(*samples.values(), strict=True)]
+    usual = statistics.median(paces)
+    return {
+        name: usual * statistics.median(map(truediv, seconds, paces))
+        for name, seconds in samples.items()
+    }
 
 
 def _calls_to_fill(seconds: float, timer: timeit.Timer) -> int:

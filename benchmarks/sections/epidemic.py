@@ -11,10 +11,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from findings import Findings, Table, Target, figure, ratio
 from plain_epidemic import PlainEpidemic
 from timing import seconds_per_call
 
 import rewardlang.env  # noqa: F401
+from rewardlang.sb3 import NativeVecEnv
 
 ENV_ID = "rewardlang/Epidemic-v0"
 BATCH = 256
@@ -67,34 +69,50 @@ def batched(**settings: Any) -> tuple[Callable[[], None], float]:
     return step, BATCH - float(np.mean(endings[SETTLING_STEPS:]))
 
 
-def compare_with_plain_python() -> None:
-    rivals = {"plain Python loop": (plain_loop(), 1.0), "one Env": (single_env(), 1.0)}
-    rivals[f"{BATCH} batched"] = batched()
-    rivals[f"{BATCH} batched, nearest"] = batched(observation="nearest")
-    rivals[f"{BATCH} batched, constant reward"] = batched(reward="epidemic/constant")
-    seconds = seconds_per_call({name: step for name, (step, _) in rivals.items()})
-    print(f"{'Epidemic, 40 humans':32}{'steps/s':>12}{'× plain':>10}")
-    for name, (_, steps) in rivals.items():
-        rate = steps / seconds[name]
-        print(f"{name:32}{rate:12,.0f}{rate * seconds['plain Python loop']:10.1f}")
+def for_a_learner() -> tuple[Callable[[], None], float]:
+    envs = NativeVecEnv("epidemic/potential_field", BATCH)
+    envs.seed(0)
+    envs.reset()
+    actions = cycle(random_actions(256, BATCH).astype(np.float32))
+
+    def step() -> None:
+        envs.step(next(actions))
+
+    for _ in range(SETTLING_STEPS):
+        step()
+    return step, BATCH
 
 
-def grow_the_crowd() -> None:
+def compare_with_plain_python() -> Findings:
+    plain, main = "Plain Python loop", f"{BATCH} batched"
     rivals = {
-        f"{40 * factor:,} humans": batched(
+        plain: (plain_loop(), 1.0),
+        "One `Env`": (single_env(), 1.0),
+        main: batched(),
+        f'{main}, `observation="nearest"`': batched(observation="nearest"),
+        f"{main}, constant reward": batched(reward="epidemic/constant"),
+        f"{main}, as a Stable-Baselines3 `NativeVecEnv`": for_a_learner(),
+    }
+    seconds = seconds_per_call({name: step for name, (step, _) in rivals.items()}, rounds=25)
+    rates = {name: steps / seconds[name] for name, (_, steps) in rivals.items()}
+    rows = [[name, figure(rate), ratio(rate / rates[plain])] for name, rate in rates.items()]
+    yield Table("the epidemic", ["", "Steps a second", "Against plain"], rows)
+    claim = f"The epidemic, {main}: speed against a plain loop"
+    yield Target(claim, rates[main] / rates[plain], least=300)
+
+
+def grow_the_crowd() -> Findings:
+    rivals = {
+        f"{40 * factor:,}": batched(
             n_humans=40 * factor, n_infected=10 * factor, grid_size=round(50 * sqrt(factor))
         )
         for factor in (1, 10, 100)
     }
     seconds = seconds_per_call({name: step for name, (step, _) in rivals.items()}, rounds=9)
-    print(f"\n{f'{BATCH} batched, same density':32}{'µs a step':>12}{'× above':>10}")
-    above = None
-    for name, (_, steps) in rivals.items():
-        cost = seconds[name] / steps
-        print(f"{name:32}{cost * 1e6:12.2f}" + (f"{cost / above:10.1f}" if above else ""))
-        above = cost
+    rows = [[name, figure(1e6 * seconds[name] / steps)] for name, (_, steps) in rivals.items()]
+    yield Table("larger crowds", ["Humans", "µs a step"], rows)
 
 
-if __name__ == "__main__":
-    compare_with_plain_python()
-    grow_the_crowd()
+def measure() -> Findings:
+    yield from compare_with_plain_python()
+    yield from grow_the_crowd()

@@ -2,6 +2,7 @@
 
 import gymnasium
 import numpy as np
+from findings import Findings, Table, Target, figure, ratio
 from timing import seconds_per_call
 
 import rewardlang
@@ -26,12 +27,12 @@ def batched(envs):
     return lambda: envs.step(actions)
 
 
-def main():
+def measure() -> Findings:
     def make_vec():
         return gymnasium.make_vec(ENV_ID, BATCH, "sync")
 
     rivals = {
-        "one environment": {
+        "One environment": {
             "bare": single(gymnasium.make(ENV_ID)),
             "wrapped": single(rewardlang.RewardWrapper(gymnasium.make(ENV_ID), SPEC)),
         },
@@ -40,11 +41,10 @@ def main():
             "wrapped": batched(rewardlang.VectorRewardWrapper(make_vec(), SPEC)),
         },
     }
-    print(f"{'Pendulum, µs a step':<22}{'bare':>10}{'wrapped':>10}{'ratio':>8}")
-    for name, pair in rivals.items():
-        bare, wrapped = seconds_per_call(pair, rounds=25).values()
-        print(f"{name:<22}{bare * 1e6:>10.1f}{wrapped * 1e6:>10.1f}{wrapped / bare:>7.2f}×")
-
-
-if __name__ == "__main__":
-    main()
+    rows = []
+    for (name, pair), most in zip(rivals.items(), (1.5, 1.1), strict=True):
+        bare, wrapped = seconds_per_call(pair, rounds=101, turn_seconds=0.025).values()
+        rows.append([name, figure(bare * 1e6), figure(wrapped * 1e6), ratio(wrapped / bare)])
+        claim = f"A wrapper on Pendulum, {name.lower()}: time against bare"
+        yield Target(claim, wrapped / bare, most=most)
+    yield Table("wrappers", ["", "Bare, µs", "Wrapped, µs", "Ratio"], rows)
