@@ -22,6 +22,7 @@ WORLD = World(
         "cautious": _baselines.cautious,
     },
     measure="env_return",
+    file_settings=("layout",),
 )
 
 

@@ -46,7 +46,7 @@ class Place(NamedTuple):
         return (slice(None), *self.part)
 
     def of(self, batch: Array) -> Array:
-        return batch[self._in_batch]
+        return np.asarray(batch[self._in_batch])
 
     def with_value(self, batch: Array, values: Any) -> Array:
         changed = batch.copy()

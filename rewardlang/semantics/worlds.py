@@ -25,7 +25,8 @@ class World:
 
     A world that is laid out by a map names its default one as `maze`. Its environment takes a
     map's rows as the setting `maze`, and has the `Grid` as the attribute `maze`.
-    `measure` is what a study judges it by, unless it says otherwise.
+    `measure` is what a study judges it by, unless it says otherwise. `file_settings` take a file's
+    path or its text: a study passes the text, so that it reaches every worker and an edit is seen.
     """
 
     inputs: Traversable
@@ -33,6 +34,7 @@ class World:
     baselines: Mapping[str, Policy] = field(default_factory=dict)
     maze: str | None = None
     measure: Literal["length", "env_return"] = "length"
+    file_settings: tuple[str, ...] = ()
 
 
 @cache

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from rewardlang import limits
 from rewardlang.analysis.ablations import forgotten_neutrals
 from rewardlang.analysis.edits import differences
 from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.imports import read_source
 from rewardlang.semantics.library import locate
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
@@ -43,11 +44,15 @@ def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) ->
     return _Planner(study, specs, shared_venue(specs, chosen)).plan(folder)
 
 
+def _files(values: Mapping[str, Any], names: Iterable[str], folder: Path) -> dict[str, Path]:
+    """Those of the named values that are the path of a file, from the study's folder."""
+    beside = {name: folder / str(values[name]) for name in names if name in values}
+    return {name: path for name, path in beside.items() if os.path.isfile(path)}
+
+
 def _with_params(label: str, spec: Spec, values: Mapping[str, Any], folder: Path) -> Spec:
-    beside = {name: folder / str(values[name]) for name in values.keys() & spec.maps.keys()}
-    files = {name: path for name, path in beside.items() if os.path.isfile(path)}
     try:
-        return spec.with_params({**values, **files})
+        return spec.with_params({**values, **_files(values, spec.maps, folder)})
     except SpecError as failure:
         found = failure.diagnostics[0]
         if misplaced := values.keys() & Study.model_fields.keys() - spec.params.keys():
@@ -86,7 +91,7 @@ class _Planner:
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         for place, given in crossed("env", study.env):
             settled, env = self._venue.settle(named, given, folder)
-            self._venue.make(env, 1 if is_batched(self._venue) else None, False).close()
+            env = self._portable(env, folder)
             for (factors, _, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
             ):
@@ -112,6 +117,15 @@ class _Planner:
         described |= {"title": study.title, "preset": study.preset}
         results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
         return Plan(results, self._jobs, self._venue)
+
+    def _portable(self, env: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """The settings, tried once, with each file's text in the place of its path."""
+        venue = self._venue
+        files = _files(env, venue.world.file_settings if venue.world else (), folder)
+        venue.make(env | files, 1 if is_batched(venue) else None, False).close()
+        texts = {name: read_source(path, str(path)).text for name, path in files.items()}
+        # A last line end tells a file of one line from a file's name.
+        return env | {name: f"{text.rstrip()}\n" for name, text in texts.items()}
 
     def _ablations(self, label: str, spec: Spec) -> dict[str, Spec]:
         wanted = self._study.ablations

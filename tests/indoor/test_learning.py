@@ -84,3 +84,20 @@ def test_a_library_study_can_run(name):
     assert {
         job.training.algorithm for job in plan_study(name, None).jobs.values() if job.training
     } == {"DQN"}
+
+
+def test_a_study_carries_the_plan_beside_it_and_sees_an_edit(tmp_path):
+    study = tmp_path / "homes.toml"
+    study.write_text('rewards = ["indoor/needs"]\nseeds = 1\nenv.layout = "home.map"\n')
+
+    def job_with(plan):
+        (tmp_path / "home.map").write_bytes(plan)
+        [job] = plan_study(study, None).jobs.values()
+        return job
+
+    first = job_with(b"KTLB")
+    assert first.env["layout"] == "KTLB\n"
+    assert job_with(b"\xef\xbb\xbfKTLB\r\n").id == first.id
+    assert job_with(b"KLTB\n").id != first.id
+    with pytest.raises(ValueError, match=r"no kitchen.*home\.map"):
+        job_with(b"TLB\n")
