@@ -27,7 +27,7 @@ class InputLine(NamedTuple):
 
 def library_specs() -> dict[str, str]:
     """Each spec's name, and the comment that it opens with."""
-    texts = {name: _library_text(name, ".reward") for name in library_names()}
+    texts = {name: _library_text(name, ".reward") for name in [*library_names(), "std"]}
     return {name: text.partition("\n")[0].removeprefix("# ") for name, text in texts.items()}
 
 

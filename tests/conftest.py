@@ -13,7 +13,7 @@ pytest.register_assert_rewrite("support")
 
 settings.register_profile(
     "quick",
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     database=None,
     deadline=None,

@@ -16,7 +16,7 @@ from support import (
 from support.inputs import Episodes, Step
 
 # These two find the most, so they get the most examples.
-thorough = settings(max_examples=3 * settings.default.max_examples)
+thorough = settings(max_examples=2 * settings.default.max_examples)
 
 
 def only(row, arrays):

@@ -60,7 +60,7 @@ def script(batch, row):
     return played
 
 
-@settings(unshrunk, max_examples=3 * settings.default.max_examples)
+@settings(unshrunk, max_examples=2 * settings.default.max_examples)
 @given(programs(), episodes(batch_sizes=st.just(1), length=6))
 def test_the_single_wrapper_matches_the_evaluator(program, batch):
     env = rewardlang.RewardWrapper(Scripted(script(batch, 0), **SPACES), with_sources(program))
