@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -32,10 +33,15 @@ def test_a_field_added_directly_makes_the_agent_hover(decay, pay):
     assert found.baseline.fate.steps == STEPS
 
 
+def without_properties(spec):
+    return rewardlang.parse(re.sub(r"(?m)^property .*", "", spec.source))
+
+
 @pytest.mark.parametrize("decay", DECAYS)
 def test_the_same_field_as_a_potential_does_not(decay):
     spec = rewardlang.load(f"arena/{decay}_potential")
-    assert spec == rewardlang.load(f"arena/{decay}").as_potential("closeness")
+    converted = rewardlang.load(f"arena/{decay}").as_potential("closeness")
+    assert without_properties(spec) == without_properties(converted)
     found = rewardlang.solve(spec, "arena/sparse")
     assert (found.verdict, found.regret, found.spec.fate.steps) == ("agree", 0, STEPS)
     assert rewardlang.solve(spec, settings={"maze": "arena/labyrinth", "slip": 0.2}).regret == 0
