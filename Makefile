@@ -1,7 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format bench
+# Python compiles the few modules that are imported sooner than pip compiles them all, provided
+# that it may keep them.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test pytest lint format bench
 
 demo: .venv/.runtime
 	$(BIN)/rewardlang check epidemic/potential_field
@@ -10,7 +15,11 @@ demo: .venv/.runtime
 	$(BIN)/rewardlang score epidemic/potential_field --ablations --policy greedy
 	$(BIN)/rewardlang study epidemic/ablation --out results/ablation
 
-test: lint
+# Side by side, since mypy uses one core.
+test: .venv/.dev
+	$(MAKE) --no-print-directory -j2 lint pytest
+
+pytest: .venv/.dev
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/.dev
@@ -31,9 +40,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[train]'
+	$(INSTALL) -e '.[train]'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@ .venv/.runtime
