@@ -78,7 +78,7 @@ BREAKS = [
     "{} + 0.01 * x",
     "{} + x * prev(y)",
     "{} + 1e-12 * action",
-    "{} + terminated",
+    "{} + terminated * (1 if discount < 1 else y)",
     "{} + truncated",
     "{} + (y == 2.71828)",
 ]
@@ -109,6 +109,13 @@ def test_a_rearranged_potential_is_never_refuted_and_nearly_always_proved(spec_o
 def test_a_broken_one_is_never_proved(spec_of, shaping, damage):
     spec = spec_of(f"term t = {damage.format(shaping[0])}", shaping[1])
     assert rewardlang.prove(spec)["t"].verdict != "proved"
+
+
+def test_undiscounted_a_constant_paid_at_termination_only_lowers_the_potential(spec_of):
+    # (1 − T)(x′ − 1) − (x − 1) = (1 − T)x′ − x + T
+    spec = spec_of("term t = (1 - terminated) * x - prev(x) + terminated", 1)
+    proof = rewardlang.prove(spec)["t"]
+    assert (proof.verdict, proof.potential) == ("proved", "x - 1")
 
 
 @settings(max_examples=settings.default.max_examples // 3)
