@@ -20,7 +20,7 @@ PARTIALS = 16
 _PARTIALS_TYPE = ir.VectorType(ir.DoubleType(), PARTIALS)
 
 # numba compiles an operator much sooner than the ufunc that means the same.
-OPERATORS = {
+_OPERATORS = {
     "neg": "-{}",
     "add": "{} + {}",
     "sub": "{} - {}",
@@ -37,6 +37,10 @@ OPERATORS = {
 
 types: Any = numba.types  # Only partly annotated.
 Emit = Callable[[Any, Any, Any], Any]
+
+
+def operation(op: str, *args: str) -> str:
+    return _OPERATORS[op].format(*args) if op in _OPERATORS else f"op_{op}({', '.join(args)})"
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Any:
@@ -80,14 +84,14 @@ def _shuffled(builder: Any, vector: Any, places: list[int]) -> Any:
     )
 
 
-def _combining(operation: Emit) -> Any:
+def _combining(emit_pair: Emit) -> Any:
     """Folds partial results in half until one is left."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = builder.load(builder.bitcast(args[0], _PARTIALS_TYPE.as_pointer()))
         while half := vector.type.count // 2:
             halves = (_shuffled(builder, vector, [*range(i, i + half)]) for i in (0, half))
-            vector = operation(builder, *halves)
+            vector = emit_pair(builder, *halves)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return _intrinsic(lambda typing, partials: (types.float64(partials), emit))
@@ -104,9 +108,9 @@ def _extreme(comparison: str) -> Emit:
     return emit
 
 
-def _binary(operation: Emit) -> Any:
+def _binary(emit_pair: Emit) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return operation(builder, *args)
+        return emit_pair(builder, *args)
 
     signature = types.float64(types.float64, types.float64)
     return _intrinsic(lambda typing, left, right: (signature, emit))

@@ -109,7 +109,7 @@ def _family(
     except TooLarge:
         return None
     lines = NumbaSource(family.outputs, family.plain).lines
-    loops = sum(line.endswith(":") for line in lines)
+    loops = sum(line.lstrip().startswith("for ") for line in lines)
     return family if len(lines) <= _MOST_LINES and loops <= _MOST_LOOPS else None
 
 

@@ -7,9 +7,9 @@ from collections.abc import Generator, Sequence
 from itertools import count
 from typing import Any
 
-from rewardlang.backends.numba_kernels import OPERATORS
+from rewardlang.backends.numba_kernels import operation
 from rewardlang.backends.numba_layouts import Layout
-from rewardlang.backends.numba_loops import Scope, Value, innermost
+from rewardlang.backends.numba_loops import Range, Reduction, Scope, Value, innermost
 from rewardlang.backends.numba_memory import Interface, Memory, Place, loaded
 from rewardlang.backends.program import Output
 from rewardlang.semantics import graph
@@ -27,7 +27,7 @@ class NumbaSource:
         nodes = graph.walk(output.node for output in outputs)
         self._stages = _stages(nodes)
         self._setup = Scope()
-        self._row = self._setup.loop(max(self._stages.values(), default=0) + 2, "batch")
+        self._row = self._setup.loop(max(self._stages.values(), default=0) + 2, Range("batch"))
         self.memory = Memory(Interface.of(nodes, outputs), layouts, self._row.index)
         # Where a node belongs if no inner loop holds it: once a call, or once a transition.
         self._homes: dict[Node, Scope] = {}
@@ -58,7 +58,7 @@ class NumbaSource:
         return value  # type: ignore[no-any-return]
 
     def _once(self, node: Node, place: Place) -> Steps:
-        key = (node, *(place[axis] for axis in node.axes))
+        key = _key(node, place)
         if key not in self._values:
             self._values[key] = yield from self._compute(node, place)
         return self._values[key]
@@ -83,17 +83,28 @@ class NumbaSource:
             args.append((yield arg, place).code)
         if node.op == "gather":
             return self._assign(node, place, f"{self.memory.gathered[node.data]}[int({args[0]})]")
-        return self._assign(node, place, _operation(node.op, *args))
+        return self._assign(node, place, operation(node.op, *args))
 
     def _reduce(self, node: Node, place: Place) -> Steps:
-        axis, stage, op = node.data, self._stages[node], REDUCTIONS[node.op]
-        loop = self._scope(node, place).loop(stage, self.memory.size(axis), in_blocks=True)
-        element = yield node.args[0], {**place, axis: loop.index}
+        axis, stage, ordering = node.data, self._stages[node], _ordering(node)
+        size = self.memory.size(axis)
+        over = Range(size)
+        if ordering:
+            low, high = (arg.data for arg in ordering.args)
+            if axis == high:
+                over = Range(size, start=f"{place[low].code} + 1", rows=size)
+            else:
+                over = Range(f"min({place[high].code}, {size})", rows=size)
+        loop = self._scope(node, place).loop(stage, over, reduces=True)
+        inside = {**place, axis: loop.index}
+        if ordering:
+            self._values[_key(ordering, inside)] = Value("True", self._setup)
+        element = yield node.args[0], inside
         name = next(self._names)
-        running = f"{name}[{loop.slot}]"
-        loop.before.append(f"{name} = partials({_INITIAL[node.op]})")
-        loop.add(stage, f"{running} = {_operation(op, running, element.code)}")
-        return self._assign(node, place, f"combine_{op}({name})")
+        loop.reductions.append(
+            Reduction(name, REDUCTIONS[node.op], _INITIAL[node.op], element.code)
+        )
+        return self._assign(node, place, name)
 
     def _pick(self, node: Node, place: Place) -> Steps:
         (body, index), axis = node.args, node.data
@@ -133,7 +144,7 @@ class NumbaSource:
     def _loops(self, scope: Scope, stage: int, axes: Sequence[Axis]) -> tuple[Scope, Place]:
         place = {}
         for axis in axes:
-            scope = scope.loop(stage, self.memory.size(axis))
+            scope = scope.loop(stage, Range(self.memory.size(axis)))
             place[axis] = scope.index
         return scope, place
 
@@ -147,8 +158,26 @@ class NumbaSource:
         return value
 
 
-def _operation(op: str, *args: str) -> str:
-    return OPERATORS[op].format(*args) if op in OPERATORS else f"op_{op}({', '.join(args)})"
+def _key(node: Node, place: Place) -> tuple[Any, ...]:
+    return node, *(place[axis] for axis in node.axes)
+
+
+def _ordering(reduction: Node) -> Node | None:
+    """A filter `a < b` between the reduction's row and another, which its loop need not pass."""
+    body = reduction.args[0]
+    nothing = graph.constant(float(_INITIAL[reduction.op]))
+    is_filtered = body.op == "where" and body.args[2] is nothing
+    is_count = body.op == "number" and reduction.op == "sum"
+    conditions = [body.args[0]] if is_filtered or is_count else []
+    seen = set(conditions)
+    for condition in conditions:
+        if condition.op == "and":
+            conditions += [arg for arg in condition.args if arg not in seen]
+            seen.update(condition.args)
+        elif condition.op == "lt" and all(arg.op == "position" for arg in condition.args):
+            if len(condition.axes) == 2 and reduction.data in condition.axes:
+                return condition
+    return None
 
 
 def _is_position(index: float, axis: Axis) -> bool:

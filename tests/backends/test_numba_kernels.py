@@ -38,8 +38,14 @@ def test_params_change_without_a_new_kernel(kernels):
 def test_reductions_share_a_loop_and_invariants_stay_outside(kernels):
     CROWD.compile("numba")(INPUTS)
     [kernel] = kernels
-    assert kernel.count("range(batch)") == kernel.count("range(0, n0") == 1
-    assert kernel.index("op_exp") < kernel.index("range(batch)")
+    assert kernel.count("range(0, batch)") == kernel.count("range(0, n0") == 1
+    assert kernel.index("op_exp") < kernel.index("range(0, batch)")
+
+
+def test_a_loop_over_ordered_pairs_starts_after_the_first_row(kernels):
+    text = "input r: table { x: number }\nterm t = sum(a.x * b.x for a in r for b in r if a < b)"
+    assert rewardlang.parse(text).compile("numba")({"r.x": [[1, 2, 3]]}) == 2 + 3 + 6
+    assert "range(i2 + 1, n0" in kernels[0]
 
 
 def test_no_name_from_a_spec_reaches_the_code(kernels):

@@ -164,3 +164,22 @@ def test_a_non_finite_reward_is_traced_to_its_cause(build):
     spec = rewardlang.parse("input gap: number\nterm close = min(sqrt(gap), 1)")
     with pytest.raises(RewardError, match=r"(?s)`close` is nan in row 1.*`sqrt\(gap\)`"):
         build(spec)({"gap": [4.0, -4.0]})
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 11, 12, 35])
+def test_ordered_pairs_in_short_and_long_tables(build, rows):
+    x = np.random.default_rng(rows).normal(size=rows)
+    gaps = [a - b for a, b in itertools.combinations(x, 2)]
+    pairs = "for a in r for b in r"
+    expected = {
+        f"sum(a.x - b.x {pairs} if a < b)": sum(gaps),
+        f"sum(a.x - b.x {pairs} if a > b)": -sum(gaps),
+        f"min(a.x - b.x {pairs} if a < b, default=9)": min(gaps, default=9),
+        f"count(a {pairs} if a.x > b.x and b < a)": sum(gap < 0 for gap in gaps),
+        f"count(a {pairs} if a < b or a == b)": len(gaps) + rows,
+        f"sum(2 if a < b else 1 {pairs})": len(gaps) + rows**2,
+        f"max(a < b {pairs}, default=0) + min(a < b {pairs}, default=0)": rows > 1,
+        "sum(a.x * count(b for b in r if b < a) for a in r)": x @ np.arange(rows),
+    }
+    found = metrics(build, "input r: table { x: number }", expected, {"r.x": x[None]})
+    assert_close(np.concatenate(found), np.array([*expected.values()], float))
