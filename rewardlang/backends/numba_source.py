@@ -175,7 +175,8 @@ def _ordering(reduction: Node) -> Node | None:
             conditions += [arg for arg in condition.args if arg not in seen]
             seen.update(condition.args)
         elif condition.op == "lt" and all(arg.op == "position" for arg in condition.args):
-            if len(condition.axes) == 2 and reduction.data in condition.axes:
+            is_pair = len(condition.axes) == 2
+            if is_pair and reduction.data in condition.axes:
                 return condition
     return None
 
