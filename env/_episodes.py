@@ -9,7 +9,8 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 import rewardlang
-from rewardlang.runtime.episode import sourced_inputs
+from rewardlang.runtime.episode import reads_progress, sourced_inputs
+from rewardlang.wrappers.progress import HasProgress, unset_progress
 
 from ._simulation import Columns, Flags, Observations, Simulation
 
@@ -30,7 +31,7 @@ class Episodes:
             raise ValueError(
                 f"the reward is written for world {spec.world!r}, not {simulation.world!r}"
             )
-        self.simulation = simulation
+        self.simulation, self.spec = simulation, spec
         self._terminated = np.zeros(simulation.size, np.bool_)
         self._truncated = np.zeros(simulation.size, np.bool_)
         provided = self._live_inputs(progress=0.0)
@@ -41,6 +42,7 @@ class Episodes:
                 f"does not provide; it has {', '.join(provided)}"
             )
         self._reward = spec.compile("numba", metrics=True)
+        self._reads_progress = reads_progress(self._reward)
         self._state: Any = None
 
     @property
@@ -63,8 +65,21 @@ class Episodes:
         else:
             self._state = self._reward.start(inputs, self._state, mask)
 
-    def step(self, actions: NDArray[Any], progress: float, paid: Flags | None = None) -> Outcome:
+    def start_again(self, progress: float) -> None:
+        """The rows that have taken no step yet, from the state that they are in."""
+        if self._reads_progress and self._state is not None:
+            fresh = np.broadcast_to(self._state._steps == 0, self.simulation.size).copy()
+            if fresh.any():
+                self._state = self._reward.start(self._live_inputs(progress), self._state, fresh)
+
+    def step(
+        self, actions: NDArray[Any], progress: float | None, paid: Flags | None = None
+    ) -> Outcome:
         self._require_reset("step()")
+        if progress is None:
+            if self._reads_progress:
+                raise unset_progress()
+            progress = 0.0
         self._terminated, self._truncated = self.simulation.step(actions)
         inputs = self._live_inputs(progress)
         reward, terms, self._state = self._reward.step(self._state, inputs, paid)
@@ -98,6 +113,23 @@ class Episodes:
     def _require_reset(self, purpose: str) -> None:
         if self._state is None:
             raise ResetNeeded(f"call reset() before {purpose}")
+
+
+class PaidWorld(HasProgress):
+    """What a world has under any interface."""
+
+    _episodes: Episodes
+
+    @property
+    def reward_spec(self) -> rewardlang.Spec:
+        return self._episodes.spec
+
+    def _record_progress(self) -> None:
+        if recipe := getattr(self, "spec", None):
+            recipe.kwargs["progress"] = self._progress
+
+    def _start_again(self) -> None:
+        self._episodes.start_again(self.progress)
 
 
 def checked_render_mode(render_mode: str | None) -> str | None:

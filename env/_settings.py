@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-_CONSTRUCTOR_ARGUMENTS = ("reward", "render_mode", "autoreset_mode")
+_CONSTRUCTOR_ARGUMENTS = ("reward", "render_mode", "autoreset_mode", "progress")
 
 
 class WorldSettings(BaseModel):

@@ -9,20 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 from rewardlang import Spec
 
 from ._actions import checked_actions
-from ._episodes import Episodes, checked_render_mode, observation_of
+from ._episodes import Episodes, PaidWorld, checked_render_mode, observation_of
 from ._simulation import Simulation
 
 
-class WorldEnv(gymnasium.Env[Any, ArrayLike]):
+class WorldEnv(PaidWorld, gymnasium.Env[Any, ArrayLike]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 12}  # noqa: RUF012
 
-    def __init__(self, simulation: Simulation, spec: Spec, render_mode: str | None) -> None:
+    def __init__(
+        self, simulation: Simulation, spec: Spec, render_mode: str | None, progress: float | None
+    ) -> None:
         self.observation_space = simulation.observation_space
         self.action_space = simulation.action_space
         self.render_mode = checked_render_mode(render_mode)
-        self.progress = 0.0
         self._simulation = simulation
         self._episodes = Episodes(simulation, spec)
+        self.progress = progress
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -33,7 +35,7 @@ class WorldEnv(gymnasium.Env[Any, ArrayLike]):
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         actions = checked_actions(action, self.action_space)[None]
-        reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress)
+        reward, terminated, truncated, breakdown = self._episodes.step(actions, self._progress)
         info = self._info()
         for key, columns in breakdown.items():
             info[key] = {name: float(column[0]) for name, column in columns.items()}

@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from rewardlang import Spec
 
 from ._actions import checked_actions
-from ._episodes import Episodes, checked_render_mode, observation_of
+from ._episodes import Episodes, PaidWorld, checked_render_mode, observation_of
 from ._simulation import Flags, Simulation
 from ._single import WorldEnv
 
 Info = dict[str, Any]
 
 
-class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
+class WorldVectorEnv(PaidWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
     metadata = {**WorldEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
@@ -29,6 +29,7 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         spec: Spec,
         render_mode: str | None,
         autoreset_mode: AutoresetMode | str,
+        progress: float | None,
     ) -> None:
         self.num_envs = simulation.size
         self.single_observation_space = simulation.observation_space
@@ -38,9 +39,9 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
         self.render_mode = checked_render_mode(render_mode)
         self.autoreset_mode = _checked_autoreset_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.progress = 0.0
         self._simulation = simulation
         self._episodes = Episodes(simulation, spec)
+        self.progress = progress
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._generators = np.random.default_rng().spawn(self.num_envs)
 
@@ -68,7 +69,9 @@ class WorldVectorEnv(VectorEnv[Any, ArrayLike, NDArray[Any]]):
                 "disabled: call reset(options={'reset_mask': ended}) first"
             )
         paid = ~waiting
-        reward, terminated, truncated, breakdown = self._episodes.step(actions, self.progress, paid)
+        reward, terminated, truncated, breakdown = self._episodes.step(
+            actions, self._progress, paid
+        )
         info: Info = {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             ended = terminated | truncated

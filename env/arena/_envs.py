@@ -19,10 +19,15 @@ from ._simulation import Walks
 
 class ArenaEnv(WorldEnv):
     def __init__(
-        self, *, reward: RewardSource | None = None, render_mode: str | None = None, **settings: Any
+        self,
+        *,
+        reward: RewardSource | None = None,
+        render_mode: str | None = None,
+        progress: float | None = None,
+        **settings: Any,
     ) -> None:
         walks, spec = _laid_out(reward, settings, 1)
-        super().__init__(walks, spec, render_mode)
+        super().__init__(walks, spec, render_mode, progress)
         self.maze = walks.layout.grid
         self._finite_world = walks.table
 
@@ -35,10 +40,11 @@ class ArenaVectorEnv(WorldVectorEnv):
         reward: RewardSource | None = None,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        progress: float | None = None,
         **settings: Any,
     ) -> None:
         walks, spec = _laid_out(reward, settings, checked_num_envs(num_envs))
-        super().__init__(walks, spec, render_mode, autoreset_mode)
+        super().__init__(walks, spec, render_mode, autoreset_mode, progress)
         self.maze = walks.layout.grid
 
 

@@ -25,10 +25,17 @@ _RENAMED_ABLATIONS = {"no_move": "no_movement", "no_S": "no_susceptible"}
 
 class EpidemicEnv(WorldEnv):
     def __init__(
-        self, *, reward: RewardSource | None = None, render_mode: str | None = None, **settings: Any
+        self,
+        *,
+        reward: RewardSource | None = None,
+        render_mode: str | None = None,
+        progress: float | None = None,
+        **settings: Any,
     ) -> None:
         checked = Settings.checked(settings)
-        super().__init__(Epidemics(checked, 1), _choose_spec(reward, checked), render_mode)
+        super().__init__(
+            Epidemics(checked, 1), _choose_spec(reward, checked), render_mode, progress
+        )
 
 
 class EpidemicVectorEnv(WorldVectorEnv):
@@ -39,11 +46,14 @@ class EpidemicVectorEnv(WorldVectorEnv):
         reward: RewardSource | None = None,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        progress: float | None = None,
         **settings: Any,
     ) -> None:
         checked = Settings.checked(settings)
         simulation = Epidemics(checked, checked_num_envs(num_envs))
-        super().__init__(simulation, _choose_spec(reward, checked), render_mode, autoreset_mode)
+        super().__init__(
+            simulation, _choose_spec(reward, checked), render_mode, autoreset_mode, progress
+        )
 
 
 def _choose_spec(reward: RewardSource | None, settings: Settings) -> rewardlang.Spec:

@@ -21,6 +21,7 @@ class IndoorEnv(WorldEnv):
         *,
         reward: RewardSource = DEFAULT_REWARD,
         render_mode: str | None = None,
+        progress: float | None = None,
         **settings: Any,
     ) -> None:
         simulation = Households(Settings.checked(settings), 1)
@@ -30,7 +31,7 @@ class IndoorEnv(WorldEnv):
                 "or rewardlang.env.indoor.parallel_env"
             )
         self.rooms = simulation.plan.names
-        super().__init__(simulation, rewardlang.load(reward), render_mode)
+        super().__init__(simulation, rewardlang.load(reward), render_mode, progress)
 
 
 class IndoorVectorEnv(WorldVectorEnv):
@@ -43,8 +44,9 @@ class IndoorVectorEnv(WorldVectorEnv):
         reward: RewardSource = DEFAULT_REWARD,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        progress: float | None = None,
         **settings: Any,
     ) -> None:
         simulation = Households(Settings.checked(settings), checked_num_envs(num_envs))
         self.rooms = simulation.plan.names
-        super().__init__(simulation, rewardlang.load(reward), render_mode, autoreset_mode)
+        super().__init__(simulation, rewardlang.load(reward), render_mode, autoreset_mode, progress)

@@ -14,7 +14,7 @@ from pettingzoo import ParallelEnv
 import rewardlang
 
 from .._actions import checked_actions
-from .._episodes import Episodes, RewardSource, checked_render_mode
+from .._episodes import Episodes, PaidWorld, RewardSource, checked_render_mode
 from ._envs import DEFAULT_REWARD, IndoorEnv
 from ._settings import Settings
 from ._simulation import Households
@@ -22,7 +22,7 @@ from ._simulation import Households
 ByAgent = dict[str, Any]
 
 
-class IndoorParallelEnv(ParallelEnv):  # type: ignore[misc]
+class IndoorParallelEnv(PaidWorld, ParallelEnv):  # type: ignore[misc]
     metadata = {**IndoorEnv.metadata, "name": "rewardlang_indoor_v0"}  # noqa: RUF012
 
     def __init__(
@@ -30,13 +30,14 @@ class IndoorParallelEnv(ParallelEnv):  # type: ignore[misc]
         *,
         reward: RewardSource = DEFAULT_REWARD,
         render_mode: str | None = None,
+        progress: float | None = None,
         **settings: Any,
     ) -> None:
         checked = Settings.checked({"learners": "all", **settings})
         self._simulation = simulation = Households(checked, 1)
         self._episodes = Episodes(simulation, rewardlang.load(reward))
         self._generator = np.random.default_rng()
-        self.render_mode, self.progress = checked_render_mode(render_mode), 0.0
+        self.render_mode, self.progress = checked_render_mode(render_mode), progress
         self.rooms = simulation.plan.names
         self.possible_agents = agents = [f"resident_{row}" for row in range(simulation.size)]
         self.agents: list[str] = []
@@ -65,7 +66,7 @@ class IndoorParallelEnv(ParallelEnv):  # type: ignore[misc]
             raise ValueError(f"give one action for each of {self.agents}, not {actions!r}")
         space = self._simulation.action_space
         batch = checked_actions([actions[a] for a in self.agents], space, len(self.agents))
-        *outcome, breakdown = self._episodes.step(batch, self.progress)
+        *outcome, breakdown = self._episodes.step(batch, self._progress)
         if self._episodes.ended.all():
             self.agents = []
         columns = self._simulation.observe(), *(column.tolist() for column in outcome)

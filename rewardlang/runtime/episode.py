@@ -24,12 +24,18 @@ def sourced_inputs(reward: Reward) -> tuple[list[Input], list[Input]]:
     return at_reset, after_step
 
 
+def reads_progress(reward: Reward) -> bool:
+    plans = reward._plans
+    return any(leaf.data.name == "progress" for leaf in (*plans.start.leaves, *plans.step.leaves))
+
+
 class Episode:
     """Values are floats, bools and lists of them, or arrays for tables, and are not copied."""
 
     def __init__(self, reward: Reward) -> None:
         self._reward, self._plans = reward, reward._plans
         self.at_reset, self.after_step = sourced_inputs(reward)
+        self.reads_progress = reads_progress(reward)
         self._names = [*(declared.name for declared in self.after_step), *BUILT_IN_INPUTS]
         outputs, model = self._plans.step.outputs, reward._checked.model
         variables = [*map(Variable, self._names), *self._plans.kept]
@@ -40,20 +46,27 @@ class Episode:
             self._fast = scalar_program(nodes, variables, model.param_values, *names)
         self._kept: Sequence[Any] = ()
         self._steps = 0.0
+        self._first: dict[str, Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Episode, (self._reward,), {"_kept": self._kept, "_steps": self._steps}
+        state = {"_kept": self._kept, "_steps": self._steps, "_first": self._first}
+        return Episode, (self._reward,), state
 
     def start(self, values: Sequence[Any], progress: float) -> None:
         inputs = {given.name: [value] for given, value in zip(self.at_reset, values, strict=True)}
-        self._keep(self._reward.start({**_arrays(inputs), "progress": progress}))
-        self._steps = 0.0
+        self._first, self._steps = _arrays(inputs), 0.0
+        self.start_again(progress)
+
+    def start_again(self, progress: float) -> None:
+        """From the same values, unless a step has been taken."""
+        if self._first is not None and not self._steps:
+            self._keep(self._reward.start({**self._first, "progress": progress}))
 
     def take_over(self, other: "Episode") -> None:
         """Carry on from the same spec with other params."""
         kept = dict(zip(other._plans.kept, other._kept, strict=False))
         self._kept = [kept[variable] for variable in self._plans.kept] if kept else ()
-        self._steps = other._steps
+        self._steps, self._first = other._steps, other._first
 
     def step(
         self,

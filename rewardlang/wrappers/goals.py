@@ -12,6 +12,7 @@ from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.progress import unset_progress
 from rewardlang.wrappers.reading import read_batch, read_one, root_of, stack_rows
 
 _GOALS = ("achieved_goal", "desired_goal")
@@ -50,7 +51,7 @@ def _can_relabel(declared: Input) -> bool:
 def compute_reward(
     spec: Spec,
     space: spaces.Space[Any],
-    progress: float,
+    progress: float | None,
     own: Callable[..., Any],
     transition: tuple[Any, Any, Any],
 ) -> Any:
@@ -63,6 +64,8 @@ def compute_reward(
             f"this is not a goal environment: its observation lacks {listing(_GOALS)}"
         )
     reward, needed = relabeller(spec)
+    if progress is None and any(declared.name == "progress" for declared in needed):
+        raise unset_progress()
     *goals, info = transition
     is_single = np.ndim(goals[0]) == len(space["achieved_goal"].shape or ())
     achieved, desired = (
@@ -71,7 +74,7 @@ def compute_reward(
     size = len(achieved)
     if not size:
         return np.zeros(0)
-    rows, inputs = np.ones(size, np.bool_), {"progress": np.full(size, progress)}
+    rows, inputs = np.ones(size, np.bool_), {"progress": np.full(size, progress or 0.0)}
     for declared in needed:
         if declared.name == "env_reward":
             inputs[declared.name] = np.reshape(own(*transition), size)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import sourced_inputs
+from rewardlang.runtime.episode import reads_progress, sourced_inputs
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import State
 from rewardlang.semantics.components import Input
@@ -32,16 +32,27 @@ class _Cohort:
     def use(self, spec: Spec) -> None:
         self.spec, self.reward = spec, spec.compile(metrics=True)
         self.at_reset, self.after_step = sourced_inputs(self.reward)
+        self.reads_progress = reads_progress(self.reward)
         if self.state:
             # A weight that is now a constant may no longer need all that was kept.
             kept = {variable: self.state._kept[variable] for variable in self.reward._plans.kept}
             self.state = replace(self.state, _kept=kept)
+
+    def start(self, inputs: dict[str, Array], rows: Array, progress: float) -> None:
+        if not (self.rows & ~rows).any():
+            # No other row has anything to keep, so a table may change its length.
+            self.state = self.reward.start({**_filled(inputs, rows), "progress": progress})
+        else:
+            self.state = self.reward.start({**inputs, "progress": progress}, self.state, rows)
+        self.rows |= rows
 
 
 class Ledger:
     def __init__(self, spec: Spec, size: int) -> None:
         self._size = size
         self._cohorts = [_Cohort(spec, size)]
+        # The starts since the last step.
+        self._starts: list[tuple[_Cohort, dict[str, Array], Array]] = []
 
     @property
     def spec(self) -> Spec:
@@ -54,6 +65,10 @@ class Ledger:
             [declared for cohort in self._cohorts for declared in cohort.at_reset],
             [declared for cohort in self._cohorts for declared in cohort.after_step],
         )
+
+    @property
+    def reads_progress(self) -> bool:
+        return any(cohort.reads_progress and cohort.rows.any() for cohort in self._cohorts)
 
     def set_params(self, values: Mapping[str, Any]) -> None:
         self._cohorts[-1].use(self.spec.with_params(values))
@@ -71,19 +86,21 @@ class Ledger:
             inputs = {declared.name: read(declared, rows) for declared in cohort.at_reset}
         except RewardError as failure:
             raise needed_at_reset(failure) from None
-        if not (cohort.rows & ~rows).any():
-            # No other row has anything to keep, so a table may change its length.
-            cohort.state = cohort.reward.start({**_filled(inputs, rows), "progress": progress})
-        else:
-            cohort.state = cohort.reward.start({**inputs, "progress": progress}, cohort.state, rows)
-        cohort.rows |= rows
+        cohort.start(inputs, rows, progress)
+        self._starts = [*(() if rows.all() else self._starts), (cohort, inputs, rows.copy())]
         for other in older:
             other.rows &= ~rows
         self._cohorts = [*(other for other in older if other.rows.any()), cohort]
 
+    def start_again(self, progress: float) -> None:
+        for cohort, inputs, rows in self._starts:
+            if cohort.reads_progress and (own := rows & cohort.rows).any():
+                cohort.start(inputs, own, progress)
+
     def step(self, read: Read, rows: Array, built_in: Mapping[str, Any]) -> Payments:
         """Rows outside `rows` are paid nothing, as is a term that a row's own spec lacks."""
         paid: Payments | None = None
+        self._starts = []
         for cohort in self._cohorts:
             own = cohort.rows & rows
             count = np.count_nonzero(own)

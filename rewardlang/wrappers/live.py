@@ -9,6 +9,7 @@ from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.ledger import Ledger
 from rewardlang.wrappers.mazes import require_same_maze
+from rewardlang.wrappers.progress import HasProgress, unset_progress
 
 TERMS, METRICS = "reward_terms", "reward_metrics"
 _TEXT = re.compile(r"\n|^(term|reward) .*=")
@@ -19,15 +20,14 @@ def as_spec(spec: SpecLike) -> Spec:
     return parse(spec) if isinstance(spec, str) and _TEXT.search(spec) else load(spec)
 
 
-class LiveBatch:
+class LiveBatch(HasProgress):
     """The part of a batched wrapper that does not depend on whose interface it has."""
 
-    progress: float
     _ledger: Ledger
 
-    def _open_ledger(self, given: SpecLike, size: int) -> None:
-        self.progress = 0.0
+    def _open_ledger(self, given: SpecLike, size: int, progress: float | None) -> None:
         self._ledger = Ledger(as_spec(given), size)
+        self.progress = progress
         require_same_maze(self.reward_spec, self._mazes)
         self._prepare(*self._ledger.inputs)
 
@@ -50,6 +50,13 @@ class LiveBatch:
         needs = zip(self._ledger.inputs, sourced_inputs(new.compile(metrics=True)), strict=True)
         self._prepare(*(now + then for now, then in needs))
         self._ledger.set_spec(new)
+
+    def _require_progress(self) -> None:
+        if self._progress is None and self._ledger.reads_progress:
+            raise unset_progress()
+
+    def _start_again(self) -> None:
+        self._ledger.start_again(self.progress)
 
     def _mazes(self) -> Sequence[Any]:
         """The `maze` attributes of the environments, if they have any."""

@@ -22,11 +22,11 @@ ByAgent = dict[Any, Any]
 class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[misc]
     """Pays each agent the spec, on its own observation, action and info."""
 
-    def __init__(self, env: ParallelEnv, spec: SpecLike) -> None:
+    def __init__(self, env: ParallelEnv, spec: SpecLike, progress: float | None = None) -> None:
         BaseParallelWrapper.__init__(self, env)
         self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
         self._live: set[Any] = set()
-        self._open_ledger(spec, len(self._rows))
+        self._open_ledger(spec, len(self._rows), progress)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         observations, infos = self.env.reset(seed=seed, options=options)
@@ -35,6 +35,7 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        self._require_progress()
         taken = deepcopy(actions)
         observations, own_rewards, terminated, truncated, infos = self.env.step(actions)
         read = self._reader(obs=observations, action=taken, info=infos)

@@ -14,6 +14,7 @@ from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
 from rewardlang.wrappers.mazes import MAZE, require_same_maze
+from rewardlang.wrappers.progress import HasProgress, unset_progress
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
@@ -46,19 +47,23 @@ class _Payer:
         return changed
 
 
-class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+class RewardWrapper(
+    HasProgress, gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs
+):
     """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`."""
 
-    def __init__(self, env: gymnasium.Env[Any, Any], spec: SpecLike) -> None:
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], spec: SpecLike, progress: float | None = None
+    ) -> None:
         loaded = as_spec(spec)
         gymnasium.utils.RecordConstructorArgs.__init__(self, spec=_text(loaded))
         super().__init__(env)
-        self.progress = 0.0
         self._base: Any = env.unwrapped
         self._next = self._checked(_Payer(loaded))
         self._payer: _Payer | None = None
         # Gymnasium's Autoreset wrapper turns the step after an ending into a reset.
         self._autoresets, self._ended = _has_autoreset(env), False
+        self.progress = progress
 
     @property
     def reward_spec(self) -> Spec:
@@ -90,6 +95,11 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         payer = self._payer
         if payer is None:
             raise ResetNeeded("call reset() before step()")
+        progress = self._progress
+        if progress is None:
+            if payer.episode.reads_progress:
+                raise unset_progress()
+            progress = 0.0
         # The action is read first, since an environment may change it in place.
         values = payer.blank.copy()
         for index, read in payer.action_readers:
@@ -106,7 +116,7 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
         for index, root, read in payer.other_readers:
             values[index] = read(roots[root])
         reward, terms, metrics = payer.episode.step(
-            values, bool(terminated), bool(truncated), float(own_reward), float(self.progress)
+            values, bool(terminated), bool(truncated), float(own_reward), progress
         )
         info = {**info, TERMS: terms}
         if metrics:
@@ -123,7 +133,7 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
 
         transition = achieved_goal, desired_goal, info
         return goals.compute_reward(
-            self.reward_spec, self.observation_space, self.progress, own, transition
+            self.reward_spec, self.observation_space, self._progress, own, transition
         )
 
     def _start(self, observation: Any, info: Info) -> None:
@@ -150,8 +160,17 @@ class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
 
     def _schedule(self, payer: _Payer) -> None:
         self._next = payer
+        self._saved_kwargs = {"spec": _text(payer.spec)}
+        self._record_progress()
+
+    def _record_progress(self) -> None:
         # So that `env.spec` rebuilds the wrapper as it is now.
-        self._saved_kwargs, self._cached_spec = {"spec": _text(payer.spec)}, None
+        given = {} if self._progress is None else {"progress": self._progress}
+        self._saved_kwargs, self._cached_spec = {"spec": self._saved_kwargs["spec"], **given}, None
+
+    def _start_again(self) -> None:
+        if self._payer:
+            self._payer.episode.start_again(self.progress)
 
 
 def _text(spec: Spec) -> str:

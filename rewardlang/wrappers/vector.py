@@ -41,7 +41,9 @@ _HIDDEN = (CAPTURED, METRICS, f"_{CAPTURED}", f"_{METRICS}")
 class VectorRewardWrapper(LiveBatch, VectorWrapper):
     """Replaces the rewards of a vector environment with one batched call of a spec."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], spec: SpecLike) -> None:
+    def __init__(
+        self, env: VectorEnv[Any, Any, Any], spec: SpecLike, progress: float | None = None
+    ) -> None:
         VectorWrapper.__init__(self, env)
         self._base: Any = env.unwrapped
         # `metadata` can be shared with other vector environments, so the attribute comes first.
@@ -50,7 +52,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         self._ended = np.zeros(self.num_envs, np.bool_)
         self._is_nested = isinstance(self.single_action_space, spaces.Dict | spaces.Tuple)
         self._batches = BatchReader()
-        self._open_ledger(spec, self.num_envs)
+        self._open_ledger(spec, self.num_envs, progress)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
@@ -61,6 +63,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         return observations, _tidied(info)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
+        self._require_progress()
         taken = deepcopy(actions) if self._is_nested else np.array(actions)
         observations, own_rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
@@ -88,7 +91,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
             return self._base.call("compute_reward", *transition)[0]
 
         space, transition = self.single_observation_space, (achieved_goal, desired_goal, info)
-        return goals.compute_reward(self.reward_spec, space, self.progress, own, transition)
+        return goals.compute_reward(self.reward_spec, space, self._progress, own, transition)
 
     def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
         base, inputs = self._base, [*at_reset, *after_step]

@@ -25,7 +25,7 @@ term schedule = progress
 potential masked = agent.adherence
 metric risk = infection_probability
 """
-SHORT = {"simulation_time": 6, "grid_size": 25, "safe_distance": 5}
+SHORT = {"simulation_time": 6, "grid_size": 25, "safe_distance": 5, "progress": 0}
 
 
 def random_actions(*shape):

@@ -24,6 +24,7 @@ def test_a_copy_made_in_mid_episode_carries_on_by_itself(drive, copy):
     term t = k * sum + 100 * once(x > 0) + prev(x) + progress
     """
     run = drive(spec, [walk(1, 2, 3, 4), walk(5, 6)])
+    run.wrapper.progress = 0
     run.step()
     run.wrapper.set_params(k=2)
     run.wrapper.progress = 0.5

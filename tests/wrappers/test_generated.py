@@ -94,7 +94,9 @@ def test_the_vector_wrappers_match_the_evaluator(program, batch, kind):
     ]
     batch = Episodes(batch.size, as_a_vector_reports(batch.reset), steps)
     scripts = [script(batch, row) for row in range(batch.size)]
-    played = driver(kind, with_sources(program), *scripts, **SPACES).play()
+    run = driver(kind, with_sources(program), *scripts, **SPACES)
+    run.wrapper.progress = 0
+    played = run.play()
     for t, (paid, terms) in enumerate(score_episodes(program, batch)):
         for row, actual in enumerate(played):
             assert_terms_close(actual[t].terms, {path: terms[path][row] for path in terms})

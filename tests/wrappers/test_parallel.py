@@ -112,7 +112,8 @@ def test_an_agent_that_joins_late_starts_its_episode_there():
 
 
 def test_live_changes_survive_a_pickle():
-    env = rewardlang.ParallelRewardWrapper(Race(), "param k = 1\nterm t = k * step + progress")
+    spec = "param k = 1\nterm t = k * step + progress"
+    env = rewardlang.ParallelRewardWrapper(Race(), spec, progress=0)
     env.reset()
     advance(env)
     env.set_params(k=10)

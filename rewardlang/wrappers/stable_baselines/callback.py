@@ -30,7 +30,7 @@ class RewardCallback(BaseCallback):
         self._recent: deque[dict[str, float]] = deque(maxlen=_RECENT_EPISODES)
         self._means: dict[str, float] | None = None
         self._told = -np.inf
-        self._drive_progress()
+        self._drive_progress(is_first=True)
 
     def _on_step(self) -> bool:
         self._drive_progress()
@@ -60,12 +60,12 @@ class RewardCallback(BaseCallback):
             # The console's table cuts long keys short, and raises if two then look alike.
             self.logger.record(f"reward/{key}", mean, "stdout" if len(key) > 33 else None)
 
-    def _drive_progress(self) -> None:
+    def _drive_progress(self, is_first: bool = False) -> None:
         progress = min(1.0, self.model.num_timesteps / max(1, self.model._total_timesteps))
         if self._payer:
-            self._payer.progress = progress
+            self._payer.drive_progress(progress, is_first)
         elif progress >= min(self._told + _PROGRESS_STEP, 1.0):
-            self.training_env.env_method("set_wrapper_attr", "progress", progress)
+            self.training_env.env_method("drive_progress", progress, is_first)
             self._told = progress
 
 

@@ -11,13 +11,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.episode import reads_progress
 from rewardlang.semantics.worlds import find_world
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
+from rewardlang.wrappers.progress import HasProgress, unset_progress
 from rewardlang.wrappers.stable_baselines.totals import EpisodeTotals
 
 
-class NativeVecEnv(VecEnv):
+class NativeVecEnv(HasProgress, VecEnv):
     """`n_envs` environments of the spec's world, paid by the spec. `settings` go to the world.
 
     An episode's last info has the world's own entries, `episode` as from a Monitor, and
@@ -26,7 +28,12 @@ class NativeVecEnv(VecEnv):
     """
 
     def __init__(
-        self, spec: SpecLike, n_envs: int, per_step: bool = False, **settings: Any
+        self,
+        spec: SpecLike,
+        n_envs: int,
+        per_step: bool = False,
+        progress: float | None = None,
+        **settings: Any,
     ) -> None:
         self._spec = as_spec(spec)
         if self._spec.world is None or self._spec._checked.model.world_is_gymnasium:
@@ -38,7 +45,8 @@ class NativeVecEnv(VecEnv):
         self._envs: Any = gymnasium.make_vec(
             env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
         )
-        self.progress, rows = 0.0, self._envs.num_envs
+        self._reads_progress = reads_progress(self._spec.compile(metrics=True))
+        self.progress, rows = progress, self._envs.num_envs
         self._totals = EpisodeTotals(rows, per_step)
         self._returns, self._lengths = np.zeros(rows), np.zeros(rows, np.int64)
         super().__init__(rows, self._envs.single_observation_space, self._envs.single_action_space)
@@ -48,7 +56,6 @@ class NativeVecEnv(VecEnv):
         return self._spec
 
     def reset(self) -> VecEnvObs:
-        self._envs.progress = self.progress
         observations: VecEnvObs = self._envs.reset(seed=self._seeds)[0]
         self._reset_seeds()
         self._reset_options()
@@ -57,10 +64,11 @@ class NativeVecEnv(VecEnv):
         return observations
 
     def step_async(self, actions: Array) -> None:
+        if self._progress is None and self._reads_progress:
+            raise unset_progress()
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        self._envs.progress = self.progress
         observations, rewards, terminated, truncated, info = self._envs.step(self._actions)
         dones, final = terminated | truncated, info.get("final_info", {})
         self._returns += rewards
@@ -102,6 +110,13 @@ class NativeVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         # It reports episodes as a Monitor does, which is what `evaluate_policy` asks about.
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _record_progress(self) -> None:
+        self._envs.progress = self.progress
+
+    def _start_again(self) -> None:
+        if isinstance(self._envs, HasProgress):
+            self._envs.drive_progress(self.progress, True)
 
 
 def _entries(info: Mapping[str, Any]) -> dict[str, Any]:

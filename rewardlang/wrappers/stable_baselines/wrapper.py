@@ -36,14 +36,16 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
     An episode's last info has its `episode_reward_terms`; `per_step` adds `reward_terms` to all.
     """
 
-    def __init__(self, venv: VecEnv, spec: SpecLike, per_step: bool = False) -> None:
+    def __init__(
+        self, venv: VecEnv, spec: SpecLike, per_step: bool = False, progress: float | None = None
+    ) -> None:
         if not isinstance(venv, VecEnv):
             raise TypeError("this needs a VecEnv; for one environment use RewardWrapper")
         VecEnvWrapper.__init__(self, venv)
         self._totals = EpisodeTotals(self.num_envs, per_step)
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._actions: Array | None = None
-        self._open_ledger(spec, self.num_envs)
+        self._open_ledger(spec, self.num_envs, progress)
 
     def __getattr__(self, name: str) -> Any:
         # Unpickling looks attributes up before there are any, and the base class would recurse.
@@ -65,6 +67,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         return observations
 
     def step_async(self, actions: Array) -> None:
+        self._require_progress()
         if self.action_space.shape is None:
             # Dict and Tuple actions come one for each environment, and are read one by one.
             self._actions = np.fromiter(deepcopy(actions), object, self.num_envs)
@@ -100,7 +103,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             return self.venv.env_method("compute_reward", *transition, indices=[0])[0]
 
         space, transition = self.observation_space, (achieved_goal, desired_goal, info)
-        return goals.compute_reward(self.reward_spec, space, self.progress, own, transition)
+        return goals.compute_reward(self.reward_spec, space, self._progress, own, transition)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
