@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest lint format bench
+.PHONY: demo test test-lowest pytest lint format bench
 
 demo: .venv/.runtime
 	$(BIN)/rewardlang check epidemic/potential_field
@@ -21,6 +21,15 @@ test: .venv/.dev
 
 pytest: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+# Each `NAME>=FLOOR` in pyproject.toml at its floor, in an environment of its own. torch keeps its
+# pin, since an older one downloads gigabytes.
+test-lowest:
+	$(PYTHON) -m venv .venv/lowest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | grep -v '"torch' | tr -d '"' | sed 's/>=/==/' \
+		> .venv/lowest/floors.txt
+	.venv/lowest/bin/pip install --quiet -c constraints.txt -c .venv/lowest/floors.txt -e '.[test]'
+	.venv/lowest/bin/pytest -q -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
