@@ -1,9 +1,10 @@
 """The operations again, for when a gradient is wanted: a slope that is not finite counts as 0.
 
 A branch not taken is sent a gradient of 0, and 0 times an infinite or undefined slope is NaN. So
-each operation cuts the gradient to its arguments wherever its own slope is not finite. That needs
-no knowledge of which branches are taken, so it also holds for a value that only a later step, or
-the caller, passes over. Values are unchanged, and only plain torch operations are used.
+wherever its own slope is not finite, each operation is cut off from its arguments, for reverse
+mode, and from its result, for forward mode. That needs no knowledge of which branches are taken,
+so it also holds for a value that only a later step, or the caller, passes over. Values are
+unchanged, and only plain torch operations are used.
 """
 
 import math
@@ -12,10 +13,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
-from rewardlang.backends.torch_kernels import OPERATIONS
+from rewardlang.backends.torch_kernels import OPERATIONS, norm
 
 Operation = Callable[..., Tensor]
+
+
+def is_tracked(values: Tensor) -> bool:
+    """`requires_grad` is false in forward mode, and inside `torch.vmap` whatever lies outside."""
+    if forward_ad._current_level >= 0:
+        return True
+    return torch.is_grad_enabled() and (
+        values.requires_grad or torch._C._are_functorch_transforms_active()
+    )
 
 
 def _finite(values: Tensor) -> Tensor:
@@ -24,12 +35,15 @@ def _finite(values: Tensor) -> Tensor:
 
 def _only_where(smooth: Tensor, values: Tensor) -> Tensor:
     # This broadcasts too, so a NaN is dropped before it is summed with the gradients of other rows.
-    return torch.where(smooth, values, values.detach()) if values.requires_grad else values
+    return torch.where(smooth, values, values.detach()) if is_tracked(values) else values
 
 
 def _unary(operation: Operation, is_smooth: Operation) -> Operation:
     def guarded(x: Tensor) -> Tensor:
-        return operation(_only_where(is_smooth(x.detach()), x) if x.requires_grad else x)
+        if not is_tracked(x):
+            return operation(x)
+        smooth = is_smooth(x.detach())
+        return _only_where(smooth, operation(_only_where(smooth, x)))
 
     return guarded
 
@@ -38,31 +52,36 @@ def _binary(operation: Operation, witness: Operation) -> Operation:
     """`witness` is finite where both slopes are."""
 
     def guarded(a: Tensor, b: Tensor) -> Tensor:
-        if not (a.requires_grad or b.requires_grad):
+        if not (is_tracked(a) or is_tracked(b)):
             return operation(a, b)
         smooth = _finite(witness(a.detach(), b.detach()))
         left = _only_where(smooth, a)
-        return operation(left, left if b is a else _only_where(smooth, b))
+        return _only_where(smooth, operation(left, left if b is a else _only_where(smooth, b)))
 
     return guarded
 
 
 def _reduction(operation: Operation) -> Operation:
     def guarded(x: Tensor, dimension: int) -> Tensor:
-        if x.requires_grad:
-            x = _only_where(_finite(operation(x.detach(), dimension)).unsqueeze(dimension), x)
-        return operation(x, dimension)
+        if not is_tracked(x):
+            return operation(x, dimension)
+        result = operation(x.detach(), dimension)
+        smooth = _finite(result) & (result != 0) if operation is norm else _finite(result)
+        kept = _only_where(smooth.unsqueeze(dimension), x)
+        return _only_where(smooth, operation(kept, dimension))
 
     return guarded
 
 
 def _power(base: Tensor, exponent: Any) -> Tensor:
     a, b = base.detach(), exponent.detach() if isinstance(exponent, Tensor) else exponent
-    if base.requires_grad:
-        base = _only_where(_finite(b * a ** (b - 1)), base)
-    if isinstance(exponent, Tensor) and exponent.requires_grad:
-        exponent = _only_where(_finite(a**b * a.log()), exponent)
-    return torch.pow(base, exponent)
+    by_base = _unary(lambda x: x**b, lambda x: _finite(b * x ** (b - 1)))(base)
+    if not (isinstance(exponent, Tensor) and is_tracked(exponent)):
+        return by_base
+    # A negative base has a slope of its own, though the exponent has none.
+    smooth = _finite(a**b * a.log()) & _finite(b * a ** (b - 1))
+    by_both = torch.pow(torch.where(smooth, base, 1), torch.where(smooth, exponent, 1))
+    return torch.where(smooth, by_both, by_base)
 
 
 def _atan2_witness(a: Tensor, b: Tensor) -> Tensor:
@@ -78,7 +97,7 @@ GUARDED: dict[str, Callable[..., Any]] = {
     "exp": _unary(torch.exp, lambda x: x.exp() < math.inf),
     "mul": _binary(torch.mul, torch.mul),
     "div": _binary(torch.div, lambda a, b: a / b / b),
-    "mod": _binary(torch.remainder, torch.div),
+    "mod": _binary(OPERATIONS["mod"], torch.div),
     "atan2": _binary(torch.atan2, _atan2_witness),
     "pow": _power,
 }

@@ -56,6 +56,17 @@ def _floor_divide(left: Tensor, right: Tensor) -> Tensor:
     return torch.div(left, right, rounding_mode="floor")
 
 
+def _remainder(left: Tensor, right: Tensor) -> Tensor:
+    """torch's own is NaN where the quotient overflows, and gives a zero the sign of `left`."""
+    small, divisor = left.detach(), right.detach()
+    # Taking out multiples of the divisor by a power of two is exact.
+    stride = 2.0**700 if left.dtype == torch.float64 else 2.0**100
+    multiple = divisor * stride
+    reduced = small.fmod(multiple * stride).fmod(multiple)
+    rest = torch.remainder(torch.where((small / divisor).isinf(), reduced, left), right)
+    return torch.where(divisor < 0, -(0.0 - rest), rest + 0.0)
+
+
 _AS_NAMED = (
     *("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "atan2", "floor", "isfinite"),
     *("neg", "add", "sub", "mul", "div", "pow", "lt", "le", "eq", "ne", "where"),
@@ -67,7 +78,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (fresh, spread, stack, pick, least, greatest, norm)},
     "sign": _sign,
     "floordiv": _floor_divide,
-    "mod": torch.remainder,
+    "mod": _remainder,
     "min": torch.minimum,
     "max": torch.maximum,
     "and": torch.logical_and,

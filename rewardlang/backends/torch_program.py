@@ -11,7 +11,7 @@ from torch import Tensor
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.program import Output
 from rewardlang.backends.torch_fusion import fused
-from rewardlang.backends.torch_gradients import GUARDED
+from rewardlang.backends.torch_gradients import GUARDED, is_tracked
 from rewardlang.backends.torch_kernels import OPERATIONS
 from rewardlang.backends.torch_source import TorchSource
 from rewardlang.semantics import graph
@@ -55,7 +55,7 @@ class TorchProgram:
         is_fake: bool = False,
     ) -> list[Tensor]:
         sizes = tuple([rows[table] for table in self.tables])
-        guarded = torch.is_grad_enabled() and any([tensor.requires_grad for tensor in tensors])  # noqa: C419
+        guarded = any([is_tracked(tensor) for tensor in tensors])  # noqa: C419
         if torch.compiler.is_dynamo_compiling():
             run: Run = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
         elif is_fake:

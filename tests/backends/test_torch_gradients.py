@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import given, settings
 from support import episodes, programs
+from torch.autograd import forward_ad
+from torch.func import jacfwd, jacrev
 from torch_arrays import tensors
 
 import rewardlang
@@ -69,6 +71,32 @@ def test_gradients_match_finite_differences():
 def test_a_branch_not_taken_adds_nothing_to_the_gradient(branch, bad, slope_at_4):
     [slope] = slopes(f"({branch}) if x > 0 else 3 * x", x=[bad, 4])
     assert slope == pytest.approx([3, slope_at_4])
+
+    reward = rewardlang.parse(f"{NUMBERS}term t = ({branch}) if x > 0 else 3 * x").compile("torch")
+    x = leaf([[bad], [4]])
+    [mapped] = torch.autograd.grad(torch.vmap(lambda x: reward({"x": x}))(x).sum(), x)
+    assert mapped.flatten().tolist() == pytest.approx(slope)
+    with torch.no_grad(), forward_ad.dual_level():
+        paid = reward({"x": forward_ad.make_dual(x[:, 0], torch.ones(2, dtype=x.dtype))})
+        assert forward_ad.unpack_dual(paid).tangent.tolist() == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("outer", [jacfwd, jacrev])
+@pytest.mark.parametrize("inner", [jacfwd, jacrev])
+@pytest.mark.parametrize(
+    ("expression", "at", "first", "second"),
+    [
+        ("sqrt(x) if x > 0 else x ** 2", -1, -2, 2),
+        ("sqrt(x ** 2 + (2 * x) ** 2) + x * x", 0, 0, 2),
+        ("norm([x, x, x, x]) + x * x", 0, 0, 2),
+        ("x ** floor(x + 6)", -3, 27, -18),
+        ("x % 2 * x", 4, 4, 2),
+    ],
+)
+def test_every_mode_gives_the_same_derivatives(outer, inner, expression, at, first, second):
+    reward = rewardlang.parse(f"{NUMBERS}term t = {expression}").compile("torch")
+    slope, x = inner(lambda x: reward({"x": x}).sum()), torch.tensor([at], dtype=torch.float64)
+    assert (slope(x).item(), outer(slope)(x).item()) == pytest.approx((first, second))
 
 
 def test_a_shared_input_takes_its_gradient_from_the_rows_that_use_it():

@@ -88,11 +88,7 @@ def test_zeros_infinities_and_nan_are_as_in_numpy(build, path):
     for (expression, function), column in zip(OPERATIONS.items(), actual, strict=True):
         with np.errstate(all="ignore"):
             expected = function(x, y).astype(float)
-            huge = ~(np.abs(x / y) < 1e300)
         is_division = expression in ("x // y", "x % y")
-        if is_division and path.startswith("torch"):
-            # torch's own remainder gives up on a huge quotient, and keeps the sign of a zero.
-            column, expected, is_division = column[~huge], expected[~huge], False
         np.testing.assert_allclose(column, expected, rtol=1e-14, atol=1e-320, err_msg=expression)
         if is_division:
             zero = expected == 0
