@@ -1,5 +1,6 @@
 """`rewardlang ablate`."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Annotated
@@ -17,9 +18,12 @@ from rewardlang.cli.options import (
     split_assignment,
 )
 from rewardlang.cli.output import complain, print_json, print_table, say
-from rewardlang.files import replacing
+from rewardlang.files import write_all
 from rewardlang.semantics.library import SUFFIX
 from rewardlang.spec import Spec
+
+# File systems allow a name 255 bytes.
+_LONGEST_STEM = 255 - len(SUFFIX)
 
 
 def ablate(
@@ -83,13 +87,17 @@ def ablate(
 
 
 def _write(variants: dict[str, Spec], folder: Path, force: bool) -> None:
-    files = {
-        folder / f"{name}{SUFFIX}": variant.source.encode() for name, variant in variants.items()
-    }
+    files = {folder / _file_name(name): item.source.encode() for name, item in variants.items()}
     for path, content in files.items():
         if not force and path.exists() and path.read_bytes() != content:
             raise ValueError(f"{path} exists and differs; pass --force to overwrite it")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)
+    write_all(files)
+
+
+def _file_name(variant: str) -> str:
+    """The variant's name, or if no file can have it, its start and a hash of the whole."""
+    stem = re.sub(r"[/\\]", "_", variant).encode()
+    if stem.decode() == variant and len(stem) <= _LONGEST_STEM:
+        return variant + SUFFIX
+    digest = hashlib.sha256(variant.encode()).hexdigest()[:12]
+    return f"{stem[:200].decode(errors='ignore')}-{digest}{SUFFIX}"

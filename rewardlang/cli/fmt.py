@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.cli.output import say
-from rewardlang.files import replacing
+from rewardlang.cli.output import print_document, say
+from rewardlang.files import write_all
 from rewardlang.semantics.imports import read_source
 from rewardlang.semantics.library import SUFFIX
 from rewardlang.syntax.formatter import format_source
@@ -31,11 +31,10 @@ def fmt(
     texts = {file: format_source(source) for file, source in sources.items()}
     changed = [file for file in texts if texts[file] != sources[file].text]
     if stdout:
-        typer.echo("".join(texts.values()), nl=False)
+        print_document("".join(texts.values()))
+    elif not check:
+        write_all({file: texts[file].encode() for file in changed})
     for file in [] if stdout else changed:
-        if not check:
-            with replacing(file) as temporary:
-                temporary.write_text(texts[file], encoding="utf-8")
         say(f"{'would reformat' if check else 'reformatted'} {file}")
     if check and changed:
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """`rewardlang new`."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -9,6 +10,7 @@ import typer
 
 from rewardlang import catalogue
 from rewardlang.cli.output import say
+from rewardlang.files import write_all
 from rewardlang.wrappers.venues import find_venue
 
 
@@ -26,6 +28,7 @@ def new(
     text = catalogue.starter(venue)
     stem = re.sub(r"-v\d+$", "", venue.name).rpartition("/")[2].lower()
     path = file or Path(f"{stem}.reward")
-    with path.open("x", encoding="utf-8") as created:
-        created.write(text)
+    if os.path.lexists(path):
+        raise ValueError(f"{path} exists; name another file")
+    write_all({path: text.encode()})
     say(f"Wrote {path}. Try: rewardlang score {shlex.quote(str(path))}")

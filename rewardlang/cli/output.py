@@ -22,6 +22,11 @@ def complain(text: str) -> None:
     typer.echo(printable(text), err=True)
 
 
+def print_document(text: str) -> None:
+    """A pipe or a file gets the text exactly, in UTF-8, since it may be saved over the original."""
+    typer.echo(printable(text) if sys.stdout.isatty() else text.encode(), nl=False)
+
+
 def print_json(value: Any) -> None:
     """NaN and infinities, which JSON lacks, become null."""
     plain = json.loads(json.dumps(to_jsonable_python(value)), parse_constant=lambda _: None)
