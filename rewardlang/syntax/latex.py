@@ -32,12 +32,15 @@ _FENCES = {
 }
 _LOOPS = {"sum": r"\sum", "min": r"\min", "max": r"\max", "any": r"\bigvee", "all": r"\bigwedge"}
 
-# How tightly each form binds.
+# How tightly each form binds. Readers disagree on where a `mod`, a Σ or a list of cases ends, so
+# those are LOOSE: bracketed wherever anything stands beside them.
 LOOSE, _OR, _AND, _COMPARISON, SUM, PRODUCT, _POWER, _ATOM = range(8)
 
 
 def name(text: str) -> str:
     text = _GREEK.get(text, text)
+    if text == "gamma":  # γ stands for the discount.
+        return words(text)
     if text in _GREEK.values() or text in ("discount", "inf"):
         return "\\" + {"discount": "gamma", "inf": "infty"}.get(text, text) + " "
     return text if len(text) == 1 and text.isascii() and text.isalpha() else words(text)
@@ -55,15 +58,25 @@ def latex(expression: tree.Expr, binding: int = LOOSE) -> str:
     return rf"\left({text}\right)" if own < binding else text
 
 
+def amount(expression: tree.Expr) -> str:
+    """A number with nothing beside it."""
+    text, own = _render(expression)
+    return rf"\left[{text}\right]" if _OR <= own <= _COMPARISON else text
+
+
+def number(value: float | tuple[float, ...]) -> str:
+    if isinstance(value, tuple):
+        return rf"\left({', '.join(map(number, value))}\right)"
+    digits, _, exponent = repr(value).removesuffix(".0").partition("e")
+    if not exponent:
+        return digits.replace("inf", r"\infty ")
+    return rf"{digits} \cdot 10^{{{int(exponent)}}}".removeprefix(r"1 \cdot ")
+
+
 def _render(expression: tree.Expr) -> tuple[str, int]:
     match expression:
         case tree.Number(value=value):
-            digits, _, exponent = repr(value).removesuffix(".0").partition("e")
-            if not exponent:
-                return digits, _ATOM
-            return (
-                rf"{digits} \cdot " if digits != "1" else ""
-            ) + f"10^{{{int(exponent)}}}", PRODUCT
+            return number(value), PRODUCT if "e" in repr(value) else _ATOM
         case tree.Text(value=text):
             return words(text), _ATOM
         case tree.Name(value=text):
@@ -76,19 +89,24 @@ def _render(expression: tree.Expr) -> tuple[str, int]:
             ends = [start, stop, step] if step else [start, stop]
             return ":".join(latex(end) if end else "" for end in ends), LOOSE
         case tree.Unary(operator="not", operand=operand):
-            return rf"\lnot {latex(operand, _COMPARISON)}", _COMPARISON
+            return rf"\lnot {_negated(operand)}", _COMPARISON
         case tree.Unary(operator=sign, operand=operand):
             return sign + latex(operand, PRODUCT), SUM
         case tree.Chain():
             return _chain(expression)
         case tree.Conditional():
-            return _cases(expression), _POWER
+            return _cases(expression), LOOSE
         case tree.Vector(items=items):
             return rf"\left({_listed(items)}\right)", _ATOM
         case tree.Choices(items=items):
             return rf"\{{{_listed(items)}\}}", _ATOM
     assert isinstance(expression, tree.Call)
     return _call(expression)
+
+
+def _negated(operand: tree.Expr) -> str:
+    text, own = _render(operand)
+    return text if own == _ATOM else rf"\left({text}\right)"
 
 
 def _listed(items: tuple[tree.Expr, ...]) -> str:
@@ -98,19 +116,25 @@ def _listed(items: tuple[tree.Expr, ...]) -> str:
 def _chain(chain: tree.Chain) -> tuple[str, int]:
     first, *rest = chain.operands
     if chain.operators[0] == "**":
-        return f"{{{latex(first, _ATOM)}}}^{{{latex(rest[0])}}}", _POWER
+        return f"{{{latex(first, _ATOM)}}}^{{{amount(rest[0])}}}", _POWER
     levels = {"or": _OR, "and": _AND, "+": SUM, "-": SUM}
     is_comparison = isinstance(chain, tree.Comparison)
     own = _COMPARISON if is_comparison else levels.get(chain.operators[0], PRODUCT)
     is_numerator = chain.operators[0] in ("/", "//")
-    text = latex(first, SUM if is_numerator or is_comparison else own)
+    text = amount(first) if is_numerator else latex(first, SUM if is_comparison else own)
+    binding = own
     for symbol, operand in zip(chain.operators, rest, strict=True):
         if symbol in ("/", "//"):
-            text = rf"\frac{{{text}}}{{{latex(operand, SUM)}}}"
+            text = rf"\frac{{{text}}}{{{amount(operand)}}}"
             text = _FENCES["floor"].format(text) if symbol == "//" else text
+        elif symbol in ("in", "not in") and isinstance(operand, tree.Vector):
+            # In round brackets it would be an interval.
+            text += rf" {_SYMBOLS[symbol]} \{{{_listed(operand.items)}\}}"
         else:
+            text = rf"\left({text}\right)" if binding < own else text
             text += f" {_SYMBOLS.get(symbol, symbol)} {latex(operand, own + 1)}"
-    return text, SUM if "%" in chain.operators else own
+        binding = LOOSE if symbol == "%" else own
+    return text, binding
 
 
 def _cases(expression: tree.Expr) -> str:
@@ -133,10 +157,10 @@ def _call(call: tree.Call) -> tuple[str, int]:
             ranges += [latex(condition) for loop in loops for condition in loop.filters]
             below = r" \\ ".join([*ranges, *keywords])
             operator = _LOOPS.get(function, rf"\operatorname*{{{function}}}")
-            return rf"{operator}_{{\substack{{{below}}}}} {latex(element, PRODUCT)}", SUM
-        case [only] if function in _FENCES:
-            return _FENCES[function].format(latex(only)), _ATOM
-        case [left, right] if function == "dot":
+            return rf"{operator}_{{\substack{{{below}}}}} {latex(element, PRODUCT)}", LOOSE
+        case [only] if function in _FENCES and not keywords:
+            return _FENCES[function].format(amount(only)), _ATOM
+        case [left, right] if function == "dot" and not keywords:
             return rf"\left\langle {latex(left)}, {latex(right)}\right\rangle", _ATOM
     arguments = ", ".join([*map(latex, call.arguments), *keywords])
     return rf"{name(function)}\left({arguments}\right)", _ATOM

@@ -57,6 +57,7 @@ def test_a_sign_applied_twice_is_plain(cli, write):
         ("(x + 1) / y * x", r"\frac{x + 1}{y} \cdot x"),
         ("2 * (x > y)", r"2 \cdot \left[x > y\right]"),
         ("not (x > 0 or y > 0)", r"\left[\lnot \left(x > 0 \lor y > 0\right)\right]"),
+        ("x in [1, 2, 3]", r"\left[x \in \{1, 2, 3\}\right]"),
         ("env_reward * 1e-9", r"\text{env\_reward} \cdot \left(10^{-9}\right)"),
     ],
 )
@@ -101,3 +102,10 @@ def test_ablate_sweeps_vectors(cli, write):
 def test_ablate_warns_of_a_forgotten_neutral(cli, write, neutral, warnings):
     path = write(f"term a neutral 1 = step\nterm b {neutral} = step\nreward = terms.a * terms.b")
     assert cli("ablate", path).stderr.count("without `b` the reward is constant") == warnings
+
+
+def test_ablate_shortens_a_name_that_no_file_can_have(cli, write, tmp_path):
+    path = write("".join(f"term {'é' * 60}{i} = {2**i}\n" for i in range(3)))
+    assert cli("ablate", path, "--subsets", "--out", tmp_path / "out").exit_code == 0
+    paid = [rewardlang.load(file).compile()({})[0] for file in (tmp_path / "out").iterdir()]
+    assert sorted(paid) == [1, 2, 3, 4, 5, 6, 7]
