@@ -8,6 +8,7 @@ from pathlib import Path
 from rewardlang import limits
 from rewardlang.semantics.drawings import read_rows, rows_text, too_many_cells
 from rewardlang.semantics.library import SUFFIX, locate
+from rewardlang.semantics.names import free_names
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
 from rewardlang.syntax.parser import File, is_too_long, parse_file
@@ -47,6 +48,8 @@ class Expansion:
     reach: dict[Path, set[Path]] = field(default_factory=dict)
     # Of the maps that have been read from files.
     cells: int = 0
+    # The memories that have come with an import.
+    memories: set[tree.Memory] = field(default_factory=set)
 
     @classmethod
     def of(cls, file: File) -> "Expansion":
@@ -125,18 +128,35 @@ class Expansion:
         file = parse_file(source)
         self.errors += file.errors
         text, start = f"# From {statement.file.span.text}:\n", 0
+        self.memories |= self._needed_memories(file)
         for inner in file.statements:
             # A declaration keeps the comments above and beside it.
             end = source.text.find("\n", inner.span.end) + 1 or len(source.text)
             if isinstance(inner, tree.Import):
                 text += self._import(inner, [*chain, source.path.resolve()]) + "\n"
-            elif isinstance(inner, _IMPORTED):
+            elif isinstance(inner, _IMPORTED) or inner in self.memories:
                 written = source.text[start:end]
                 for span, rows in self._add(inner):
                     written = written[: span.start - start] + rows + written[span.end - start :]
                 text += written.rstrip("\n") + "\n"
             start = end
         return f"{text}# End of {statement.file.span.text}."
+
+    def _needed_memories(self, file: File) -> set[tree.Memory]:
+        """Those that the file's `let`s and `def`s read, unless the importer supplies the name."""
+        values = tree.Input | tree.Param | tree.Let | tree.Memory
+        supplied = {
+            s.name.value
+            for s in self.statements
+            if isinstance(s, values) and s not in self.memories
+        }
+        needed, read = set[tree.Memory](), set[str]()
+        for statement in reversed(file.statements):
+            if isinstance(statement, tree.Memory) and statement.name.value in read - supplied:
+                needed.add(statement)
+            if isinstance(statement, tree.Let | tree.Def) or statement in needed:
+                read.update(key for key, _ in free_names(statement))
+        return needed
 
     def _open(self, name: tree.Text, chain: list[Path]) -> Source | None:
         """None if the file has been imported already."""

@@ -117,9 +117,8 @@ class Maps:
         decay = expression.value if isinstance(expression, tree.Text) else None
         if decay is None or decay not in _DECAYS[builder]:
             message = f"`decay` is one of {listing(_DECAYS[builder])} here, in quotes"
-            hint = nearest_or_all(decay, _DECAYS[builder]) if decay else None
             other = next((key for key in _DECAYS if decay in _DECAYS[key]), None)
-            raise error("enum", message, expression.span, f"`{other}` has it" if other else hint)
+            raise error("enum", message, expression.span, f"`{other}` has it" if other else None)
         return decay
 
     def _positive(self, expression: tree.Expr, name: str) -> float:

@@ -29,7 +29,10 @@ BUILT_INS: dict[str, Any] = {
     **{name: Typed.of(graph.reference(name)) for name in ("total", "reward")},
     **{names.function_key(name): function for name, function in BUILT_IN_FUNCTIONS.items()},
     "terms": Terms(),
-    "discount": Unusable("`discount` is not declared yet", "add `discount 0.99` above this line"),
+    "discount": Unusable(
+        "`discount` is not declared yet",
+        "add `discount 0.99` above this line, or above the `import` that brings it",
+    ),
 }
 
 

@@ -34,6 +34,11 @@ _PLAIN: dict[str, Any] = {
     "attribute": tree.Attribute,
     "slice": tree.Slice,
 }
+# Rules that a reader does not see as one more level.
+_FLAT = frozenset(
+    {"start", "members", "fields", "record_type", "table_type", "weight", "neutral", "keyword"}
+    | {"number", "text", "name", "enclosed"}
+)
 
 
 def build(parsed: lark.Tree[lark.Token], source: Source) -> tuple[tree.Statement, ...]:
@@ -42,10 +47,15 @@ def build(parsed: lark.Tree[lark.Token], source: Source) -> tuple[tree.Statement
     depths: dict[int, int] = {}
     for rule in parsed.iter_subtrees():
         span = Span(source, getattr(rule.meta, "start_pos", 0), getattr(rule.meta, "end_pos", 0))
-        depth = 1 + max((depths.get(id(child), 0) for child in rule.children), default=0)
+        depth = max((depths.get(id(child), 0) for child in rule.children), default=0)
+        # Brackets mark the level of what they hold, so only a second pair is one more.
+        is_doubled = rule.data == "enclosed" and getattr(rule.children[0], "data", "") == "enclosed"
+        depth += is_doubled or rule.data not in _FLAT
         if depth > limits.NESTING:
             message = f"this is nested more than {limits.NESTING} levels deep"
-            raise error("limit", message, span, "name its parts with `let`")
+            is_block = rule.data in ("group", "blend", "field", "input")
+            hint = "use fewer blocks" if is_block else "name its parts with `let`"
+            raise error("limit", message, span, hint)
         children = [
             _token(child, source) if isinstance(child, lark.Token) else built.get(id(child))
             for child in rule.children

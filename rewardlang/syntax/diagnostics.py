@@ -80,6 +80,25 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     return hint + " Letter case matters." if matches[0] == name.casefold() else hint
 
 
+def misspelt(name: str, candidates: Iterable[str]) -> str | None:
+    """Like `nearest`, for the names of formulas, where `acos` and `log2` are no slips."""
+    return nearest(name, (c for c in candidates if _is_slip(name.casefold(), c.casefold())))
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Two letters swapped or one doubled; in a long name also one missed, or a stray inside."""
+    is_long = len(meant) > 5
+    for at, letter in enumerate(meant):
+        before, after = meant[:at], meant[at + 1 :]
+        slips = [before + after[:1] + letter + after[1:], before + letter * (1 + (at > 0)) + after]
+        if is_long and not letter.isdigit():
+            stray = typed[at : at + 1] if at and after and not typed[at : at + 1].isdigit() else ""
+            slips += [before + stray + after, before + after, before + stray + letter + after]
+        if typed in slips:
+            return True
+    return False
+
+
 def nearest_or_all(name: str, candidates: Iterable[str]) -> str:
     names = list(candidates)
     if not names:

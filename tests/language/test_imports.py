@@ -91,3 +91,36 @@ def test_an_importer_cannot_change_what_a_built_in_means_to_an_import(tmp_path):
     assert rewardlang.load(tmp_path / "after.reward").compile()({}).tolist() == [100]
     with pytest.raises(rewardlang.SpecError, match="hides the built-in `distance`"):
         rewardlang.load(tmp_path / "before.reward")
+
+
+RECORDS = """\
+input x: number
+memory sum_so_far start 0 next sum_so_far + x
+memory best start 0 next max(best, sum_so_far)  # reads another memory
+memory private start 0 next private + 1
+let gain = best - prev(best)
+def above(private) = private - best
+"""
+
+
+def test_the_memories_that_an_import_reads_come_with_it(load):
+    main = 'import "records.reward"\nlet private = 100\nterm t = gain + above(private)'
+    spec = load(main, records=RECORDS)
+    assert rewardlang.parse(spec.source) == spec
+    reward, paid = spec.compile(), []
+    state = reward.start({"x": 0})
+    for x in (2, -1, 4):
+        value, _, state = reward.step(state, {"x": x})
+        paid.append(value.item())
+    assert paid == [2 + 98, 0 + 98, 3 + 95]
+
+
+def test_the_importer_may_supply_the_memorys_name(load, terms):
+    main = 'let best = 7\nimport "records.reward"\nterm t = above(10)'
+    assert terms(load(main, records=RECORDS)) == {"t": 3}
+
+
+def test_two_imports_do_not_share_a_memory_by_its_name(load):
+    other = "memory best start 0 next best + 1\nlet steps = best"
+    with pytest.raises(rewardlang.SpecError, match="`best` is already declared"):
+        load('import "a.reward"\nimport "b.reward"\nterm t = steps', a=RECORDS, b=other)

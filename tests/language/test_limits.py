@@ -73,3 +73,18 @@ def test_a_long_sum_in_every_command(cli, tmp_path, monkeypatch, command):
 def test_a_picture_of_many_terms_shows_the_largest():
     terms = {f"t{size}": [size, -size] for size in (*range(100), -100)}
     assert list(largest(terms)) == [*(f"t{size}" for size in range(85, 100)), "t-100"]
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        lambda n: "group g {\n" * n + "term a = 1\n" + "}\n" * n,
+        lambda n: "term a = " + "1 * (" * n + "1" + ")" * n,
+        lambda n: "input r: " + "{ a: " * n + "number" + " }" * n + "\nterm a = 1",
+    ],
+    ids=["groups", "products", "records"],
+)
+def test_nesting_is_counted_as_a_reader_counts_it(nested):
+    assert rewardlang.parse(nested(97)).compile()({}).tolist() == [1]
+    with pytest.raises(rewardlang.SpecError, match="more than 100 levels"):
+        rewardlang.parse(nested(101))
