@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from support import STATELESS, assert_close, programs, score_transition, transitions
 
 import rewardlang
-from rewardlang.analysis.properties.exact import exact_value
+from rewardlang.analysis.properties.exact import ExactProgram
+from rewardlang.backends.program import Output
 from rewardlang.semantics import graph
 from rewardlang.semantics.formulas import assemble
 from rewardlang.testing import check_properties
@@ -30,5 +31,6 @@ def test_exact_arithmetic_agrees_with_the_scalar_evaluator(program, transition):
     }
     columns = (given for given in model.inputs.values() if given.table)
     rows = {column.table: transition.inputs[column.name].shape[1] for column in columns}
-    exact = exact_value(reward, values, model.param_values, rows).astype(float)
+    exactly = ExactProgram([Output(reward)], model.param_values)
+    exact = exactly(transition.size, rows, [values[v] for v in exactly.variables])[0].astype(float)
     assert_close(np.broadcast_to(exact, np.shape(expected)), expected)

@@ -173,3 +173,51 @@ def test_a_potential_left_standing_at_termination_is_caught(monkeypatch):
     monkeypatch.setattr(formulas, "TERMINATED", graph.FALSE)
     found = outcome("discount 0.5\ninput x: number in [2, 5]\npotential p = x", "(potentials)")
     assert found.counterexample[-1]["terminated"]
+
+
+ROWS, FLAG = "input c: table { p: number, on: bool }", "input c: bool"
+POSITIVE, COUNTER = "input x: number in [0, inf]", "input c: bool\nmemory n start 0 next "
+
+
+@pytest.mark.parametrize(
+    ("declared", "term", "claim", "shown"),
+    [
+        (ROWS, "count(c)", "reward != 4", "c[0:4].p = 0"),
+        (ROWS, "count(c)", "reward != 37", "c[0:37].p = 0"),
+        (ROWS, "count(r.on for r in c) / 300", "reward <= 1", "c[0:301].on = True"),
+        (FLAG, "once(c) - step / 100", "reward >= -1", "at step 101"),
+        (FLAG, "once(c) - step / 1e6", "reward >= -1", "at step 1000001"),
+        (FLAG, "c - step / 100", "reward >= -1", "step = 101"),
+        (COUNTER + "n + 1 if c else 0", "n", "reward < 150", "steps 1 to 150\n    c = True"),
+        (COUNTER + "n + 0.01", "n", "reward <= 7", "at step 701"),
+        (POSITIVE, "0.002 * x", "reward <= 1", "x = 501"),
+        (POSITIVE, "x / 500", "reward != 3", "x = 1500"),
+        (POSITIVE, "log(1 + x)", "reward < 15", "x = 3269017\n"),  # e¹⁵ is 3,269,017.4
+        (POSITIVE, "x", "reward < 1e15", "x = 1000000000000000"),
+        (POSITIVE, "tanh(x) + x / 500", "reward < 3.5", "x = 1251"),
+        (POSITIVE, "log(x) if x > 0 else 0", "reward > -12", "e-0"),
+    ],
+)
+def test_far_cases_are_found(declared, term, claim, shown):
+    found = outcome(f"{declared}\nterm t = {term}\nproperty p: {claim}")
+    assert shown in found.message
+
+
+@pytest.mark.parametrize(
+    ("declared", "claim"),
+    [
+        (COUNTER + "n + 1", "n == step"),
+        (COUNTER + "n + 0.1", "n <= step / 10"),
+        (COUNTER + "n + (step == 5)", "n == (step >= 5)"),
+        (FLAG, "once(c) or step - prev(prev(step)) == min(step, 2)"),
+        (POSITIVE, "0 < 1 / (1 + exp(x)) and 1 / (1 + exp(-x)) < 1"),
+        (POSITIVE, "(exp(x) + 3) - exp(x) == 3 and abs(sin(exp(exp(x)))) <= 1"),
+    ],
+)
+def test_far_cases_raise_no_false_alarm(declared, claim):
+    found = outcome(f"{declared}\nterm t = 1\nproperty p: {claim}", examples=100)
+    assert found.status == "passed", found.message
+
+
+def test_an_overflow_within_a_usual_episode_is_found():
+    assert "term `t` is inf" in outcome(f"{COUNTER}3 * n + 1\nterm t = n", "(finite)").message

@@ -21,7 +21,7 @@ _FEW_VALUES = 8
 def dominant_term(subject: Subject) -> Iterator[Finding]:
     paid, model = subject.paid, subject.model
     bounds = dict(zip(paid, subject.ranges.of(paid.values()), strict=True))
-    swings = {p: b.high - b.low for p, b in bounds.items() if b.is_bounded and b.high > b.low}
+    swings = {p: b.high - b.low for p, b in bounds.items() if _swings(b)}
     if not (subject.added and swings) or max(swings.values()) < _RATIO * min(swings.values()):
         return
     scenes = Scenes(subject.player)
@@ -49,7 +49,7 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
     drowned = [
         path
         for path, swing in swings.items()
-        if any(map(is_state, reads[path])) and len(np.unique(samples[path])) > 1
+        if any(map(is_state, reads[path])) and _varies(samples[path])
         if seen[loudest] >= swing * _ratio(bounds[path], samples[path], reads[path])
     ]
     if drowned:
@@ -60,6 +60,15 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
         )
         hint = f"rescale one of them: they are {seen[loudest] / most:,.0f} times apart"
         yield Finding(message, subject.place(loudest), hint, tuple(drowned))
+
+
+def _swings(bounds: Interval) -> bool:
+    return bounds.is_bounded and _varies(np.array([bounds.low, bounds.high]))
+
+
+def _varies(values: Array) -> bool:
+    """By more than rounding."""
+    return bool(len(values) and np.ptp(values) > 1e-12 * np.abs(values).max())
 
 
 def _is_dense(values: Array) -> bool:

@@ -4,13 +4,16 @@ Only `terminated` says that an episode ends, so a spec that does not read it is 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from rewardlang.analysis.intervals.interval import Interval
-from rewardlang.analysis.lints.scenes import Scenes
+from rewardlang.analysis.lints.player import Scene
+from rewardlang.analysis.lints.scenes import Scenes, select
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.analysis.properties.exact import Undecided
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.formulas import TERMINATED
@@ -30,13 +33,20 @@ class _Stays(NamedTuple):
     ending: Array
     # Typical states, where the actions are at rest and no flag is raised.
     is_quiet: Array
+    scene: Scene
+
+    @property
+    def bonus(self) -> Array:
+        """What ending adds, where that is more than rounding."""
+        is_same = np.isclose(self.ending, self.going_on, rtol=1e-12, atol=0)
+        return np.where(is_same, 0.0, self.ending - self.going_on)
 
 
 def loitering(subject: Subject) -> Iterator[Finding]:
     if (stays := _stays(subject)) is None:
         return
     discount = subject.model.discount or 0.0
-    bonus, income = stays.ending - stays.going_on, np.minimum(stays.going_on[0], stays.late)
+    bonus, income = stays.bonus, np.minimum(stays.going_on[0], stays.late)
     finish = _held_bounds(subject, graph.TRUE)
     if not ((bonus[0] > 0).any() and _held_bounds(subject, graph.FALSE).high < 1e300):
         return
@@ -46,6 +56,10 @@ def loitering(subject: Subject) -> Iterator[Finding]:
         return
     earner = _greatest(subject, stays.going_on[1:, best])
     row = best if bonus[0, best] > 0 else int(bonus[0].argmax())
+    with suppress(Undecided):
+        going_on, ending = _exactly(subject, stays, [best, row])
+        if going_on[0] <= 0 or ending[1] <= going_on[1]:
+            return
     prize = _greatest(subject, bonus[1:, row])
     message = (
         f"staying is worth {figure(worth)} ({figure(income[best])} a step at a discount of "
@@ -60,7 +74,7 @@ def quit_early(subject: Subject) -> Iterator[Finding]:
     if (stays := _stays(subject)) is None:
         return
     discount = subject.model.discount or 0.0
-    penalty = stays.going_on - stays.ending
+    penalty = -stays.bonus
     if not (penalty[0] > 0).any():
         return
     row = int(np.where(penalty[0] > 0, penalty[0], np.inf).argmin())
@@ -68,6 +82,10 @@ def quit_early(subject: Subject) -> Iterator[Finding]:
     burden, way_out = cost / (1 - discount), cost + penalty[0, row]
     if burden <= way_out * _MARGIN:
         return
+    with suppress(Undecided):
+        going_on, ending = _exactly(subject, stays, [row])
+        if ending[0] >= going_on[0]:
+            return
     trap = _greatest(subject, penalty[1:, row])
     payer = _greatest(subject, -np.median(stays.going_on[1:], axis=1))
     message = (
@@ -77,6 +95,14 @@ def quit_early(subject: Subject) -> Iterator[Finding]:
     message += _share(subject, trap, -stays.ending[:, row], way_out)
     hint = f"charge more than {figure(burden)} for that ending, or add {figure(cost)} to every step"
     yield Finding(message, subject.place(trap), hint, (payer,) if payer else ())
+
+
+def _exactly(subject: Subject, stays: _Stays, rows: list[int]) -> list[Array]:
+    """The reward for going on from these states, and for ending there, without rounding."""
+    scene = select(stays.scene, rows)
+    held = [scene] * (_SETTLING_STEPS + subject.player.depth)
+    lasts = scene, scene | {"terminated": np.ones(len(rows), np.bool_)}
+    return [subject.player.play([*held, last], exactly=True).values[-1, 0] for last in lasts]
 
 
 def _running_cost(subject: Subject, stays: _Stays) -> float:
@@ -117,7 +143,8 @@ def _stays(subject: Subject) -> _Stays | None:
         if values.dtype == np.bool_:
             is_quiet &= ~values.any(axis=tuple(range(1, values.ndim)))
     parts = going_on.values[-1], late, ending, is_quiet
-    stays = _Stays(*(part[..., usable] for part in parts))
+    going, late, ending, is_quiet = (part[..., usable] for part in parts)
+    stays = _Stays(going, late, ending, is_quiet, select(scene, np.flatnonzero(usable).tolist()))
     return stays if _ending_matters(stays, subject.model.discount or 0.0) else None
 
 

@@ -1,12 +1,15 @@
 """`discount-mismatch` and `farmable-loop`: what it pays to go somewhere and come back."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.lints.player import Scene
-from rewardlang.analysis.lints.scenes import Scenes
+from rewardlang.analysis.lints.player import Player, Scene
+from rewardlang.analysis.lints.scenes import Scenes, select
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.analysis.properties.exact import Undecided
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node
@@ -30,6 +33,7 @@ def discount_mismatch(subject: Subject) -> Iterator[Finding]:
         path: found
         for index, path in enumerate([None, *subject.paid])
         if (found := _difference(values[:, index]))
+        and not _is_rounding(subject, a, b, values, index)
     }
     # The reward as a whole counts only when the two halves are terms of their own.
     if len(differences) > 1:
@@ -66,10 +70,47 @@ def _difference(values: Array) -> tuple[float, float] | None:
     return factor, min(_EXAMPLE_RISE, float(np.abs(rise).max()))
 
 
+def _is_rounding(subject: Subject, a: Scene, b: Scene, values: Array, index: int) -> bool:
+    """Whether even the largest rise of this Φ is 0 but for rounding."""
+    rises = np.nan_to_num(np.abs(values[0, index] - values[3, index]), posinf=0)
+    a, b = (select(scene, [int(rises.argmax())]) for scene in (a, b))
+    with suppress(Undecided):
+        paid = subject.player.play([a, a, a, a, b, b, a], exactly=True).values[2:, index, 0]
+        return bool(paid[0] == paid[3])
+    return False
+
+
 def _is_rate(subject: Subject, path: str) -> bool:
     """`(x - prev(x)) / dt` measures a speed, which is an objective and not shaping."""
     value = subject.parts[path].value
     return value is not None and value.op == "div" and value.args[1].op == "variable"
+
+
+class _Laps(NamedTuple):
+    """For each pair of states. In `paid`, the first index is the reward and then each term."""
+
+    is_farmable: Array
+    gain: Array
+    paid: Array
+    by_term: Array
+    idle: Array
+    noise: Array
+
+
+@np.errstate(all="ignore")
+def _laps(player: Player, a: Scene, b: Scene, exactly: bool = False) -> _Laps:
+    count = _WARM_LAPS + player.depth
+    looping = player.play([a, *[b, a] * count], exactly=exactly)
+    staying = [player.play([a, *[scene] * 2 * count], exactly=exactly).values for scene in (a, b)]
+    lap, stay_a, stay_b = (values[-2:].sum(axis=0) for values in (looping.values, *staying))
+    idle = np.maximum(np.maximum(stay_a[0], stay_b[0]), 0)
+    gain, by_term = lap[0] - idle, (lap - (stay_a + stay_b) / 2)[1:]
+    noise = _TOLERANCE * np.fmax.reduce(np.abs(looping.values[-2:]), axis=(0, 1))
+    # What fades with `step` cannot be farmed for ever.
+    extra = (looping.values - (staying[0] + staying[1]) / 2)[:, 0]
+    lasts = np.abs(extra[-2:].sum(axis=0) - extra[-4:-2].sum(axis=0)) <= noise
+    is_farmable = np.isfinite(gain) & (gain > noise) & lasts & player.repeats(looping, 2)
+    return _Laps(is_farmable, gain, lap, by_term, idle, noise)
 
 
 def farmable_loop(subject: Subject) -> Iterator[Finding]:
@@ -78,24 +119,24 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     player, scenes = subject.player, Scenes(subject.player)
     a = scenes.at_rest(scenes.draw())
     b = scenes.after(a, moving, odds=0.3)
-    laps = _WARM_LAPS + player.depth
-    looping = player.play([a, *[b, a] * laps])
-    staying = [player.play([a, *[scene] * 2 * laps]).values for scene in (a, b)]
-    with np.errstate(all="ignore"):
-        lap, stay_a, stay_b = (values[-2:].sum(axis=0) for values in (looping.values, *staying))
-        idle = np.maximum(np.maximum(stay_a[0], stay_b[0]), 0)
-        gain, by_term = lap[0] - idle, (lap - (stay_a + stay_b) / 2)[1:]
-        noise = _TOLERANCE * np.fmax.reduce(np.abs(looping.values[-2:]), axis=(0, 1))
-        # What fades with `step` cannot be farmed for ever.
-        extra = (looping.values - (staying[0] + staying[1]) / 2)[:, 0]
-        lasts = np.abs(extra[-2:].sum(axis=0) - extra[-4:-2].sum(axis=0)) <= noise
-        gains = np.isfinite(gain) & (gain > noise) & lasts & player.repeats(looping, 2)
+    laps = _laps(player, a, b)
+    gains = laps.is_farmable
     if gains.any():
         gains &= _pass_the_same_gates(subject, a, b)
     if gains.sum() < _LEAST_EVIDENCE:
         return
     rows: list[int] = np.flatnonzero(gains).tolist()
-    row = min(rows, key=lambda row: _intricacy(a, b, moving, row))
+    # The simplest loop is shown; or if its gain is rounding, the simplest of the richer ones.
+    rich = [row for row in rows if laps.gain[row] > _TOLERANCE * laps.gain[rows].max()]
+    rows = [min(some, key=lambda row: _intricacy(a, b, moving, row)) for some in (rows, rich)]
+    rows.append(max(rich, key=lambda row: laps.gain[row]))
+    a, b = select(a, rows), select(b, rows)
+    laps = _laps(player, a, b)
+    with suppress(Undecided):
+        laps.is_farmable[_laps(player, a, b, exactly=True).gain <= laps.noise] = False
+    if not laps.is_farmable.any():
+        return
+    row, (_, gain, lap, by_term, idle, noise) = int(laps.is_farmable.argmax()), laps
     shares = dict(zip(subject.paid, np.nan_to_num(by_term[:, row]), strict=True))
     earners = [path for path in shares if shares[path] > noise[row]]
     route = ", ".join(

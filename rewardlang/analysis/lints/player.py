@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.properties.exact import ExactProgram
 from rewardlang.backends.numpy_program import NumpyProgram
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.plans import EpisodePlans
@@ -44,6 +45,7 @@ class Player:
             NumpyProgram(plan.outputs, self.model.param_values, optimise=False)
             for plan in (plans.start, plans.step)
         )
+        self._outputs = plans.start.outputs, plans.step.outputs
         self.kept = list(plans.kept)
         self.depth = max((variable.lag for variable in self.kept), default=0)
         self.memories = [v for v in self.kept if v.name in self.model.memories]
@@ -60,8 +62,14 @@ class Player:
             raise TooWide
         self.batch = max(_LEAST_BATCH, min(_BATCH, _ELEMENTS // 8 // widest))
 
-    def play(self, scenes: Sequence[Scene], rows: int = ROWS) -> Playback:
-        """The first scene is the reset. Unless a scene says otherwise, the episode goes on."""
+    def play(self, scenes: Sequence[Scene], rows: int = ROWS, exactly: bool = False) -> Playback:
+        """The first scene is the reset. Unless a scene says otherwise, the episode goes on.
+
+        `exactly` leaves out the rounding. It is slow, so it is for the few episodes to be reported.
+        """
+        programs: list[NumpyProgram | ExactProgram] = [self._start, self._step]
+        if exactly:
+            programs = [ExactProgram(each, self.model.param_values) for each in self._outputs]
         sizes, size = self._rows(rows), len(scenes[0]["progress"])
         going_on = dict.fromkeys(["terminated", "truncated"], np.zeros(size, np.bool_))
         kept: list[Array] = []
@@ -71,7 +79,7 @@ class Player:
             given = {**going_on, "step": np.full(size, float(step)), **scene}
             arrays = {Variable(name): given[name] for name in self.inputs}
             arrays.update(zip(self.kept, kept, strict=False))
-            program = self._step if step else self._start
+            program = programs[step > 0]
             results = program(size, sizes, [arrays[variable] for variable in program.variables])
             kept = results[len(results) - len(self.kept) :]
             if step:

@@ -125,5 +125,9 @@ def per_episode(values: Array, like: Array) -> Array:
     return values.reshape(-1, *[1] * (like.ndim - 1))
 
 
+def select(scene: Scene, episodes: list[int]) -> Scene:
+    return {name: values[episodes] for name, values in scene.items()}
+
+
 def blend(chosen: Array, then: Array, otherwise: Array) -> Array:
     return np.where(per_episode(chosen, then), then, otherwise)

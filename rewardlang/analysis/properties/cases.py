@@ -1,11 +1,13 @@
 """What a transition or an episode can look like, given the declared types and ranges."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
+from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.changes import row_order
@@ -24,6 +26,7 @@ class Cases:
     """Each array is (case, moment, …). Moment 0 is before the first step.
 
     It is a reset in the cases where `step` is 0 there, and otherwise the middle of an episode.
+    Where there is state, that episode has stood as it was at reset until then.
     """
 
     arrays: Mapping[str, Array]
@@ -78,21 +81,61 @@ class Space:
     @cached_property
     def landmarks(self) -> list[Numbers]:
         """The numbers and vectors that the formulas measure the inputs against."""
+        return [v for v in self._operands(_TURNING) if np.all(np.abs(v) < LARGEST_BOUND)]
+
+    @cached_property
+    def magnitudes(self) -> list[float]:
+        """The size of every constant that meets an input, factors too."""
+        sizes = {abs(float(x)) for v in self._operands({*_TURNING, "mul"}) for x in np.ravel(v)}
+        return sorted(size for size in sizes if 1e-100 < size < 1e100)
+
+    def _operands(self, operations: Collection[str]) -> list[Numbers]:
         varying, operands = set[Node](), dict[Node, None]()
         for node in self.nodes:
-            if node.op == "variable" or not varying.isdisjoint(node.args):
+            counts_rows = isinstance(node.data, Axis) and node.data.table
+            if node.op == "variable" or counts_rows or not varying.isdisjoint(node.args):
                 varying.add(node)
-                operands |= dict.fromkeys(node.args if node.op in _TURNING else ())
+                operands |= dict.fromkeys(node.args if node.op in operations else ())
         params = self.model.param_values
         values = (static_value(node, params) for node in operands if node not in varying)
-        return [v for v in values if v is not None and np.all(np.abs(v) < LARGEST_BOUND)]
+        return [value for value in values if value is not None]
+
+    @cached_property
+    def _stillness(self) -> NumpyProgram:
+        """Whether a step that repeats the inputs at reset leaves nothing changed but `step`."""
+        starts, tests = dict[str, Node](), [graph.TRUE]
+
+        def held(node: Node) -> Node:
+            is_variable = node.op == "variable"
+            return starts.get(node.data.name, graph.with_lag(node, 0)) if is_variable else node
+
+        for name, memory in self.model.memories.items():
+            if any(variable.name == name for variable in self.read):
+                [starts[name]] = graph.rewrite([memory.start], held)
+                both = starts[name], *graph.rewrite([memory.next], held)
+                same = graph.apply("eq", *map(graph.as_number, both))
+                tests.append(reduce(lambda n, a: graph.apply("all", n, data=a), same.axes, same))
+        test = reduce(lambda left, right: graph.apply("and", left, right), tests)
+        clocks = [leaf.data for leaf in graph.variables([test])] + [v for v in self.read if v.lag]
+        is_timed = any(name == "step" for name, _ in clocks)
+        return NumpyProgram([Output(graph.FALSE if is_timed else test)], self.model.param_values)
+
+    def _can_wait(self, cases: Cases) -> Array:
+        reset, program = cases.at(0), self._stillness
+        [can] = program(len(cases), cases.rows, [reset[name] for name, _ in program.variables])
+        for name, given in self.inputs.items():
+            if name != "step":
+                is_within = np.clip(reset[name], *bounds(given)) == reset[name]
+                can = can & is_within.all(axis=tuple(range(1, is_within.ndim)))
+        return can
 
     def tidy(self, cases: Cases) -> Cases:
         """The nearest cases that respect the ranges, `constant`, `start` and the flow of time."""
-        first = np.round(np.maximum(cases.arrays["step"][:, :1], 0)) * (not self.episodic)
-        arrays = {
-            name: _tidy(given, cases, first[:, 0] == 0) for name, given in self.inputs.items()
-        }
+        first = np.round(np.clip(cases.arrays["step"][:, :1], 0, 1e15))
+        is_reset = (first[:, 0] == 0) | self.episodic
+        arrays = {name: _tidy(given, cases, is_reset) for name, given in self.inputs.items()}
+        if self.episodic and first.any():
+            first = first * self._can_wait(replace(cases, arrays=arrays))[:, None]
         arrays["step"] = first + np.arange(cases.steps + 1.0)
         for name in self.orders:
             order = cases.arrays[name][:, :1].argsort(kind="stable").argsort()

@@ -1,12 +1,13 @@
 """What it takes to be a check, and the check of one `property` line."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rewardlang.analysis.properties.cases import Cases, Space
+from rewardlang.analysis.properties.exact import Undecided
 from rewardlang.analysis.properties.probe import Probe
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics.formulas import Formulas
@@ -14,6 +15,9 @@ from rewardlang.semantics.graph import Node
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import Diagnostic
 from rewardlang.syntax.source import Span
+
+# Of the steps that fail in one episode, this many at each end are tried without rounding.
+_STEPS_CONFIRMED = 8
 
 
 class Explanation(NamedTuple):
@@ -25,6 +29,8 @@ class Explanation(NamedTuple):
 
 class Check(ABC):
     space: Space
+    # Whether sizes and lengths far from the usual can make a difference to it.
+    looks_far = True
 
     @abstractmethod
     def suspects(self, cases: Cases) -> Array:
@@ -42,6 +48,24 @@ class Check(ABC):
         return bool(self.suspects(case)[0]) and self.confirmed(case)[0]
 
 
+def without_rounding(
+    probe: Probe, cases: Cases, wrong: Array, is_sound: Callable[[Any], bool]
+) -> Array:
+    """Of the steps (case, step) that are `wrong`, those whose exact value is not sound either."""
+    early, late = wrong.cumsum(axis=1), wrong[:, ::-1].cumsum(axis=1)[:, ::-1]
+    wrong = np.asarray(wrong & (np.minimum(early, late) <= _STEPS_CONFIRMED))
+    rows, steps = wrong.nonzero()
+    try:
+        values = probe.exactly(cases, rows, steps) if len(rows) else ()
+        wrong[rows, steps] = [not is_sound(value) for value in values]
+    except Undecided:
+        if len(cases) == 1:
+            return np.zeros_like(wrong)
+        for row in range(len(cases)):
+            [wrong[row]] = without_rounding(probe, cases.select([row]), wrong[[row]], is_sound)
+    return wrong
+
+
 class Property(Check):
     def __init__(self, statement: tree.Property, formulas: Formulas) -> None:
         self._name, self._span = statement.name.value, statement.value.span
@@ -57,19 +81,16 @@ class Property(Check):
 
     def explain(self, case: Cases) -> Explanation:
         step = int(self._false_steps(case)[0].argmax())
+        number = case.arrays["step"][0, step + 1]
         parts = self._formulas.filled(dict(self._compared()))
         values = Probe(self._formulas.model, [*parts.values()])(case) if parts else []
-        message = f"`{self._name}` does not hold" + f" at step {step + 1}" * self.space.episodic
+        message = f"`{self._name}` does not hold" + f" at step {number:.0f}" * self.space.episodic
         shown = {text: value[0, step] for text, value in zip(parts, values, strict=True)}
         return Explanation(str(Diagnostic("property", message, self._span)), self._span, shown)
 
     def _false_steps(self, cases: Cases) -> Array:
         """Where the property is false both as computed and without rounding."""
-        is_false = ~self._probe(cases)[0]
-        for step in np.flatnonzero(is_false.any(axis=0)).tolist():
-            [rows] = is_false[:, step].nonzero()
-            is_false[rows, step] = ~self._probe.exactly(self._claim, cases.select(rows), step)
-        return is_false
+        return without_rounding(self._probe, cases, ~self._probe(cases)[0], bool)
 
     def _compared(self) -> Iterator[tuple[str, Node]]:
         """The outermost numbers that the author wrote, such as the two sides of a comparison."""

@@ -1,8 +1,8 @@
 """Random cases, rich in the coincidences at which rewards break: zeros, bounds and equal values."""
 
 import math
-from collections.abc import Iterator
-from itertools import count, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,34 +13,88 @@ from rewardlang.semantics.components import Input
 
 _ROWS = (1, 2, 0, 3, 2, 5, 3, 12)
 _STEPS = (1, 2, 3, 4, 6, 8, 12, 16)
+_FAR_ROWS = (4, 6, 7, 8, 9, 10, 11, 16, 32, 100, 1_001)
+_FAR_STEPS = (32, 128, 1_001)
+# Lengths taken from a spec's own numbers: how many, and up to what.
+_OWN_LENGTHS, _LONGEST = 8, 10_001
 _BATCH = 250
 # Elements in the widest array of one batch, and in that of one case if its tables can be cut.
-_BATCH_ELEMENTS, _CASE_ELEMENTS = 500_000, 5_000
+_BATCH_ELEMENTS, _FAR_ELEMENTS, _CASE_ELEMENTS = 500_000, 60_000, 5_000
+
+_Shape = tuple[dict[str, int], int]
 
 
 def batches(space: Space, examples: int, rng: np.random.Generator) -> Iterator[Cases]:
     """`examples` cases in all. The number of rows and of steps differs from batch to batch."""
-    most = min(_BATCH, math.ceil(examples / len(_ROWS)))
-    for turn in count():
-        if turn % len(_ROWS) == 0:
-            lengths = {table: rng.permutation(_ROWS) for table in space.tables}
-            durations = rng.permutation(_STEPS)
-        rows = {table: int(options[turn % len(_ROWS)]) for table, options in lengths.items()}
-        cases = _draw(space, min(most, examples), rows, int(durations[turn % len(_ROWS)]), rng)
-        yield cases
-        examples -= len(cases)
-        if examples <= 0:
-            return
+    return _batches(space, examples, _shapes, False, rng)
+
+
+def far_batches(space: Space, examples: int, rng: np.random.Generator) -> Iterator[Cases]:
+    """The same, with long tables, long or late episodes, and very large or very small numbers."""
+    return _batches(space, examples, _far_shapes, True, rng)
+
+
+def _batches(
+    space: Space,
+    examples: int,
+    shapes: Callable[[Space, np.random.Generator], list[_Shape]],
+    far: bool,
+    rng: np.random.Generator,
+) -> Iterator[Cases]:
+    while examples > 0:
+        pending = shapes(space, rng)
+        while pending and examples > 0:
+            size = min(_BATCH, math.ceil(examples / len(pending)))
+            yield (cases := _draw(space, size, *pending.pop(0), far, rng))
+            examples -= len(cases)
+
+
+def _shapes(
+    space: Space,
+    rng: np.random.Generator,
+    rows: Sequence[int] = _ROWS,
+    steps: Sequence[int] = _STEPS,
+) -> list[_Shape]:
+    turns = max(len(rows), len(steps))
+    lengths = {table: np.resize(rng.permutation(rows), turns) for table in space.tables}
+    durations = np.resize(rng.permutation(steps), turns).tolist()
+    return [({t: int(n[i]) for t, n in lengths.items()}, durations[i]) for i in range(turns)]
+
+
+def _far_shapes(space: Space, rng: np.random.Generator) -> list[_Shape]:
+    """The cheapest come first."""
+    own = [size for size in space.magnitudes if 4 <= size < _LONGEST]
+    own += rng.permutation([s for s in _sizes(space, rng) if 12 <= s < _LONGEST]).tolist()
+    whole = list(dict.fromkeys(map(math.floor, own)))[:_OWN_LENGTHS]
+    shapes = _shapes(space, rng, (1, 2, 3), (1, 2, 4, 8))
+    if any(column.rows is None for column in space.tables.values()):
+        rows = sorted({*_FAR_ROWS, *whole, *(length + 1 for length in whole)})
+        shapes += _shapes(space, rng, rows, (1, 2, 3))
+    if space.episodic:
+        # Every step is judged, so a length matters only to the ending.
+        steps = {*_FAR_STEPS, *(n for n in whole if n < _FAR_STEPS[1]), max([0, *whole]) + 1}
+        shapes += _shapes(space, rng, (1, 2), sorted(steps))
+    return sorted(shapes, key=lambda shape: sum(shape[0].values()) + shape[1])
+
+
+def _sizes(space: Space, rng: np.random.Generator) -> list[float]:
+    """The constants, and where two of them meet, as `x / 500` meets 1."""
+    some = [1.0, *rng.permutation(space.magnitudes)[:10].tolist()]
+    met = {float(f"{size:.12g}") for a in some for b in some for size in (a * b, a / b)}
+    return sorted({*space.magnitudes, *met})
 
 
 def _draw(
-    space: Space, size: int, rows: dict[str, int], steps: int, rng: np.random.Generator
+    space: Space, size: int, rows: dict[str, int], steps: int, far: bool, rng: np.random.Generator
 ) -> Cases:
     fixed = {table: column.rows for table, column in space.tables.items() if column.rows}
-    while _width(space, rows | fixed) > _CASE_ELEMENTS and max(rows.values(), default=0) > 3:
-        rows = {table: min(length, max(rows.values()) - 1) for table, length in rows.items()}
-    rows, moments = rows | fixed, 1 + (steps if space.episodic else 1)
-    size = max(1, min(size, _BATCH_ELEMENTS // (_width(space, rows) * moments)))
+    widest = _FAR_ELEMENTS if far else _CASE_ELEMENTS
+    while _width(space, rows | fixed) > widest and (most := max(rows.values(), default=0)) > 3:
+        rows = {table: min(length, most * 9 // 10) for table, length in rows.items()}
+    rows, steps = rows | fixed, steps if space.episodic else 1
+    moments = 1 + min(steps, max(_STEPS[-1], _BATCH_ELEMENTS // _width(space, rows)))
+    room = _FAR_ELEMENTS if max([moments - 1, *rows.values()]) > _STEPS[-1] and far else None
+    size = max(1, min(size, (room or _BATCH_ELEMENTS) // (_width(space, rows) * moments)))
 
     hints, arrays = _hints(space), dict[str, Array]()
     for table in ("", *space.tables):
@@ -54,6 +108,9 @@ def _draw(
     for given in numbers:
         values = _with_edges(given, arrays[given.name], at_edge, rng)
         arrays[given.name] = np.where(_sometimes(is_whole, values, rng), values.round(), values)
+    sizes = np.array(_sizes(space, rng) if far else [])
+    for given in numbers if far else ():
+        arrays[given.name] = _with_extremes(given, arrays[given.name], sizes, rng)
     for given in numbers:
         alike = [arrays[other.name] for other in numbers if other.type == given.type]
         shape = (given.type.length,) if given.type.length else ()
@@ -63,9 +120,11 @@ def _draw(
         arrays[given.name] = _with_copies(given, arrays[given.name], alike, copied, rng)
     for values in arrays.values():
         stays = _sometimes(np.minimum(2 * repeated, 0.9), values, rng, dimensions=2)
-        for moment in range(1, moments):
-            values[:, moment] = np.where(stays[:, moment], values[:, moment - 1], values[:, moment])
-    arrays["step"] -= 1
+        drawn_at = np.where(stays, 0, np.arange(moments).reshape(stays.shape[1:]))
+        values[:] = np.take_along_axis(values, np.maximum.accumulate(drawn_at, axis=1), axis=1)
+    for name, values in arrays.items() if far else ():
+        arrays[name] = _with_streaks(values, rng)
+    arrays["step"] = (arrays["step"] - 1) * (far or not space.episodic)
     for name, order in space.orders.items():
         arrays[name] = rng.random((size, moments, rows[order.table]))
     return space.tidy(Cases(arrays, rows))
@@ -99,6 +158,26 @@ def _with_edges(given: Input, values: Array, chance: Array, rng: np.random.Gener
     values = np.where(_sometimes(chance, values, rng), edges, values)
     at_rest = _sometimes(chance / 2, values, rng, 2 + bool(given.table))
     return np.where(at_rest, simplest(given), values)
+
+
+def _with_extremes(given: Input, values: Array, sizes: Array, rng: np.random.Generator) -> Array:
+    """Some values at or past one of the `sizes`, and some of any size from 1e-9 to 1e12."""
+    shape = (len(values), *[1] * (values.ndim - 1))
+    own = rng.choice(sizes, shape) * rng.choice([1, 1, 1.5, 10], shape)
+    size = np.where(rng.random(shape) < 0.5, own, 10.0 ** rng.integers(-9, 13, shape))
+    size = size * np.where(rng.random(shape) < 0.5, 1, rng.integers(1, 10, values.shape))
+    (low, high), origin = bounds(given), simplest(given)
+    sign = np.where(origin == low, 1, np.where(origin == high, -1, rng.choice([-1, 1], shape)))
+    return np.where(_sometimes(rng.choice([0, 0.3, 1, 1], shape), values, rng), sign * size, values)
+
+
+def _with_streaks(values: Array, rng: np.random.Generator) -> Array:
+    """In some cases the value is the same at every step, or in every row or element."""
+    for axis in range(1, values.ndim) if values.size else ():
+        is_same = _sometimes(np.full(len(values), 0.4), values, rng, 1)
+        same = np.where(is_same, values.take([-1], axis), values)
+        values = np.concatenate([values[:, :1], same[:, 1:]], axis=1) if axis == 1 else same
+    return values
 
 
 def _with_copies(

@@ -1,32 +1,44 @@
 """Evaluates a graph in 120-digit decimals, to tell a false property from a rounding error.
 
 A float stands for its shortest decimal, so 0.1 + 0.2 is 0.3. Values that agree to 90 digits are
-equal, so 1 / 3 * 3 is 1.
+equal, so 1 / 3 * 3 is 1. Where even these digits cannot tell, `Undecided` is raised.
 """
 
 import decimal
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Axis, Node, Variable
 from rewardlang.semantics.primitives import PRIMITIVES
 from rewardlang.semantics.unrolling import Numbers
 
-_CONTEXT = decimal.Context(prec=120, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
+_BEYOND = (decimal.Overflow, decimal.Underflow)
+_CONTEXT = decimal.Context(120, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[*_BEYOND])
 _NEGLIGIBLE = Decimal("1e-90")
 _ZERO, _ONE, _NAN, _INF = map(Decimal, ("0", "1", "nan", "inf"))
 _EMPTY = {"sum": _ZERO, "least": _INF, "greatest": -_INF, "any": False, "all": True}
 
 
-def _decimal(value: float) -> Decimal:
+class Undecided(ArithmeticError):
+    pass
+
+
+class _Blurred(Decimal):
+    """It has lost a negligible part, as 1 + exp(-1000) has, so a tie with it may not be one."""
+
+
+def _decimal(value: float | Decimal) -> Decimal:
+    if isinstance(value, Decimal):
+        return value
     if abs(value) == math.pi:
         return _trigonometric("atan2", _ZERO, -_ONE).copy_sign(Decimal(value))
     return Decimal(repr(float(value)))
@@ -34,11 +46,20 @@ def _decimal(value: float) -> Decimal:
 
 def _add(a: Decimal, b: Decimal) -> Decimal:
     total = a + b
-    return _ZERO if abs(total) < _NEGLIGIBLE * abs(a) else total
+    if abs(total) < _NEGLIGIBLE * abs(a):
+        if isinstance(a, _Blurred) or isinstance(b, _Blurred):
+            raise Undecided
+        return _ZERO
+    is_lost = total.is_finite() and 0 < min(abs(a), abs(b)) < 10 * _NEGLIGIBLE * abs(total)
+    return _Blurred(total) if is_lost else total
+
+
+def _subtract(a: Decimal, b: Decimal) -> Decimal:
+    return _add(a, type(b)(-b))
 
 
 def _equal(a: Decimal, b: Decimal) -> bool:
-    return a == b or _add(a, -b) == 0
+    return _subtract(a, b) == 0 or a == b
 
 
 def _floor(x: Decimal) -> Decimal:
@@ -51,6 +72,10 @@ def _trigonometric(name: str, *args: Decimal) -> Decimal:
 
     if not all(arg.is_finite() for arg in args):
         return Decimal(float(PRIMITIVES[name](*map(float, args))))
+    if name == "tanh" and abs(args[0]) > 100:
+        return _Blurred(_ONE.copy_sign(args[0]))
+    if name != "atan2" and abs(args[0]) > 1e30:
+        raise Undecided
     with mpmath.workdps(_CONTEXT.prec):
         value = Decimal(str(getattr(mpmath, name)(*(mpmath.mpf(str(arg)) for arg in args))))
     return _ZERO if abs(value) < _NEGLIGIBLE * abs(args[0]) else value
@@ -67,7 +92,7 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "isfinite": Decimal.is_finite,
     "neg": operator.neg,
     "add": _add,
-    "sub": lambda a, b: _add(a, -b),
+    "sub": _subtract,
     "mul": operator.mul,
     "div": operator.truediv,
     "floordiv": lambda a, b: _floor(a / b),
@@ -75,28 +100,29 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "pow": lambda a, b: _ONE if b == 0 or a == 1 else a.sqrt() if 2 * b == 1 else a**b,
     "min": lambda a, b: a if a.is_nan() or a <= b else b,
     "max": lambda a, b: a if a.is_nan() or a >= b else b,
-    "lt": lambda a, b: a < b and not _equal(a, b),
-    "le": lambda a, b: a <= b or _equal(a, b),
+    "lt": lambda a, b: not _equal(a, b) and a < b,
+    "le": lambda a, b: _equal(a, b) or a <= b,
     "eq": _equal,
     "ne": lambda a, b: not _equal(a, b),
     "number": lambda x: Decimal(int(x)),
 }
 
+# These give one of their arguments, a bool or a whole number.
+_SHARP = frozenset({"min", "max", "sign", "floor", "floordiv", "lt", "le", "eq", "ne", "number"})
+
 
 @np.errstate(all="ignore")
-def exact_value(
-    root: Node,
+def _evaluate(
+    roots: Sequence[Node],
     variables: Mapping[Variable, Array],
     params: Mapping[str, Numbers],
     rows: Mapping[str, int],
-) -> Array:
-    """Bools or `Decimal`s, with a batch axis, which may have length 1, and then the root's axes."""
+) -> list[Array]:
+    """Bools or `Decimal`s, with a batch axis, which may have length 1, and then a root's axes."""
     values: dict[Node, Array] = {}
 
     def spread(node: Node, axes: tuple[Axis, ...]) -> Array:
-        index = (slice(None) if axis in node.axes else None for axis in axes)
-        sizes = (axis.size or rows[axis.table] for axis in axes)
-        return np.broadcast_to(values[node][:, *index], (len(values[node]), *sizes))
+        return _spread(values[node], node, axes, rows, len(values[node]))
 
     def along(node: Node, axis: Axis, others: tuple[Axis, ...]) -> Array:
         """The node with `axis` first, and then the batch axis and `others`."""
@@ -133,13 +159,49 @@ def exact_value(
         return _apply(op, *(spread(arg, axes) for arg in node.args))
 
     with decimal.localcontext(_CONTEXT):
-        for node in graph.walk([root]):
-            values[node] = compute(node).astype(np.bool_ if node.is_bool else object)
-    return values[root]
+        try:
+            for node in graph.walk(roots):
+                values[node] = compute(node).astype(np.bool_ if node.is_bool else object)
+        except _BEYOND:
+            raise Undecided from None
+    return [values[root] for root in roots]
+
+
+class ExactProgram:
+    """Stands in for a `NumpyProgram`. It takes floats or `Decimal`s, and gives `Decimal`s."""
+
+    def __init__(self, outputs: Sequence[Output], params: Mapping[str, Numbers]) -> None:
+        self._outputs, self._params = outputs, params
+        self.variables = [leaf.data for leaf in graph.variables(node for node, _ in outputs)]
+
+    def __call__(self, size: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
+        given = dict(zip(self.variables, arrays, strict=True))
+        values = _evaluate([node for node, _ in self._outputs], given, self._params, rows)
+        return [
+            _spread(value, node, axes, rows, size)
+            for value, (node, axes) in zip(values, self._outputs, strict=True)
+        ]
+
+
+def _spread(
+    value: Array, node: Node, axes: tuple[Axis, ...], rows: Mapping[str, int], size: int
+) -> Array:
+    index = (slice(None) if axis in node.axes else None for axis in axes)
+    sizes = (axis.size or rows[axis.table] for axis in axes)
+    return np.broadcast_to(value[:, *index], (size, *sizes))
 
 
 def _apply(op: str, *args: Array) -> Array:
-    return _map(_NUMERIC[op], *args) if op in _NUMERIC else np.asarray(PRIMITIVES[op](*args))
+    if op not in _NUMERIC:
+        return np.asarray(PRIMITIVES[op](*args))
+    function = _NUMERIC[op]
+
+    def keeping_blur(*values: Any) -> Any:
+        result = function(*values)
+        is_blurred = type(result) is Decimal and _Blurred in map(type, values)
+        return _Blurred(result) if is_blurred else result
+
+    return _map(function if op in _SHARP else keeping_blur, *args)
 
 
 def _map(function: Callable[..., Any], *args: Array) -> Array:

@@ -1,6 +1,7 @@
 """The checks that every spec gets: it is finite, its ablations are right, its shaping cancels."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from rewardlang.analysis import ablations, edits
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties.cases import LARGEST_BOUND, Cases, Space, bounds, simplest
-from rewardlang.analysis.properties.checks import Check, Explanation
+from rewardlang.analysis.properties.checks import Check, Explanation, without_rounding
 from rewardlang.analysis.properties.probe import Probe
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
@@ -20,7 +21,7 @@ from rewardlang.semantics.formulas import TERMINATED, Formulas, assemble
 from rewardlang.syntax.diagnostics import Diagnostic
 
 # An overflow is not held against a spec if an input is further out than this on an unbounded side.
-_MODEST = 10
+_MODEST, _MODEST_STEP = 10, 1_000
 
 
 class Finite(Check):
@@ -33,7 +34,12 @@ class Finite(Check):
         return ~_finite(self._probe(cases)[0])
 
     def confirmed(self, cases: Cases) -> list[bool]:
-        return [not self._only_overflows(cases.select([row])) for row in range(len(cases))]
+        broken = ~np.isfinite(self._probe(cases)[0])
+        is_far = np.any([self._is_far_out(name, cases) for name in self.space.inputs], axis=0)
+        is_far = np.logical_or.accumulate(is_far, axis=1)[:, 1:]
+        is_plain = (broken & ~is_far).any(axis=1, keepdims=True)
+        rest = without_rounding(self._probe, cases, broken & ~is_plain, Decimal.is_finite)
+        return [bool(steps.any()) for steps in is_plain | rest]
 
     def explain(self, case: Cases) -> Explanation:
         terms = self._formulas.terms
@@ -50,23 +56,20 @@ class Finite(Check):
             text = str(failure).replace(" in row 0;", ";", 1)
         return Explanation(text, span)
 
-    def _only_overflows(self, case: Cases) -> bool:
-        if not any(self._is_far_out(name, case) for name in self.space.inputs):
-            return False
-        [steps] = (~np.isfinite(self._probe(case)[0][0])).nonzero()
-        return all(
-            self._probe.exactly(self._formulas.reward, case, n)[0].is_finite() for n in steps
+    def _is_far_out(self, name: str, cases: Cases) -> Array:
+        """For each case and moment."""
+        given, most = self.space.inputs[name], _MODEST_STEP if name == "step" else _MODEST
+        (low, high), offset = bounds(given), cases.arrays[name] - simplest(given)
+        is_far = (offset > most) & (high > LARGEST_BOUND) | (offset < -most) & (
+            low < -LARGEST_BOUND
         )
-
-    def _is_far_out(self, name: str, case: Cases) -> bool:
-        given = self.space.inputs[name]
-        (low, high), offset = bounds(given), case.arrays[name] - simplest(given)
-        above, below = offset > _MODEST, offset < -_MODEST
-        return bool((above & (high > LARGEST_BOUND) | below & (low < -LARGEST_BOUND)).any())
+        return np.asarray(is_far.any(axis=tuple(range(2, is_far.ndim))))
 
 
 class Ablations(Check):
     """Each variant pays what the rules for `drop` give from the raw weights and values."""
+
+    looks_far = False
 
     def __init__(self, checked: Checked, formulas: Formulas, deadline: Deadline) -> None:
         self._checked, self._deadline = checked, deadline
@@ -157,6 +160,8 @@ def _paid(
 
 class Telescoping(Check):
     """Over an episode of T steps, Σ γᵗ·F_t = γᵀ·Φ(s_T) − Φ(s_0), with Φ = 0 once terminated."""
+
+    looks_far = False
 
     def __init__(self, checked: Checked, formulas: Formulas) -> None:
         self._checked, self._reward = checked, Reward(checked)

@@ -1,6 +1,7 @@
 """The result of one check, and a counterexample in the names that the spec uses."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from rewardlang.semantics.components import Input
 from rewardlang.semantics.graph import Variable
 from rewardlang.syntax.source import printable
 
-_SHOWN_ELEMENTS = 40
+_SHOWN_ELEMENTS, _SHOWN_LINES = 40, 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,9 @@ def failure(check: Check, case: Cases, examples: int, is_shrunk: bool) -> Outcom
     lines = [text]
     for heading, entries in sections.items():
         lines += [f"  {heading}", *(f"    {entry}" for entry in entries)] if entries else []
+    if len(lines) > 2 * _SHOWN_LINES + 1:
+        left_out = len(lines) - 2 * _SHOWN_LINES
+        lines[_SHOWN_LINES:-_SHOWN_LINES] = [f"  … {left_out} more lines; `--json` has every value"]
     if not is_shrunk:
         lines.append("  the time limit cut the shrinking of this example short")
     return Outcome(
@@ -63,7 +67,7 @@ def _transition(space: Space, moments: list[dict[str, Any]]) -> list[str]:
 
 
 def _episode(space: Space, moments: list[dict[str, Any]]) -> dict[str, list[str]]:
-    sections = {}
+    listed = []
     for step, values in enumerate(moments):
         # What is fixed is shown once, and what every reset shares is not shown there.
         shown = [
@@ -73,7 +77,12 @@ def _episode(space: Space, moments: list[dict[str, Any]]) -> dict[str, list[str]
             and (not given.constant if step else given.start is None and not given.is_action)
         ]
         lines = [line for given in shown for line in _assignments(space, given, values[given.name])]
-        sections[f"step {step}" if step else "at reset"] = list(dict.fromkeys(lines))
+        listed.append((int(values["step"]), list(dict.fromkeys(lines))))
+    (waited, reset), *steps = listed
+    sections = {"at reset" + f", and up to step {waited}" * bool(waited): reset}
+    for lines, run in groupby(steps, key=lambda step: step[1]):
+        first, *rest = (number for number, _ in run)
+        sections[f"steps {first} to {rest[-1]}" if rest else f"step {first}"] = lines
     return sections
 
 
@@ -84,6 +93,8 @@ def _assignments(space: Space, given: Input, value: Any, form: str = "{}") -> li
         return [f"{form.format(given.name)} = {_text(value)}"]
     column = given.name.removeprefix(given.table)
     rows = [(f"{given.table}[{row}]{column}", item) for row, item in enumerate(value)]
+    if len(value) > 3 and all(item == value[0] for item in value):
+        rows = [(f"{given.table}[0:{len(value)}]{column}", value[0])]
     lines = [f"{form.format(name)} = {_text(item)}" for name, item in rows]
     return lines or [f"{given.table} has no rows"]
 

@@ -1,61 +1,84 @@
 """The values of any expressions at each step of some cases, finite or not."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from rewardlang.analysis.properties.cases import Cases, with_memories
-from rewardlang.analysis.properties.exact import exact_value
+from rewardlang.analysis.properties.exact import ExactProgram
 from rewardlang.backends.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
 from rewardlang.semantics.components import Model
-from rewardlang.semantics.graph import Node, Variable
+from rewardlang.semantics.graph import Node
 
-History = list[dict[str, Array]]
+# The inputs and the memories, each (case, moment, …).
+History = dict[str, Array]
 
 
 class Probe:
     def __init__(self, model: Model, nodes: Sequence[Node]) -> None:
         self._params = model.param_values
-        self._program = NumpyProgram([Output(node, node.axes) for node in nodes], self._params)
+        self._outputs = [Output(node, node.axes) for node in nodes]
+        self._program = NumpyProgram(self._outputs, self._params)
         read = {leaf.data.name for leaf in with_memories(model, nodes) if leaf.op == "variable"}
         self._memories = {
-            name: [
-                NumpyProgram([Output(node, memory.leaf.axes)], self._params)
-                for node in (memory.start, memory.next)
-            ]
+            name: [[Output(node, memory.leaf.axes)] for node in (memory.start, memory.next)]
             for name, memory in model.memories.items()
             if name in read
+        }
+        self._updates = {
+            name: [NumpyProgram(outputs, self._params) for outputs in both]
+            for name, both in self._memories.items()
         }
 
     def __call__(self, cases: Cases) -> list[Array]:
         """For each expression, an array (case, step, …)."""
-        history = self._history(cases)
-        steps = [_run(self._program, cases, history[: n + 2]) for n in range(cases.steps)]
-        return [np.stack(values, axis=1) for values in zip(*steps, strict=True)]
+        rows, steps = np.indices((len(cases), cases.steps)).reshape(2, -1)
+        values = _run(self._program, cases, self.history(cases), rows, steps + 1)
+        return [value.reshape(len(cases), cases.steps, *value.shape[1:]) for value in values]
 
-    def exactly(self, node: Node, cases: Cases, step: int) -> Array:
-        """One of the expressions without rounding, at the step with this index."""
-        history = self._history(cases)[: step + 2]
-        given = {leaf.data: _look_up(leaf.data, history) for leaf in graph.variables([node])}
-        return np.broadcast_to(exact_value(node, given, self._params, cases.rows), len(cases))
+    def exactly(self, cases: Cases, rows: Array, steps: Array) -> Array:
+        """The first expression without rounding, at these pairs of a case and a step's index."""
+        history = self.history(cases)
+        # Flags and counts hold no rounding, and replaying the rest is slow.
+        rounded = (name for name in self._memories if not _is_whole(history[name]))
+        for name in rounded:
+            programs = [ExactProgram(outputs, self._params) for outputs in self._memories[name]]
+            history[name] = history[name].astype(object)
+            _remember(name, programs, cases, history, int(steps.max()) + 1)
+        program = ExactProgram(self._outputs[:1], self._params)
+        return _run(program, cases, history, rows, steps + 1)[0]
 
-    def _history(self, cases: Cases) -> History:
-        history: History = []
-        for moment in range(cases.steps + 1):
-            history.append(cases.at(moment))
-            for name, (start, update) in self._memories.items():
-                [history[-1][name]] = _run(update if moment else start, cases, history)
+    def history(self, cases: Cases) -> History:
+        history = dict(cases.arrays)
+        for name, programs in self._updates.items():
+            _remember(name, programs, cases, history, cases.steps)
         return history
 
 
-def _run(program: NumpyProgram, cases: Cases, history: History) -> list[Array]:
-    arrays = [_look_up(variable, history) for variable in program.variables]
-    return program(len(cases), cases.rows, arrays)
+def _remember(
+    name: str, programs: Sequence[Any], cases: Cases, history: History, steps: int
+) -> None:
+    """Fill in one memory, from its `start` and `next`."""
+    start, update = programs
+    [first] = _run(start, cases, history, slice(None), 0)
+    history[name] = np.repeat(first[:, None], cases.steps + 1, axis=1)
+    for moment in range(1, steps + 1):
+        [history[name][:, moment]] = _run(update, cases, history, slice(None), moment)
 
 
-def _look_up(variable: Variable, history: Sequence[Mapping[str, Array]]) -> Array:
+def _run(
+    program: Any, cases: Cases, history: Mapping[str, Array], rows: Any, moments: Any
+) -> list[Array]:
     """Looking back past the reset gives the value there."""
-    return history[max(0, len(history) - 1 - variable.lag)][variable.name]
+    arrays = [history[name][rows, np.maximum(moments - lag, 0)] for name, lag in program.variables]
+    size = len(cases) if isinstance(rows, slice) else len(rows)
+    return list(program(size, cases.rows, arrays))
+
+
+def _is_whole(values: Array) -> bool:
+    return values.dtype == np.bool_ or bool(
+        np.all((values.round() == values) & (abs(values) < 1e15))
+    )

@@ -5,17 +5,19 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline, OutOfTime
 from rewardlang.analysis.properties.cases import Cases
 from rewardlang.analysis.properties.checks import Check, Property
-from rewardlang.analysis.properties.drawing import batches
+from rewardlang.analysis.properties.drawing import batches, far_batches
 from rewardlang.analysis.properties.laws import Ablations, Finite, Telescoping
 from rewardlang.analysis.properties.outcomes import Outcome, failure
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import assemble
+from rewardlang.semantics.indices import with_checked_indices
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import nearest_or_all
 
@@ -54,12 +56,13 @@ def run(
 
 def _checks(checked: Checked, deadline: Deadline) -> dict[str, Callable[[], Check]]:
     formulas = assemble(checked.model, checked.origins)
+    paid = with_checked_indices(formulas)
     stated = (line for line in checked.statements if isinstance(line, tree.Property))
     return {
         **{line.name.value: partial(Property, line, formulas) for line in stated},
-        "(finite)": partial(Finite, checked, formulas),
+        "(finite)": partial(Finite, checked, paid),
         "(ablations)": partial(Ablations, checked, formulas, deadline),
-        "(potentials)": partial(Telescoping, checked, formulas),
+        "(potentials)": partial(Telescoping, checked, paid),
     }
 
 
@@ -67,8 +70,10 @@ def _search(
     make: Callable[[], Check], examples: int, seed: int, deadline: Deadline
 ) -> Iterator[Outcome]:
     """The outcome so far, after each batch."""
-    check, tried = make(), 0
-    for cases in batches(check.space, examples, np.random.default_rng(seed)):
+    check, tried, rng = make(), 0, np.random.default_rng(seed)
+    far = examples // 2 * check.looks_far
+    space = check.space
+    for cases in chain(batches(space, examples - far, rng), far_batches(space, far, rng)):
         tried += len(cases)
         if case := _counterexample(check, cases, deadline):
             yield _shrunk(check, case, tried, seed, deadline)

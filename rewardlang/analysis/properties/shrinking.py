@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from random import Random
 from tempfile import TemporaryDirectory
@@ -15,11 +15,16 @@ from hypothesis.strategies import SearchStrategy
 from rewardlang.analysis.deadline import OutOfTime
 from rewardlang.analysis.properties.cases import Cases, Space, simplest
 from rewardlang.analysis.properties.drawing import batches
+from rewardlang.runtime.batch import Array
 
 # Elements that change together, each an input's name and a flat index, and their simpler values.
 _Edit = tuple[list[tuple[str, int]], list[float]]
 _MOST_EDITS = 100
 _ROUNDS = 8
+# More steps or rows than this are too many for Hypothesis to drop one by one.
+_SHORT = 16
+# Likewise, a number past this is too far for its few simpler values.
+_LARGE, _MOST_LARGE = 100, 8
 
 
 class _Interrupted(BaseException):
@@ -56,15 +61,92 @@ def shrink(
     )
     with _without_files(), suppress(NoSuchExample):
         for _ in range(_ROUNDS):
-            options = simplifications(space, case)
             try:
+                simpler = _shortened(space, case, still_fails)
+                if _is_long(space, simpler):
+                    simpler = _shortened(space, _steadied(space, simpler, still_fails), still_fails)
+                simpler = _narrowed(space, simpler, still_fails)
+                if _is_long(space, simpler):
+                    break
+                options = simplifications(space, simpler)
                 simpler = find(options, still_fails, settings=quiet, random=Random(seed))
             except _Interrupted:
                 return latest, False
             if all(np.array_equal(simpler.arrays[name], a) for name, a in case.arrays.items()):
                 break
             case = simpler
-    return case, True
+    return latest, True
+
+
+def _is_long(space: Space, case: Cases) -> bool:
+    free = (table for table, column in space.tables.items() if not column.rows)
+    return max([case.steps, *(case.rows[table] for table in free)]) > _SHORT
+
+
+def _narrowed(space: Space, case: Cases, fails: Callable[[Cases], bool]) -> Cases:
+    """With a few large numbers brought towards 0, by bisection."""
+    large = [
+        (name, index)
+        for name in space.inputs
+        for index in np.flatnonzero(np.abs(case.arrays[name]) > _LARGE).tolist()
+        if not (name == "step" and index)
+    ]
+    for name, index in large if len(large) <= _MOST_LARGE else ():
+        near, middle, far = 0, 0, round(case.arrays[name].flat[index])
+        for _ in range(64):
+            values = case.arrays[name].copy()
+            values.flat[index] = middle
+            if fails(nearer := space.tidy(Cases({**case.arrays, name: values}, case.rows))):
+                case, far = nearer, middle
+            else:
+                near = middle
+            if (middle := (near + far) // 2) in (near, far):
+                break
+    return case
+
+
+def _shortened(space: Space, case: Cases, fails: Callable[[Cases], bool]) -> Cases:
+    """With a long episode or table cut from both ends, by halves."""
+    for table in ("", *(table for table, column in space.tables.items() if not column.rows)):
+        length = case.rows[table] if table else case.steps
+        cut = 2 ** length.bit_length() * (length > _SHORT)
+        while cut := cut // 2:
+            for start in (0, cut):
+                kept = [*range(start, start + length - cut)]
+                steps = range(case.steps) if table else kept
+                rows = {table: kept} if table else {}
+                if kept and fails(shorter := _kept(space, case, case.arrays, steps, rows)):
+                    case, length = shorter, len(kept)
+    return case
+
+
+def _steadied(space: Space, case: Cases, fails: Callable[[Cases], bool]) -> Cases:
+    """A long episode or table, with each input that can be held at one simple value."""
+    for name, given in space.inputs.items():
+        values, origin = case.arrays[name], 0.0 if name == "step" else simplest(given)
+        last = 1.0 * values[:, -1:]
+        row = last[:, :, -1:] if given.table else last
+        for held in (origin, origin + 1, row.round(), row, last):
+            arrays = {**case.arrays, name: np.broadcast_to(held, values.shape)}
+            if fails(steady := space.tidy(Cases(arrays, case.rows))):
+                case = steady
+                break
+    return case
+
+
+def _kept(
+    space: Space,
+    case: Cases,
+    arrays: Mapping[str, Array],
+    steps: Iterable[int],
+    rows: Mapping[str, list[int]],
+) -> Cases:
+    """The case with these arrays, and only the steps and rows that have these indices."""
+    moments, kept = [0, *(step + 1 for step in steps)], {}
+    for name, given in (space.inputs | space.orders).items():
+        array = arrays[name][:, moments]
+        kept[name] = array[:, :, rows[given.table]] if given.table in rows else array
+    return space.tidy(Cases(kept, {**case.rows, **{table: len(rows[table]) for table in rows}}))
 
 
 def simplifications(space: Space, case: Cases) -> SearchStrategy[Cases]:
@@ -78,16 +160,13 @@ def simplifications(space: Space, case: Cases) -> SearchStrategy[Cases]:
 
     def simplified(data: bytes) -> Cases:
         choices = iter(data)
-        steps = [step for step in range(1, case.steps + 1) if next(choices)] or [case.steps]
+        steps = [step for step in range(case.steps) if next(choices)] or [case.steps - 1]
         rows = {t: [row for row in range(case.rows[t]) if next(choices)] for t in tables}
         arrays = {name: array.astype(np.float64, order="C") for name, array in case.arrays.items()}
         for (elements, options), choice in zip(edits, choices, strict=True):
             for name, index in elements if choice < len(options) else ():
                 arrays[name].flat[index] = options[choice]
-        for name, given in (space.inputs | space.orders).items():
-            array = arrays[name][:, [0, *steps]]
-            arrays[name] = array[:, :, rows[given.table]] if given.table in rows else array
-        return space.tidy(Cases(arrays, {**case.rows, **{t: len(rows[t]) for t in tables}}))
+        return _kept(space, case, arrays, steps, rows)
 
     return strategies.binary(min_size=size, max_size=size).map(simplified)
 
