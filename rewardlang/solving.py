@@ -13,6 +13,7 @@ from rewardlang.analysis.solution import Optimum, Solution
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.finite_worlds import FiniteWorld, finite_world
+from rewardlang.wrappers.rollouts import checked_progress
 from rewardlang.wrappers.scoring import by_name
 from rewardlang.wrappers.unfolding import Unfolded, unfold
 from rewardlang.wrappers.venues import find_venue, shared_venue
@@ -36,8 +37,7 @@ def solve(
     are solved at the spec's discount, with no time limit, and with `progress` held at one value,
     0 by default. `settings` go to the world.
     """
-    if progress is not None and not 0 <= progress <= 1:
-        raise ValueError(f"progress must be from 0 to 1, not {progress}")
+    held = checked_progress(progress)
     chosen = find_venue(world) if world else None
     named = by_name([load(spec)] if against is None else [load(spec), load(against)])
     venue = shared_venue(named, chosen)
@@ -53,7 +53,7 @@ def solve(
             s.with_params(discount=discount) if s.discount is not None else s
             for s in named.values()
         ]
-        unfolded = unfold(table, specs, progress or 0.0)
+        unfolded = unfold(table, specs, held)
     return _solution(table, unfolded, list(named), discount, notes)
 
 

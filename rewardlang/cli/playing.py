@@ -34,6 +34,24 @@ EnvOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Pass a setting to the world or to `gymnasium.make`."),
 ]
+ProgressOption = Annotated[
+    float | None, typer.Option(metavar="P", help="Hold `progress` here; 0 by default.")
+]
+VecNormalizeOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.pkl|none",
+        help="The model's `VecNormalize` statistics, a pickle; by default found beside it.",
+    ),
+]
+
+
+def statistics(given: str | None) -> str | bool | None:
+    return False if given == "none" else given
+
+
+def progress_note(progress: float | None) -> str:
+    return f"`progress` is held at {progress or 0:g}" + "; --progress sets it" * (progress is None)
 
 
 def chosen_venue(world: str | None) -> "Venue | None":

@@ -11,9 +11,11 @@ from rewardlang.cli.playing import (
     EnvOption,
     PolicyOption,
     SeedOption,
+    VecNormalizeOption,
     WorldOption,
     chosen_venue,
     load_for_play,
+    statistics,
 )
 from rewardlang.spec import load
 
@@ -63,6 +65,7 @@ def plot(
     ] = False,
     sets: SetOption = None,
     env: EnvOption = None,
+    vec_normalize: VecNormalizeOption = None,
 ) -> None:
     """Draw a reward's terms against their inputs, its fields, or its optimal policy.
 
@@ -74,7 +77,7 @@ def plot(
     from rewardlang.wrappers.venues import shared_venue
 
     _sheet.check_out(out)
-    of_scene = {"policy": policy, "seed": seed, "step": step}
+    of_scene = {"policy": policy, "seed": seed, "step": step, "vec-normalize": vec_normalize}
     of_world: dict[str, Any] = {"world": world, "env": env or None}
     of_terms = {"term": term or None, "over": over or None, "no-scene": no_scene or None}
     venue, settings, held = chosen_venue(world), assignments(env), assignments(at)
@@ -93,7 +96,9 @@ def plot(
             scenes = {name: _scenes.made_up(spec) for name, spec in specs.items()}
         else:
             how = "random" if policy is None else policy, seed or 0, step or _DEFAULT_STEP
-            scenes = _scenes.sampled(specs, shared_venue(specs, venue), *how, settings)
+            scenes = _scenes.sampled(
+                specs, shared_venue(specs, venue), *how, settings, statistics(vec_normalize)
+            )
         sheet = _terms.term_sheet(scenes, term or [], over or [], held)
     _sheet.write(sheet, out)
     say(f"Wrote {len(sheet.panels)} panel{'s' * (len(sheet.panels) != 1)} to {out}")

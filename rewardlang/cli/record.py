@@ -11,9 +11,12 @@ from rewardlang.cli.playing import (
     EnvOption,
     EpisodesOption,
     PolicyOption,
+    ProgressOption,
     SeedOption,
+    VecNormalizeOption,
     WorldOption,
     played,
+    statistics,
 )
 
 
@@ -28,6 +31,8 @@ def record(
     episodes: EpisodesOption = None,
     seed: SeedOption = None,
     env: EnvOption = None,
+    progress: ProgressOption = None,
+    vec_normalize: VecNormalizeOption = None,
     omit: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,6 +56,8 @@ def record(
         seed=seed or 0,
         settings=assignments(env),
         omit=omit or (),
+        progress=progress,
+        vec_normalize=statistics(vec_normalize),
     )
     recording.save(out)
     count, steps = len(recording.lengths), int(recording.lengths.sum())

@@ -11,11 +11,15 @@ from rewardlang.cli.playing import (
     EnvOption,
     EpisodesOption,
     PolicyOption,
+    ProgressOption,
     SeedOption,
+    VecNormalizeOption,
     WorldOption,
     chosen_venue,
     load_for_play,
     played,
+    progress_note,
+    statistics,
 )
 
 
@@ -38,6 +42,8 @@ def score(
     seed: SeedOption = None,
     sets: SetOption = None,
     env: EnvOption = None,
+    progress: ProgressOption = None,
+    vec_normalize: VecNormalizeOption = None,
     as_json: Json = False,
 ) -> None:
     """Compare specs term by term on the same episodes of a policy.
@@ -60,6 +66,7 @@ def score(
             "episodes": episodes,
             "seed": seed,
             "env": env or None,
+            "vec-normalize": vec_normalize,
         }
         scoring.refuse_with_recording(**{f"--{name}": value for name, value in options.items()})
     if ablations and len(names) != 1:
@@ -72,16 +79,19 @@ def score(
         specs = {"(full)" if "full" in variants else "full": spec, **variants}
     if files:
         saved = recording_file.read(files[0])
-        scores = scoring.score(specs, recording=saved)
+        scores = scoring.score(specs, recording=saved, progress=progress)
         run: dict[str, Any] = {"policy": saved.policy, "episodes": len(saved.lengths)}
         run |= {"seed": saved.seed, "settings": saved.settings}
     else:
         run = {"policy": "random" if policy is None else policy}
         run |= {"episodes": 100 if episodes is None else episodes, "seed": seed or 0}
         run |= {"settings": assignments(env)}
-        scores = scoring.score(specs, world=world, **run)
+        scores = scoring.score(
+            specs, world=world, progress=progress, vec_normalize=statistics(vec_normalize), **run
+        )
         run["policy"] = Path(run["policy"]).name
     if as_json:
         print_json({**run, "scores": scores})
     else:
-        print_scores(scores, played(run["episodes"], run["policy"], run["seed"]))
+        notes = [progress_note(progress)] * any(s.progress is not None for s in scores.values())
+        print_scores(scores, played(run["episodes"], run["policy"], run["seed"]), notes)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from rewardlang.cli.output import print_table, say
+from rewardlang.semantics.formulas import ADJUSTMENT
 from rewardlang.wrappers.scoring import Score, Statistic
 
 Scores = Mapping[str, Score]
@@ -13,11 +14,17 @@ _PIPED_WIDTH = 100
 _LEGEND = """\
 Terms are weighted and per step; their means add up to the reward's. Spread is
 the standard deviation. Share is a term's part of all terms' absolute values."""
+_OF_A_FORM = """
+Under `reward = …` those are of what the reward would lose without each term,
+and for `(adjustment)` of what it would pay with every term at 0."""
 
 
-def print_scores(scores: Scores, heading: str) -> None:
+def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> None:
     [length] = _with_spreads([next(iter(scores.values())).episode_length], 3)
-    say(f"{heading}; episode length {length} steps (mean ± spread)\n")
+    say(f"{heading}; episode length {length} steps (mean ± spread)")
+    for note in notes:
+        say(note)
+    say()
     if not _print_side_by_side(scores):
         _print_listed("term", {name: item.terms for name, item in scores.items()}, scores)
     if any(item.metrics for item in scores.values()):
@@ -29,7 +36,8 @@ def print_scores(scores: Scores, heading: str) -> None:
     totals = zip(scores, rewards, returns, strict=True)
     print_table(["spec", "reward per step", "episode return"], totals)
     _print_constant_terms(scores)
-    say(f"\n{_LEGEND}")
+    has_form = any(ADJUSTMENT in item.terms for item in scores.values())
+    say(f"\n{_LEGEND}{_OF_A_FORM * has_form}")
 
 
 def _print_constant_terms(scores: Scores) -> None:
@@ -59,10 +67,11 @@ def _print_side_by_side(scores: Scores) -> bool:
     columns = [["spec", *scores]]
     for path, leaf in zip(first.terms, leaves, strict=True):
         texts = _with_spreads([item.terms[path] for item in scores.values()], 2, "±")
-        shares = [item.shares[path] for item in scores.values()]
         cells = [
-            f"{text} {share:4.0%}" if share else "-"
-            for text, share in zip(texts, shares, strict=True)
+            "-"
+            if item.terms[path] == Statistic(0, 0) and not item.shares[path]
+            else f"{text} {item.shares[path]:4.0%}"
+            for text, item in zip(texts, scores.values(), strict=True)
         ]
         columns.append([leaf if leaves.count(leaf) == 1 else path, *cells])
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
@@ -79,6 +88,7 @@ def _print_listed(
     """A row per term or metric. What all specs have in common needs no column of specs."""
     first, *others = values.values()
     is_common = all(other == first for other in others)
+    is_common &= len({tuple(item.shares.values()) for item in (shares or {}).values()}) < 2
     rows = []
     for name, statistics in list(values.items())[: 1 if is_common else None]:
         for index, (key, item) in enumerate(statistics.items()):

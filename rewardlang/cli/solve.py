@@ -6,7 +6,13 @@ import typer
 
 from rewardlang.cli.options import Json, SetOption, SpecArgument, assignments
 from rewardlang.cli.output import print_json
-from rewardlang.cli.playing import EnvOption, WorldOption, chosen_venue, load_for_play
+from rewardlang.cli.playing import (
+    EnvOption,
+    ProgressOption,
+    WorldOption,
+    chosen_venue,
+    load_for_play,
+)
 
 
 def solve(
@@ -18,9 +24,7 @@ def solve(
     world: WorldOption = None,
     sets: SetOption = None,
     env: EnvOption = None,
-    progress: Annotated[
-        float | None, typer.Option(metavar="P", help="Hold `progress` here; 0 by default.")
-    ] = None,
+    progress: ProgressOption = None,
     as_json: Json = False,
 ) -> None:
     """Find the best policy on a finite world. Exits 1 unless it is the baseline's too.

@@ -10,10 +10,14 @@ from rewardlang.cli.output import say
 from rewardlang.cli.playing import (
     EnvOption,
     PolicyOption,
+    ProgressOption,
     SeedOption,
+    VecNormalizeOption,
     WorldOption,
     chosen_venue,
     load_for_play,
+    progress_note,
+    statistics,
 )
 
 
@@ -28,6 +32,8 @@ def watch(
     steps: Annotated[int, typer.Option(metavar="N", help="Stop after this many steps.")] = 100,
     sets: SetOption = None,
     env: EnvOption = None,
+    progress: ProgressOption = None,
+    vec_normalize: VecNormalizeOption = None,
 ) -> None:
     """Write a GIF of one episode beside the values of the spec's terms.
 
@@ -36,8 +42,19 @@ def watch(
     venue, spec, settings = chosen_venue(world), load_for_play(name, sets), assignments(env)
 
     from rewardlang.wrappers.animation import animate
+    from rewardlang.wrappers.replay import reads_progress
 
     length = animate(
-        spec, out, venue, "random" if policy is None else policy, seed or 0, steps, settings
+        spec,
+        out,
+        venue,
+        "random" if policy is None else policy,
+        seed or 0,
+        steps,
+        settings,
+        progress,
+        statistics(vec_normalize),
     )
     say(f"Wrote {length} step{'s' * (length != 1)} to {out}")
+    if reads_progress(spec):
+        say(progress_note(progress))

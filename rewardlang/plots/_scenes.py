@@ -14,6 +14,7 @@ from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Model
 from rewardlang.spec import Spec
 from rewardlang.wrappers.lookup import look_up
 from rewardlang.wrappers.mazes import MAZE
+from rewardlang.wrappers.normalization import Statistics
 from rewardlang.wrappers.recording import Recording
 from rewardlang.wrappers.rollouts import play
 from rewardlang.wrappers.venues import Venue
@@ -59,10 +60,13 @@ def sampled(
     seed: int,
     step: int,
     settings: Mapping[str, Any],
+    vec_normalize: Statistics = None,
 ) -> dict[str, History]:
     """One episode up to `step`, as each spec sees it."""
     specs, settled = venue.settle(specs, settings)
-    recording = play(specs, venue, policy, 1, seed, settled, omit=(), steps=step)
+    recording = play(
+        specs, venue, policy, 1, seed, settled, omit=(), steps=step, vec_normalize=vec_normalize
+    )
     rows = settled[MAZE] if venue.world and venue.world.maze else None
     maze = Grid.from_ascii(rows, diagonal=False) if rows else None
     origin = f"of policy {recording.policy} in {venue.name}, from seed {seed}"

@@ -13,8 +13,9 @@ from rewardlang.files import replacing
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec
 from rewardlang.wrappers.charts import Charts
+from rewardlang.wrappers.normalization import Statistics
 from rewardlang.wrappers.recording_file import check_destination
-from rewardlang.wrappers.replay import replay
+from rewardlang.wrappers.replay import reads_progress, replay
 from rewardlang.wrappers.rollouts import play
 from rewardlang.wrappers.venues import Venue, shared_venue
 
@@ -30,6 +31,8 @@ def animate(
     seed: int,
     steps: int,
     settings: Mapping[str, Any],
+    progress: float | None = None,
+    vec_normalize: Statistics = False,
 ) -> int:
     """Write the reset and at most `steps` steps to `out`, and return the number of steps."""
     check_destination(out, ".gif")
@@ -37,14 +40,28 @@ def animate(
     pictures: list[Array] = []
     venue = shared_venue({name: spec}, chosen)
     specs, settings = venue.settle({name: spec}, settings)
-    recording = play(specs, venue, policy, 1, seed, settings, steps=steps, pictures=pictures)
-    paid, length = replay(specs[name], recording), len(pictures) - 1
+    recording = play(
+        specs,
+        venue,
+        policy,
+        1,
+        seed,
+        settings,
+        steps=steps,
+        pictures=pictures,
+        progress=progress,
+        vec_normalize=vec_normalize,
+    )
+    paid, length = replay(specs[name], recording, progress or 0.0), len(pictures) - 1
+    note = f"{recording.policy}, seed {seed}" + f", progress {progress or 0:g}" * reads_progress(
+        spec
+    )
     ending = next((key for key in ("terminated", "truncated") if recording._outcomes[key][-1]), "")
 
     # The user's matplotlibrc could turn on TeX, which would read names as commands.
     with matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        charts = Charts(paid, name, f"{recording.policy}, seed {seed}", ending, len(pictures[0]))
+        charts = Charts(paid, name, note, ending, len(pictures[0]))
 
         def frame(step: int) -> Image.Image:
             return _side_by_side(pictures[step], charts.draw(step))

@@ -30,15 +30,15 @@ class Tape:
 
     def __init__(self) -> None:
         self._parts: dict[tuple[Any, ...], tuple[bytearray, bytearray]] = {}
-        self._size = 0
+        self.size = 0
 
     def add(self, path: SourcePath, episodes: Array, step: int, values: Array) -> None:
         """`values` has an entry for each of the episodes."""
         # The text tells the slice `0:3:1` from the list `[0, 3, 1]`, which are equal as tuples.
         key = path, values.shape[1:], values.dtype, str(path)
         places, data = self._parts.setdefault(key, (bytearray(), bytearray()))
-        self._size += values.nbytes + 8 * len(episodes)
-        if self._size > MOST_BYTES:
+        self.size += values.nbytes + 8 * len(episodes)
+        if self.size > MOST_BYTES:
             raise self._too_large(int(episodes[-1]), step)
         places += (episodes.astype(np.int64) << _STEP_BITS | step).tobytes()
         data += values.tobytes()

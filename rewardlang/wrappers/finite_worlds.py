@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.envs import toy_text
@@ -12,9 +13,22 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
 from rewardlang.wrappers.reading import WORLD, read_batch, read_one, root_of, world_value
+from rewardlang.wrappers.venues import layers
 
 MOST_STATES = 300_000
 _MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+_TOY_TEXT = toy_text.FrozenLakeEnv, toy_text.CliffWalkingEnv, toy_text.TaxiEnv
+_MOST_TRIED = 3_000
+# Wrappers that change nothing within an episode, apart from the time limit that `solve` lifts.
+_ONLOOKERS = {
+    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "Monitor"),
+    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+}
+_LIBRARIES = "gymnasium.", "stable_baselines3."
+_WAYS = (
+    "write the change into the environment's `P`, or solve the plain environment with any change "
+    "of reward written as a spec, which --against takes"
+)
 
 
 class FiniteWorld(NamedTuple):
@@ -39,6 +53,7 @@ class FiniteWorld(NamedTuple):
 def finite_world(env: Any, name: str) -> FiniteWorld:
     base = env.unwrapped
     if hasattr(base, "_finite_world"):
+        _reward_changes(env, name, is_possible=False)
         world: FiniteWorld = base._finite_world()
         return world
     own = env.observation_space, env.action_space
@@ -54,8 +69,14 @@ def finite_world(env: Any, name: str) -> FiniteWorld:
     states, actions = (int(space.n) for space in own)
     check_size(states)
     target, chance, terminated, reward = _columns(base.P, states, actions, name)
+    changes = _reward_changes(env, name, is_possible=True)
+    if changes:
+        env.reset(seed=0)  # A wrapper may read what a reset sets.
+    for change in changes:
+        values, places = np.unique(reward[chance > 0], return_inverse=True)
+        reward[chance > 0] = np.array([float(change(each)) for each in values.tolist()])[places]
     grid, names = _picture(base)
-    return FiniteWorld(
+    world = FiniteWorld(
         np.asarray(base.initial_state_distrib, np.float64),
         *(target, chance, terminated, reward),
         lambda action, target: {"obs": target, "action": action, "env": base},
@@ -64,6 +85,64 @@ def finite_world(env: Any, name: str) -> FiniteWorld:
         grid,
         np.array([_MOVES[name] for name in names]) if grid else None,
     )
+    if changes or type(base) not in _TOY_TEXT:
+        _check_against_steps(world, env, name)
+    return world
+
+
+def _reward_changes(env: Any, name: str, is_possible: bool) -> list[Callable[[float], Any]]:
+    """What its wrappers do to a reward, from the innermost out. They may do nothing else."""
+    changes: list[Callable[[float], Any]] = []
+    for layer in layers(env):
+        kind = type(layer)
+        if kind.__name__ in _ONLOOKERS and kind.__module__.startswith(_LIBRARIES):
+            continue
+        if kind.reset is gymnasium.Wrapper.reset:
+            if kind.step is gymnasium.Wrapper.step:
+                continue
+            if kind.step is gymnasium.RewardWrapper.step and is_possible:
+                changes.insert(0, layer.reward)
+                continue
+        raise ValueError(
+            f"`{name}` is wrapped in `{kind.__name__}`, whose effect is not in its table of "
+            f"transitions; {_WAYS}"
+        )
+    return changes
+
+
+def _check_against_steps(world: FiniteWorld, env: Any, name: str) -> None:
+    """A subclass or a reward wrapper may do what the table does not say."""
+    base, rng = env.unwrapped, np.random.default_rng(0)
+    if type(base).step is gymnasium.Env.step:
+        return  # It is nothing but its table.
+    states, actions = world.target.shape[:2]
+    # Gymnasium's own can be put in any state, however rarely a walk would come by it.
+    is_placed = isinstance(base, _TOY_TEXT)
+    going = world.target[(world.chance > 0) & ~world.terminated]
+    places = np.union1d(np.flatnonzero(world.start), going)
+    pairs = rng.permutation(len(places) * actions)
+    has_ended, state = True, 0
+    for step, pair in enumerate(np.resize(pairs, min(_MOST_TRIED, 30 * states * actions)).tolist()):
+        if has_ended:
+            state = int(env.reset(seed=step)[0])
+            if not (0 <= state < states and world.start[state]):
+                raise ValueError(
+                    f"`{name}` starts in state {state}, but its `initial_state_distrib` never does"
+                )
+        action = pair % actions if is_placed else int(rng.integers(actions))
+        if is_placed:
+            state = base.s = int(places[pair // actions])
+        target, paid, terminated, truncated, _ = env.step(action)
+        row = state, action
+        is_listed = (world.chance[row] > 0) & (world.target[row] == target)
+        is_listed &= world.terminated[row] == bool(terminated)
+        if not (is_listed & np.isclose(world.reward[row], float(paid), rtol=1e-6, atol=0)).any():
+            raise ValueError(
+                f"in `{name}`, action {action} in state {state} led to state {target} and paid "
+                f"{float(paid):g}{', ending the episode' * bool(terminated)}, which its table of "
+                f"transitions does not list; {_WAYS}"
+            )
+        has_ended, state = terminated or truncated, int(target)
 
 
 def check_size(states: int) -> None:

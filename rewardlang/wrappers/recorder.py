@@ -70,8 +70,13 @@ class Recorder:
                 if is_kept or served:
                     self._tape.add(path, first + having, step, values)
 
+    @property
+    def size(self) -> int:
+        """The bytes kept since the last `finish`."""
+        return self._tape.size
+
     def finish(self, lengths: Array) -> tuple[dict[str, Array], tuple[Column, ...]]:
-        columns = list(self._tape.columns(lengths))
+        columns, self._tape = list(self._tape.columns(lengths)), Tape()
         outcomes = {c.path.root: c.values for c in columns if c.path.root in OUTCOMES}
         return outcomes, tuple(c for c in columns if c.path.root not in OUTCOMES)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -11,25 +12,34 @@ from rewardlang.runtime.episode import sourced_inputs
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Reward, State
 from rewardlang.runtime.together import Together
+from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec
-from rewardlang.wrappers.columns import reset_rows
-from rewardlang.wrappers.lookup import look_up, moment
+from rewardlang.wrappers.columns import Column, reset_rows
+from rewardlang.wrappers.lookup import leads_to, look_up, moment, path_of
 from rewardlang.wrappers.recording import Payments, Recording
 
 # One pass holds every column of its specs for the whole recording, so a long sweep takes several.
 _MOST_SPECS, _MOST_NUMBERS = 32, 2**25
+_MOST_READ = 2**25
 
 
-def replay(spec: Spec, recording: Recording) -> Payments:
+def replay(spec: Spec, recording: Recording, progress: float = 0.0) -> Payments:
     """What the spec would have paid."""
-    return _replay(spec.compile(metrics=True), recording)
+    return _replay(spec.compile(metrics=True), recording, progress)
 
 
-def replay_each(specs: Sequence[Spec], recording: Recording) -> Iterator[Payments]:
+def replay_each(
+    specs: Sequence[Spec], recording: Recording, progress: float = 0.0
+) -> Iterator[Payments]:
     """As `replay` for each in turn, but neighbours share their work, and their equal columns."""
     for group in _groups(specs, int(recording.lengths.sum())):
-        shared = _replay_together(group, recording) if len(group) > 1 else None
-        yield from shared or (replay(spec, recording) for spec in group)
+        shared = _replay_together(group, recording, progress) if len(group) > 1 else None
+        yield from shared or (replay(spec, recording, progress) for spec in group)
+
+
+def reads_progress(spec: Spec) -> bool:
+    plans = spec.compile(metrics=True)._plans
+    return any(leaf.data.name == "progress" for leaf in (*plans.start.leaves, *plans.step.leaves))
 
 
 def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
@@ -47,11 +57,13 @@ def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
     yield group
 
 
-def _replay_together(specs: Sequence[Spec], recording: Recording) -> list[Payments] | None:
+def _replay_together(
+    specs: Sequence[Spec], recording: Recording, progress: float
+) -> list[Payments] | None:
     """None if one of them fails, which it can explain better alone."""
     together = Together([spec._checked for spec in specs])
     try:
-        paid = _replay(together, recording).terms
+        paid = _replay(together, recording, progress).terms
     except RewardError:
         return None
     return [
@@ -60,36 +72,71 @@ def _replay_together(specs: Sequence[Spec], recording: Recording) -> list[Paymen
     ]
 
 
-def _replay(reward: Reward, recording: Recording) -> Payments:
-    """An episode leaves the batch when it ends."""
-    lengths, starts = recording.lengths, recording._starts
-    resets, size = reset_rows(lengths), int(lengths.sum())
-    steps = np.delete(np.arange(size + len(lengths)), resets)
-    at_reset, after_step = (
-        {declared.name: look_up(declared, recording, rows) for declared in inputs}
-        for inputs, rows in zip(sourced_inputs(reward), (resets, steps), strict=True)
-    )
-    after_step |= recording._outcomes
+def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
+    """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
+    paths = [path_of(declared) for inputs in sourced_inputs(reward) for declared in inputs]
+    columns = [c for c in recording._columns if any(leads_to(c.path, path) for path in paths)]
+    width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
+    most = max(1, _MOST_READ // max(1, width))
+    lengths, first = recording.lengths, 0
+    paid, ends = Payments(np.empty(int(lengths.sum())), {}, {}), np.cumsum(lengths)
+    while first < len(lengths):
+        last = max(first + 1, np.searchsorted(ends, ends[first] - lengths[first] + most, "right"))
+        _pay(reward, recording, np.arange(first, last), most, progress, paid)
+        first = int(last)
+    return paid
+
+
+def _pay(
+    reward: Reward, recording: Recording, group: Array, most: int, progress: float, paid: Payments
+) -> None:
+    """Fills in these neighbouring episodes. One leaves the batch when it ends."""
+    lengths, starts, resets = recording.lengths, recording._starts, reset_rows(recording.lengths)
+    read_at_reset, read_after_step = sourced_inputs(reward)
+    end = starts[group[-1]] + lengths[group[-1]]
+
+    def steps_from(first: int) -> dict[str, Array]:
+        places = np.arange(first, min(first + most, end))
+        rows = places + np.searchsorted(starts, places, "right")
+        outcomes = {name: values[places] for name, values in recording._outcomes.items()}
+        return _read(read_after_step, recording, rows) | outcomes
+
+    first = int(starts[group[0]])
+    at_reset, after_step = _read(read_at_reset, recording, resets[group]), steps_from(first)
     # Tables of different lengths cannot share a batch.
     is_ragged = any(v.dtype == object for v in (*at_reset.values(), *after_step.values()))
-    paid = Payments(np.empty(size), {}, {})
-    for episodes in np.arange(len(lengths)).reshape((-1, 1) if is_ragged else (1, -1)):
+    held = {"progress": progress}
+    for episodes in group.reshape((-1, 1) if is_ragged else (1, -1)):
         step = 0
         try:
-            state = reward.start(_batch(at_reset, episodes))
+            state = reward.start(_batch(at_reset, episodes - group[0]) | held)
             for step in range(1, lengths[episodes].max() + 1):
                 if not (running := lengths[episodes] >= step).all():
                     state, episodes = _only(state, running), episodes[running]
                 places = starts[episodes] + step - 1
-                paid.reward[places], terms, state = reward.step(state, _batch(after_step, places))
+                # Only an episode that is alone in its group can be this long.
+                if places[0] == first + most:
+                    first += most
+                    after_step = steps_from(first)
+                inputs = _batch(after_step, places - first) | held
+                paid.reward[places], terms, state = reward.step(state, inputs)
                 for columns, values in ((paid.terms, terms), (paid.metrics, state.metrics)):
                     for name, value in values.items():
                         if name not in columns:
-                            columns[name] = np.empty(size)
+                            columns[name] = np.empty(len(paid.reward))
                         columns[name][places] = value
         except RewardError as failure:
             raise _placed(failure, episodes, step) from None
-    return paid
+
+
+def _read(inputs: Sequence[Input], recording: Recording, rows: Array) -> dict[str, Array]:
+    def near(column: Column) -> Column:
+        low, high = np.searchsorted(column.rows, [rows[0], rows[-1] + 1])
+        part = slice(min(low, len(column.rows) - 1), max(high, low + 1))
+        return Column(column.path, column.rows[part], column.values[part])
+
+    part = replace(recording, _columns=tuple(map(near, recording._columns)))
+    return {declared.name: look_up(declared, part, rows) for declared in inputs}
 
 
 def _batch(inputs: Mapping[str, Array], places: Array) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """Specs compared term by term on the same episodes."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +13,20 @@ from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers import recording_file
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
+from rewardlang.wrappers.normalization import Statistics
 from rewardlang.wrappers.policies import PolicyLike
 from rewardlang.wrappers.recorder import check_omissions
 from rewardlang.wrappers.recording import Payments, Recording
-from rewardlang.wrappers.replay import replay_each
-from rewardlang.wrappers.rollouts import play
+from rewardlang.wrappers.replay import reads_progress, replay_each
+from rewardlang.wrappers.rollouts import checked_progress, play, play_in_parts
+from rewardlang.wrappers.shares import shares_of, with_effects
 from rewardlang.wrappers.venues import env_id_of, find_venue, shared_venue
 
 Specs = SpecLike | Iterable[SpecLike | tuple[str, SpecLike]] | Mapping[str, SpecLike]
 # A relative difference this small is rounding, as in `x - prev(x)` at a steady speed.
 _ROUNDING = 1e-12
+# Live episodes are paid and forgotten whenever they hold this much.
+_PART_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,9 @@ class Statistic:
 class Score:
     """`reward`, `terms` and `metrics` are per step, over the steps of all episodes.
 
-    A term's share is its part of the sum of all terms' absolute values. Returns are undiscounted.
-    `constant_terms` are those that paid the same on every step, other than dropped ones.
+    A term's share is its part of what all terms change in the reward, which in a sum is their
+    absolute values. Returns are undiscounted. `constant_terms` are those that paid the same on
+    every step, other than dropped ones. `progress` is where that was held, if the spec reads it.
     """
 
     reward: Statistic
@@ -47,6 +53,7 @@ class Score:
     episode_return: Statistic
     episode_length: Statistic
     constant_terms: tuple[str, ...]
+    progress: float | None = None
 
 
 def record(
@@ -58,6 +65,8 @@ def record(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     omit: Collection[str] = (),
+    progress: float | None = None,
+    vec_normalize: Statistics = None,
 ) -> Recording:
     """Episodes of a policy, with enough in them to score specs that are written later.
 
@@ -68,7 +77,17 @@ def record(
     check_omissions(omit)
     chosen, named = find_venue(world) if world else None, by_name(specs)
     venue = shared_venue(named, chosen)
-    return play(named, venue, policy, episodes, seed, settings or {}, omit=omit)
+    return play(
+        named,
+        venue,
+        policy,
+        episodes,
+        seed,
+        settings or {},
+        omit=omit,
+        progress=progress,
+        vec_normalize=vec_normalize,
+    )
 
 
 def score(
@@ -80,43 +99,78 @@ def score(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     recording: Recording | str | os.PathLike[str] | None = None,
+    progress: float | None = None,
+    vec_normalize: Statistics = None,
 ) -> dict[str, Score]:
     """The score of each spec, by name, on the same episodes: a recording's, or new ones.
 
     `specs` is one spec, several, or names and specs such as `spec.ablations()` or `spec.grid()`.
     New episodes are by default 100 of `"random"` from seed 0, and `settings` go to the world.
     `policy` is a baseline's name, a function, an object with `predict`, or the path of a
-    Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust.
+    Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. `vec_normalize` is
+    its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
+    held at one value, 0 by default.
     """
     if recording is not None:
         refuse_with_recording(
-            world=world, policy=policy, episodes=episodes, seed=seed, settings=settings or None
+            world=world,
+            policy=policy,
+            episodes=episodes,
+            seed=seed,
+            settings=settings or None,
+            vec_normalize=vec_normalize,
         )
     chosen, named = find_venue(world) if world else None, by_name(specs)
     if not named:
         raise ValueError("give at least one spec")
+    held = checked_progress(progress)
+    parts: Iterable[Recording]
     if recording is None:
         venue = shared_venue(named, chosen)
         named, settings = venue.settle(named, settings or {})
-        recording = play(
+        parts = play_in_parts(
             named,
             venue,
             "random" if policy is None else policy,
             100 if episodes is None else episodes,
             0 if seed is None else seed,
             settings,
+            progress=progress,
+            vec_normalize=vec_normalize,
+            part_bytes=_PART_BYTES,
         )
-    elif not isinstance(recording, Recording):
-        recording = recording_file.read(recording)
-    for name, spec in named.items():
-        require_same_world(name, spec, recording)
-    scores, payments = {}, replay_each(list(named.values()), recording)
-    for name, spec in named.items():
-        try:
-            scores[name] = _summary(spec, next(payments), recording)
-        except RewardError as failure:
-            raise RewardError(f"in {name}: {failure}" if len(named) > 1 else str(failure)) from None
+        count = 100 if episodes is None else episodes
+    else:
+        parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
+        count = len(parts[0].lengths)
+    scores, lengths = {}, np.zeros(0, np.int64)
+    earlier: dict[str, list[Payments]] = {name: [] for name in named}
+    measured = [with_effects(spec) for spec in named.values()]
+    for part in parts:
+        for name, spec in named.items():
+            require_same_world(name, spec, part)
+        first, lengths = len(lengths), np.concatenate([lengths, part.lengths])
+        payments = replay_each(measured, part, held)
+        for name, spec in named.items():
+            try:
+                earlier[name].append(next(payments))
+            except RewardError as failure:
+                message = _renumbered(str(failure), first)
+                raise RewardError(f"in {name}: {message}" if len(named) > 1 else message) from None
+            if len(lengths) == count:
+                scores[name] = _summary(spec, _joined(earlier.pop(name)), lengths, held)
+        del part, payments  # Before the next is played.
     return scores
+
+
+def _renumbered(message: str, first: int) -> str:
+    return re.sub(r"(?<=of episode )\d+", lambda number: str(int(number[0]) + first), message)
+
+
+def _joined(parts: list[Payments]) -> Payments:
+    rewards, *others = zip(*parts, strict=True)
+    columns = ({k: np.concatenate([part[k] for part in each]) for k in each[0]} for each in others)
+    return Payments(np.concatenate(rewards), *columns)
 
 
 def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
@@ -150,20 +204,20 @@ def by_name(specs: Specs) -> dict[str, Spec]:
     return named
 
 
-def _summary(spec: Spec, paid: Payments, recording: Recording) -> Score:
-    kept = [path for path in spec.terms if path not in spec._checked.model.dropped]
+def _summary(spec: Spec, paid: Payments, lengths: Array, progress: float) -> Score:
+    model = spec._checked.model
+    kept = [path for path in spec.terms if path not in model.dropped]
     # A metric may be infinite or NaN, and then so are its statistics.
     with np.errstate(all="ignore"):
-        sizes = {path: float(np.abs(values).mean()) for path, values in paid.terms.items()}
-        whole = sum(sizes.values()) or 1.0
         return Score(
             reward=_statistic(paid.reward),
             terms={path: _statistic(values) for path, values in paid.terms.items()},
-            shares={path: size / whole for path, size in sizes.items()},
-            metrics={name: _statistic(values) for name, values in paid.metrics.items()},
-            episode_return=_statistic(np.add.reduceat(paid.reward, recording._starts)),
-            episode_length=_statistic(recording.lengths),
+            shares=shares_of(paid),
+            metrics={name: _statistic(paid.metrics[name]) for name in model.metrics},
+            episode_return=_statistic(np.add.reduceat(paid.reward, np.cumsum(lengths) - lengths)),
+            episode_length=_statistic(lengths),
             constant_terms=tuple(path for path in kept if _is_constant(paid.terms[path])),
+            progress=progress if reads_progress(spec) else None,
         )
 
 

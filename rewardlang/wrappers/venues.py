@@ -1,7 +1,8 @@
 """Where episodes are played: a registered world, or any Gymnasium environment."""
 
 import inspect
-from collections.abc import Mapping
+import traceback
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -43,7 +44,8 @@ class Venue(NamedTuple):
                 return gymnasium.make(self.env_id, **options)
             return gymnasium.make_vec(self.env_id, size, **options)
         except Exception as failure:  # An environment's constructor can raise anything.
-            reason = f"it does not know {failure}" if isinstance(failure, KeyError) else failure
+            reason = f"it does not know {failure}" if isinstance(failure, KeyError) else ""
+            reason = reason or reason_for(failure)
             raise ValueError(f"`{self.name}` cannot be made: {reason}") from failure
 
     def _check(self, settings: Mapping[str, Any]) -> None:
@@ -67,8 +69,30 @@ class Venue(NamedTuple):
         return None
 
 
+def reason_for(failure: Exception) -> str:
+    """Its message, or where it came from if it has none, as a bare `assert` does."""
+    if text := str(failure).strip():
+        return text
+    place = traceback.extract_tb(failure.__traceback__)[-1]
+    line = f": {place.line}" if place.line else ""
+    return f"{type(failure).__name__} in {Path(place.filename).name}, line {place.lineno}{line}"
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """Its wrappers, from the outermost in."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
 def find_venue(name: str) -> Venue:
     """From the caller's own words, which unlike a spec's may be `module:Env-v0`."""
+    if not isinstance(name, str):
+        raise ValueError(
+            f"`world` is a name or a Gymnasium id, not {name!r:.80}; register what makes it, as in "
+            '`gymnasium.register("Mine-v0", lambda **settings: make_env(**settings))`, and give '
+            '`world="Mine-v0"`'
+        )
     worlds = all_worlds()
     if name in worlds:
         return Venue(name, worlds[name].env_id, worlds[name])

@@ -119,3 +119,108 @@ def test_a_grid_is_scored_under_its_names(write):
     scores = score(spec.grid(w=[1, 2]), policy="walk", episodes=3)
     means = {name: result.reward.mean for name, result in scores.items()}
     assert means == pytest.approx({"w=1": fmean(XS), "w=2": 2 * fmean(XS)})
+
+
+@pytest.mark.parametrize(
+    ("body", "effects"),
+    [
+        # The reward is 0.01x. Without either factor it is 0, or with `neutral 1` the other factor.
+        ("term a = x\nterm b = 0.01\nreward = terms.a * terms.b", {"a": 1, "b": 1}),
+        (
+            "term a neutral 1 = x\nterm b neutral 1 = 0.01\nreward = terms.a * terms.b",
+            {"a": 0.01 * 4, "b": 0.99 * 10},
+        ),
+        ("term a = x\nterm b = 2\nreward = total", {"a": 10, "b": 12}),
+        ("term a = x\nterm b = 2\nreward = terms.a / terms.b", {"a": 1, "b": 1}),
+        ("term a = x\nterm b = 99\nreward = terms.a", {"a": 1, "b": 0}),
+        ("term a = x\nterm b = 9\nreward = min(total, 9)", {"a": 0, "b": 1}),
+        ("term a = x\nreward = -5 if x > 2 else total", {"a": 7, "(adjustment)": 5}),
+        (
+            "group g weight 2 {\nterm a = x\nterm b neutral 1 = 3\n}\nreward = 3 * terms.g",
+            {"g.a": 6 * 10, "g.b": 6 * 2 * 6},
+        ),
+        # Φ = 1 pays −1 at each of the three endings.
+        ("discount 1\nterm a = x\npotential p = 1\nreward = 2 * total", {"a": 20, "p": 3}),
+        ("term a = x\nterm b neutral 1 = 3\nreward = terms.a * terms.b\ndrop b", {"a": 1, "b": 0}),
+    ],
+)
+def test_shares_follow_the_final_form(body, effects):
+    result, whole = walked(body), sum(effects.values())
+    expected = {"(adjustment)": 0} | {path: size / whole for path, size in effects.items()}
+    assert result.shares == pytest.approx(expected)
+    assert not result.metrics
+
+
+def test_progress_is_held_where_it_is_given_and_reported(cli, write):
+    body = "discount 1\nterm t weight progress = 4\npotential p = progress"
+    assert (walked(body).reward.mean, walked(body).progress) == (0, 0)
+    result = walked(body, progress=0.25)
+    assert (result.episode_return.mean, result.progress) == (2 - 0.25, 0.25)
+    assert walked("term t = 1", progress=0.25).progress is None
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        walked(body, progress=2)
+    assert "`progress` is held at 0; --progress" in cli("score", write(body)).stdout
+    for command in ("score", "watch"):
+        assert "`progress` is held at 0.5\n" in cli(command, "a.reward", "--progress", "0.5").stdout
+
+
+def test_progress_reaches_the_reward_of_the_world_itself(monkeypatch):
+    def make():
+        return rewardlang.RewardWrapper(gymnasium.make("CartPole-v1"), "term t = 1 + progress")
+
+    entry = gymnasium.envs.registration.EnvSpec("Paid-v0", make)
+    monkeypatch.setitem(gymnasium.registry, "Paid-v0", entry)
+    own = rewardlang.parse("term t = env_reward")
+    for progress, paid in ((None, 1), (0.5, 1.5)):
+        [result] = score(own, world="Paid-v0", episodes=1, progress=progress).values()
+        assert result.reward.mean == paid
+
+
+@pytest.mark.parametrize("most", [1, 3, 5])
+def test_reading_and_playing_in_parts_changes_no_score(monkeypatch, most):
+    monkeypatch.setattr("rewardlang.wrappers.replay._MOST_READ", most)
+    monkeypatch.setattr("rewardlang.wrappers.scoring._PART_BYTES", 50 * most)
+    at = "input at: number from env.x[0]\n"
+    result = walked(at + "memory m start 0 next m + at - prev(at)\nterm t = m")
+    assert astuple(result.reward) == summary(XS)
+    assert astuple(result.episode_return) == summary([1, 3, 6])
+    with pytest.raises(rewardlang.RewardError, match="`t` is inf at step 3 of episode 2"):
+        walked(at + "term t = 1 / (3 - at)")
+
+
+class Screen(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 255, (84, 84, 3), np.uint8)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, is_broken=False):
+        if is_broken:
+            raise NotImplementedError
+
+    def reset(self, *, seed=None, options=None):
+        return np.full((84, 84, 3), 7, np.uint8), {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, False, False, {}
+
+
+@pytest.fixture
+def screen(monkeypatch):
+    entry = gymnasium.envs.registration.EnvSpec("Screen-v0", Screen, max_episode_steps=25)
+    monkeypatch.setitem(gymnasium.registry, "Screen-v0", entry)
+    plane = "input g: table[84] of vector[84] from obs[:, :, 1]\n"
+    return rewardlang.parse(plane + "term b = mean(mean(r) for r in g, default=0)")
+
+
+def test_images_are_scored_without_holding_them_all(screen, monkeypatch):
+    monkeypatch.setattr("rewardlang.wrappers.columns.MOST_BYTES", 60 * 84 * 84)
+    monkeypatch.setattr("rewardlang.wrappers.scoring._PART_BYTES", 30 * 84 * 84)
+    [result] = score(screen, world="Screen-v0", episodes=5).values()
+    assert astuple(result.episode_return) == (7 * 25, 0)
+
+
+def test_a_world_that_cannot_be_played_says_why(screen):
+    with pytest.raises(ValueError, match=r"made: NotImplementedError in test_scores.py, line \d+"):
+        score(screen, world="Screen-v0", settings={"is_broken": True})
+    for call in (score, rewardlang.record, rewardlang.solve):
+        with pytest.raises(ValueError, match=r"`world` is a name .*gymnasium\.register"):
+            call(screen, world=Screen())

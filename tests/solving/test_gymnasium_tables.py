@@ -1,10 +1,14 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from solving.textbook import q_values
 
 import rewardlang
+import rewardlang.env
 
+OWN = "discount 0.95\nterm own = env_reward"
 TAXI, CLIFF = (
     max(name for name in gymnasium.registry if name.startswith(stem))
     for stem in ("Taxi-", "CliffWalking-")
@@ -67,3 +71,77 @@ def test_an_input_outside_the_table_is_refused():
 def test_a_switch_takes_no_text():
     with pytest.raises(ValueError, match="true or false, not `no`"):
         rewardlang.solve(spec("FrozenLake-v1", "term t = 1"), settings={"is_slippery": "no"})
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    def solved(make):
+        entry = gymnasium.envs.registration.EnvSpec("Mine-v0", make, max_episode_steps=50)
+        monkeypatch.setitem(gymnasium.registry, "Mine-v0", entry)
+        return rewardlang.solve(rewardlang.parse(OWN), world="Mine-v0").spec.start_value
+
+    return solved
+
+
+def lake():
+    return FrozenLakeEnv(is_slippery=False)
+
+
+def costly(env):
+    return wrappers.TransformReward(env, lambda paid: paid - 0.5)
+
+
+class Doubled(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return 2 * reward
+
+
+@pytest.mark.parametrize(
+    ("wrap", "value"),
+    [
+        # The goal is six steps away, and the nearest hole two.
+        (wrappers.RecordEpisodeStatistics, 0.95**5),
+        (costly, -0.5 * 1.95),
+        (lambda env: Doubled(costly(env)), -1.95),
+        (lambda env: wrappers.ClipReward(Doubled(env), 0, 1.5), 1.5 * 0.95**5),
+    ],
+)
+def test_registered_reward_wrappers_are_applied(solved, wrap, value):
+    assert solved(lambda: wrap(lake())) == pytest.approx(value)
+
+
+class Cornered(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward + (self.unwrapped.s == 14)
+
+
+class Taxed(FrozenLakeEnv):
+    def step(self, action):
+        state, paid, *rest = super().step(action)
+        return state, paid - 1, *rest
+
+
+class Moved(FrozenLakeEnv):
+    def reset(self, **options):
+        super().reset(**options)
+        self.s = 2
+        return 2, {}
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: wrappers.NormalizeReward(lake()), "wrapped in `NormalizeReward`"),
+        (lambda: wrappers.StickyAction(lake(), 0.5), "wrapped in `StickyAction`"),
+        (lambda: wrappers.TransformAction(lake(), lambda a: 3 - a, None), "`TransformAction`"),
+        (lambda: wrappers.TransformObservation(lake(), abs, None), "`TransformObservation`"),
+        (lambda: rewardlang.RewardWrapper(lake(), "term t = 1"), "wrapped in `RewardWrapper`"),
+        (lambda: costly(gymnasium.make("rewardlang/Arena-v0")), "wrapped in `TransformReward`"),
+        (lambda: Cornered(lake()), "to state 14 and paid 1, which its table"),
+        (Taxed, "its table of transitions does not list"),
+        (Moved, "starts in state 2"),
+    ],
+)
+def test_what_the_table_does_not_say_is_refused(solved, make, message):
+    with pytest.raises(ValueError, match=message):
+        solved(make)
