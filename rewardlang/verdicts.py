@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from rewardlang.analysis import comparison, epic, proofs
 from rewardlang.analysis.comparison import Difference
+from rewardlang.analysis.deadline import Deadline, OutOfTime
 from rewardlang.analysis.merging import Incomparable, merge
 from rewardlang.analysis.proofs import Proof
 from rewardlang.semantics.paths import full_path
@@ -19,14 +20,15 @@ from rewardlang.wrappers.transitions import recorded_transitions
 def prove(
     spec: SpecLike, terms: Iterable[str] = (), *, time_limit: float = 10.0
 ) -> dict[str, Proof]:
-    """Whether each term, or each of those named, is γΦ(s′) − Φ(s) at the spec's discount."""
+    """Whether each term is γΦ(s′) − Φ(s) at the spec's discount.
+
+    With `terms`, only those are judged, and a group or blend among them is judged as one sum.
+    """
     checked = load(spec)._checked
-    components = checked.model.by_path
-    names = [terms] if isinstance(terms, str) else terms
-    chosen = [components[full_path(name, components)] for name in names] or checked.model.components
-    paths = dict.fromkeys(path for component in chosen for path in component.leaves)
-    live = [path for path in paths if path not in checked.model.dropped]
-    return proofs.prove(checked, live, _seconds(time_limit))
+    model, names = checked.model, [terms] if isinstance(terms, str) else terms
+    chosen = dict.fromkeys(full_path(name, model.by_path) for name in names)
+    live = (path for part in model.components for path in part.leaves if path not in model.dropped)
+    return proofs.prove(checked, list(chosen or live), _seconds(time_limit))
 
 
 def diff(
@@ -43,15 +45,21 @@ def diff(
     if recording is not None:
         for spec in (first, second):
             require_same_world(spec._checked.name, spec, recording)
-    found = comparison.compare(first._checked, second._checked, _seconds(time_limit))
+    deadline = Deadline(_seconds(time_limit))
+    found = comparison.compare(first._checked, second._checked, deadline)
     try:
-        distance, note = _epic(first, second, recording)
+        distance, note = _epic(first, second, recording, deadline)
+    except OutOfTime:
+        return replace(found, epic_note=deadline.message)
     except (epic.Undefined, Incomparable) as failure:
         return replace(found, epic_note=str(failure))
     return replace(found, epic=distance, epic_note=note)
 
 
-def _epic(first: Spec, second: Spec, recording: Recording | None) -> tuple[float, str]:
+def _epic(
+    first: Spec, second: Spec, recording: Recording | None, deadline: Deadline
+) -> tuple[float, str]:
+    deadline.enforce()
     merged, a, b = merge(first._checked, second._checked)
     discount, rewards = (
         comparison.shared_discount(first._checked, second._checked),
@@ -59,16 +67,18 @@ def _epic(first: Spec, second: Spec, recording: Recording | None) -> tuple[float
     )
     if discount is None and first.discount is not None:
         raise epic.Undefined("the discounts differ")
+    count = epic.affordable_transitions(merged.model, rewards)
     if recording is None:
-        before, after = epic.sampled_transitions(merged.model, rewards)
+        before, after = epic.sampled_transitions(merged.model, rewards, count)
         note = "on transitions sampled from the declared ranges"
     else:
         inputs = [merged.model.inputs[name] for name in epic.needed_inputs(merged.model, rewards)]
-        before, after = recorded_transitions(recording, inputs, epic.TRANSITIONS)
+        before, after = recorded_transitions(recording, inputs, count)
         note = "on recorded transitions"
     distance = epic.epic(
-        merged.model, rewards, 1.0 if discount is None else discount, before, after
+        merged.model, rewards, 1.0 if discount is None else discount, before, after, deadline
     )
+    note += f", only {count} as each is so large" * (count < epic.TRANSITIONS)
     return distance, note + (", at a discount of 1" if discount is None else "")
 
 

@@ -1,6 +1,5 @@
 """How two rewards relate. Algebra says that they are alike; only a witness says they are not."""
 
-import time
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal
@@ -8,16 +7,32 @@ from typing import Literal
 import numpy as np
 from sympy import Add, Expr, Rational
 
+from rewardlang.analysis.confirmation import contradiction
+from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.domains import Domains
+from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.merging import Incomparable, Side, merge
 from rewardlang.analysis.outline import weighted_formula
 from rewardlang.analysis.overlaps import overlapping
-from rewardlang.analysis.shaping import for_algebra, shaping_of
+from rewardlang.analysis.shaping import (
+    Shaping,
+    for_algebra,
+    looped_tables,
+    loose_tables,
+    new_algebra,
+    shaping_of,
+    whole_variables,
+)
 from rewardlang.analysis.trials import Kind, Pairs, Route, Trials
-from rewardlang.backends.sympy_algebra import Algebra, OutOfTime
 from rewardlang.backends.sympy_text import form_text
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.graph import Node, apply
+
+_ONE_UNDEFINED = (
+    " where both are finite, but one may be finite where the other is not;"
+    " guard it, or narrow the declared ranges"
+)
 
 
 @dataclass(frozen=True)
@@ -43,24 +58,23 @@ def shared_discount(first: Checked, second: Checked) -> float | None:
     return declared.pop() if len(declared) == 1 else None
 
 
-def compare(first: Checked, second: Checked, time_limit: float) -> Difference:
+def compare(first: Checked, second: Checked, deadline: Deadline) -> Difference:
     try:
         merged, a, b = merge(first, second)
     except Incomparable as failure:
         return Difference("unknown", str(failure))
-    deadline = time.monotonic() + time_limit
-    comparison = _Comparison(merged, shared_discount(first, second), a.tables | b.tables, deadline)
+    comparison = _Comparison(merged, a, b, shared_discount(first, second), deadline)
     try:
-        found = comparison.relation(a.reward, b.reward)
+        found = comparison.relation()
     except OutOfTime:
-        found = Difference("unknown", f"the time limit of {time_limit:g} s was reached")
+        found = Difference("unknown", deadline.message)
     if (
         None not in (gammas := (first.model.discount, second.model.discount))
         and len(set(gammas)) > 1
     ):
         reason = f"{found.reason}; the discounts are {gammas[0]} and {gammas[1]}"
         found = replace(found, reason=reason + ", so returns are plain sums" * bool(found.witness))
-    found = replace(found, terms=comparison.changed_terms(a, b))
+    found = replace(found, terms=comparison.changed_terms())
     if found.relation == "shaping":
         return replace(found, potential=_as_declared(first, second, found) or found.potential)
     return found
@@ -77,52 +91,103 @@ def _as_declared(first: Checked, second: Checked, found: Difference) -> str | No
 
 class _Comparison:
     def __init__(
-        self, merged: Checked, discount: float | None, tables: set[str], deadline: float
+        self, merged: Checked, a: Side, b: Side, discount: float | None, deadline: Deadline
     ) -> None:
-        self._merged, self._discount, self._algebra = merged, discount, Algebra(deadline)
-        self._tables = tables
+        self._merged, self._a, self._b = merged, a, b
+        self._discount, self._deadline = discount, deadline
+        ranges = Ranges(merged.model, deadline)
+        self._algebra = new_algebra(whole_variables(merged.model, ranges), deadline)
+        self._domains = Domains(ranges, self._form, deadline)
+        # A declared potential remembers its Φ, so the old Φ may be of another number of rows.
+        self._loose = loose_tables([a.unshaped, b.unshaped], merged.model)
 
-    def relation(self, a: Node, b: Node) -> Difference:
-        if self._equal(a, b):
-            return Difference("identical", "they pay the same on every transition")
-        first, second = self._form(a), self._form(b)
-        factor = _ratio(first, second)
-        if factor and self._algebra.is_zero(second - factor * first):
-            return Difference("rescaled", f"B is {float(factor):.10g} times A", float(factor))
-        if potential := self._potential(apply("sub", b, a)):
-            reason = "B is A plus a potential that is 0 at termination"
-            return Difference("shaping", reason, potential=potential)
-        return self._by_trial(a, b)
+    def relation(self) -> Difference:
+        a, b = self._a.reward, self._b.reward
+        factor = Rational(1) if self._equal(a, b) else _ratio(self._form(a), self._form(b))
+        if factor and self._equal(a, b, factor):
+            found = self._scaled(factor)
+        else:
+            found = self._shaped(Rational(1))
+        if found and found.relation != "unknown":
+            return found
+        tried = self._by_trial(a, b)
+        return tried if tried.relation == "different" else found or tried
 
-    def changed_terms(self, a: Side, b: Side) -> dict[str, str]:
-        changes = {path: "removed" for path in a.terms if path not in b.terms}
-        for path, term in b.terms.items():
+    def changed_terms(self) -> dict[str, str]:
+        a, b = self._a.terms, self._b.terms
+        changes = {path: "removed" for path in a if path not in b}
+        for path, term in b.items():
             try:
-                if path not in a.terms or not self._equal(a.terms[path], term):
-                    changes[path] = "changed" if path in a.terms else "added"
+                if path not in a or not self._equal(a[path], term):
+                    changes[path] = "changed" if path in a else "added"
+                elif self._domains.differ(a[path], term):
+                    changes[path] = "changed"
             except OutOfTime:
                 changes[path] = "changed"
         return changes
 
     def _form(self, node: Node) -> Expr:
-        return self._algebra.form(for_algebra(node, self._merged.model))
+        self._deadline.enforce()
+        return self._algebra.form(for_algebra(node, self._merged.model, self._algebra))
 
-    def _equal(self, a: Node, b: Node) -> bool:
-        return a is b or self._algebra.is_zero(self._form(a) - self._form(b))
+    def _equal(self, a: Node, b: Node, factor: Rational = 1) -> bool:
+        is_same = a is b and factor == 1
+        return is_same or self._algebra.is_zero(self._form(b) - factor * self._form(a))
 
-    def _potential(self, node: Node) -> str | None:
-        if self._discount is None:
+    def _scaled(self, factor: Rational) -> Difference:
+        """The verdict on two rewards whose formulas are in this proportion."""
+        a, b = self._a, self._b
+        claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they pay the same"
+        tables = self._loose & looped_tables([a.reward, b.reward])
+        if tables and not self._equal(a.unshaped, b.unshaped, factor):
+            return _while_rows_stay(claim, tables)
+        scaled = _times(factor, a.reward)
+        if where := contradiction(self._merged.model, scaled, b.reward, self._deadline, True):
+            return Difference("unknown", f"{claim} on paper, but not {where}")
+        if self._domains.differ(a.reward, b.reward):
+            return Difference("unknown", claim + _ONE_UNDEFINED)
+        if factor == 1:
+            return Difference("identical", f"{claim} on every transition")
+        return Difference("rescaled", claim, float(factor))
+
+    def _shaped(self, factor: Rational) -> Difference | None:
+        """The verdict, if the formula of B is this multiple of A's plus a potential."""
+        a, b, model, discount = self._a, self._b, self._merged.model, self._discount
+        if discount is None:
             return None
-        shaping = shaping_of(node, self._merged.model, self._discount, self._algebra)
-        if not shaping or shaping.not_state or shaping.counted & self._tables:
+
+        def shaping_between(first: Node, second: Node) -> Shaping | None:
+            gap = apply("sub", second, _times(factor, first))
+            found = shaping_of(gap, model, discount, self._algebra)
+            return found if found and found.is_zeroed and not found.not_state else None
+
+        if not (shaping := shaping_between(a.reward, b.reward)):
             return None
-        return form_text(self._algebra, shaping.potential) if shaping.is_zeroed else None
+        claim = f"B is {f'{float(factor):.10g} times ' * (factor != 1)}A plus a potential"
+        if tables := self._loose & shaping.counted:
+            by_hand = shaping_between(a.unshaped, b.unshaped)
+            if not by_hand or tables & by_hand.counted:
+                return _while_rows_stay(claim, tables)
+        if where := contradiction(model, *shaping.claim, self._deadline):
+            return Difference("unknown", f"{claim} on paper, but not {where}")
+        if self._domains.differ(a.reward, b.reward, but_for_potentials=True):
+            return Difference("unknown", claim + _ONE_UNDEFINED)
+        condition, potential = shaping.condition, form_text(self._algebra, shaping.potential)
+        if self._domains.differ(a.reward, b.reward):
+            condition += (
+                "; this covers only steps on which Φ is finite, which the ranges do not ensure"
+            )
+        if factor == 1:
+            reason = f"{claim} that is 0 at termination{condition}"
+            return Difference("shaping", reason, potential=potential)
+        reason = f"no one relation fits: {claim}{condition or ', so the best policy is the same'}"
+        return Difference("unknown", reason, float(factor), potential)
 
     def _by_trial(self, a: Node, b: Node) -> Difference:
         """Scaling and shaping keep the gaps between episodes from one start in proportion."""
         unsure = Difference("unknown", "neither a proof nor a witness was found")
         discount = 1.0 if self._discount is None else self._discount
-        trials = Trials(self._merged, {"A": a, "B": b}, discount)
+        trials = Trials(self._merged, {"A": a, "B": b}, discount, self._deadline)
         if shared := overlapping(trials.inputs):
             return replace(
                 unsure,
@@ -149,7 +214,6 @@ class _Comparison:
                         "different", reason, witness=trials.routes(pairs, pairs.simplest(rows))
                     )
             ratios += _extremes(trials, pairs)
-            self._algebra.check_time()
         if not ratios:
             return unsure
         lowest, highest = min(ratios, key=lambda r: r[0]), max(ratios, key=lambda r: r[0])
@@ -157,18 +221,21 @@ class _Comparison:
             ends = f"{lowest[0]:.4g} times A's, and between two others {highest[0]:.4g} times"
             reason = f"B's gap between two routes is {ends}"
             return Difference("different", reason, witness=lowest[1] + highest[1])
-        return self._scaled_and_shaped(a, b, lowest[0]) or unsure
+        factor = Rational(Fraction(lowest[0]).limit_denominator(10_000))
+        return (self._shaped(factor) if factor not in (0, 1) else None) or unsure
 
-    def _scaled_and_shaped(self, a: Node, b: Node, ratio: float) -> Difference | None:
-        factor = Fraction(ratio).limit_denominator(10_000)
-        top, bottom = graph.constant(factor.numerator), graph.constant(factor.denominator)
-        scaled = apply("div", apply("mul", top, a), bottom)
-        if not factor or (potential := self._potential(apply("sub", b, scaled))) is None:
-            return None
-        reason = f"no one relation fits: B is {float(factor):.10g} times A plus a potential"
-        return Difference(
-            "unknown", reason + ", so the best policy is the same", float(factor), potential
-        )
+
+def _times(factor: Rational, node: Node) -> Node:
+    if factor == 1:
+        return node
+    if max(factor.p, factor.q) > 2**53:
+        return apply("mul", graph.constant(float(factor)), node)
+    return apply("div", apply("mul", graph.constant(factor.p), node), graph.constant(factor.q))
+
+
+def _while_rows_stay(claim: str, tables: set[str]) -> Difference:
+    reason = f"{claim} only while `{min(tables)}` keeps its number of rows"
+    return Difference("unknown", f"{reason}; if it does, declare it as `table[N]`")
 
 
 def _ratio(first: Expr, second: Expr) -> Rational | None:

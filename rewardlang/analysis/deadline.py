@@ -10,6 +10,11 @@ class OutOfTime(Exception):
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
+        self.message = f"the time limit of {seconds:g} s was reached"
+
+    @property
+    def seconds_left(self) -> float:
+        return self._end - time.monotonic()
 
     @property
     def has_passed(self) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rewardlang.analysis.sampling import constants_in, sample_inputs
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.sampling import constants_in, elements, sample_inputs
 from rewardlang.backends.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
@@ -19,7 +20,9 @@ from rewardlang.semantics.graph import Node
 
 Batch = Mapping[str, Array]
 
-TRANSITIONS = 1024
+TRANSITIONS, _FEWEST_TRANSITIONS = 1024, 16
+# Numbers in all the transitions together.
+_ELEMENTS = 4_000_000
 _NEXT_STATES = 64
 _TABLE_ROWS = 4
 
@@ -36,27 +39,38 @@ def needed_inputs(model: Model, rewards: Sequence[Node]) -> list[str]:
     return list(dict.fromkeys([*present, *(leaf.data.name for leaf in leaves)]))
 
 
-def sampled_transitions(model: Model, rewards: Sequence[Node]) -> tuple[Batch, Batch]:
+def affordable_transitions(model: Model, rewards: Sequence[Node]) -> int:
+    count = min(TRANSITIONS, _ELEMENTS // elements(model, rewards, _TABLE_ROWS))
+    if count < _FEWEST_TRANSITIONS:
+        raise Undefined("one transition holds too many numbers for enough of them to be paid")
+    return count
+
+
+def sampled_transitions(model: Model, rewards: Sequence[Node], count: int) -> tuple[Batch, Batch]:
     names, rng = needed_inputs(model, rewards), np.random.default_rng(0)
     hints = constants_in(rewards)
-    before, after = (
-        sample_inputs(model, names, TRANSITIONS, rng, _TABLE_ROWS, hints) for _ in "ab"
-    )
+    before, after = (sample_inputs(model, names, count, rng, _TABLE_ROWS, hints) for _ in "ab")
     for name in names:
         if model.inputs[name].constant:
             # States of different transitions are paired up, so all must be of one setting.
-            typical = np.sort(before[name], axis=0)[TRANSITIONS * 2 // 3]
+            typical = np.sort(before[name], axis=0)[count * 2 // 3]
             before[name] = after[name] = np.broadcast_to(typical, before[name].shape)
         elif name in ("terminated", "truncated"):
-            before[name] = after[name] = np.zeros(TRANSITIONS, np.bool_)
+            before[name] = after[name] = np.zeros(count, np.bool_)
     return before, after
 
 
 def epic(
-    model: Model, rewards: Sequence[Node], discount: float, before: Batch, after: Batch
+    model: Model,
+    rewards: Sequence[Node],
+    discount: float,
+    before: Batch,
+    after: Batch,
+    deadline: Deadline,
 ) -> float:
+    deadline.enforce()
     program = NumpyProgram([Output(reward) for reward in rewards], {})
-    rows = {
+    rows = {given.table: given.rows for given in model.inputs.values() if given.rows} | {
         model.inputs[n].table: value.shape[1] for n, value in after.items() if model.inputs[n].table
     }
     size = len(next(iter(after.values()), ()))
@@ -67,6 +81,7 @@ def epic(
     setting = {name: value for name, value in after.items() if model.inputs[name].constant}
 
     def paid(earlier: Batch, later: Batch) -> Array:
+        deadline.enforce()
         moments = {**later, **setting}, {**earlier, **setting}
         arrays = [moments[lag][name] for name, lag in program.variables]
         return np.array(program(size, rows, arrays))

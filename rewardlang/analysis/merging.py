@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.shaping import looped_tables
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Input, Memory, Model
@@ -16,8 +15,8 @@ from rewardlang.semantics.graph import Node
 class Side(NamedTuple):
     reward: Node
     terms: dict[str, Node]
-    # The tables that it loops over outside its declared potentials.
-    tables: set[str]
+    # The reward without its declared potentials.
+    unshaped: Node
 
 
 class Incomparable(Exception):
@@ -86,13 +85,15 @@ def _side(model: Model, aliases: dict[str, str], memories: dict[tuple[Node, Node
     """A memory is known by its definition, whatever it is called."""
     names = dict(aliases)
 
-    def renamed(root: Node) -> Node:
-        def rename(node: Node) -> Node:
-            if node.op != "variable" or node.data.name not in names:
-                return node
-            return graph.variable(names[node.data.name], node.data.lag, node.axes, node.is_bool)
+    def rename(node: Node) -> Node:
+        if node.op == "param":
+            return with_values(node, model)
+        if node.op != "variable" or node.data.name not in names:
+            return node
+        return graph.variable(names[node.data.name], node.data.lag, node.axes, node.is_bool)
 
-        return graph.rewrite([with_values(root, model)], rename)[0]
+    def renamed(root: Node) -> Node:
+        return graph.rewrite([root], rename)[0]
 
     # A `once` inside a memory's `next` reads that memory before it has been given its new name.
     names |= {name: f"(memory {name} of {len(memories)})" for name in model.memories}
@@ -111,8 +112,7 @@ def _side(model: Model, aliases: dict[str, str], memories: dict[tuple[Node, Node
         new = Memory(leaf=renamed(memory.leaf), start=definition[0], next=renamed(memory.next))
         memories[(new.leaf, new.next) if is_read_earlier else definition] = new
     formulas = assemble(model)
-    kept = {
-        path: renamed(term) for path, term in formulas.terms.items() if path not in model.dropped
-    }
-    paid = [formulas.references["total"], *filter(None, [model.reward])]
-    return Side(renamed(formulas.reward), kept, looped_tables(paid))
+    kept = {path: term for path, term in formulas.terms.items() if path not in model.dropped}
+    [form] = formulas.filled({"": model.reward or graph.reference("total")}).values()
+    reward, unshaped, *terms = graph.rewrite([formulas.reward, form, *kept.values()], rename)
+    return Side(reward, dict(zip(kept, terms, strict=True)), unshaped)

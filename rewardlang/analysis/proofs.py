@@ -1,23 +1,32 @@
 """For each term, whether it is potential-based. Algebra says yes; only a witness says no."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from rewardlang.analysis.confirmation import contradiction
+from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.outline import weighted_formula
 from rewardlang.analysis.overlaps import overlapping
-from rewardlang.analysis.shaping import Shaping, shaping_of
+from rewardlang.analysis.shaping import (
+    Shaping,
+    loose_tables,
+    new_algebra,
+    shaping_of,
+    whole_variables,
+)
 from rewardlang.analysis.trials import Kind, Route, Trials
-from rewardlang.backends.sympy_algebra import Algebra, OutOfTime
 from rewardlang.backends.sympy_text import form_text
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.components import Component
 from rewardlang.semantics.formulas import assemble
 from rewardlang.semantics.graph import ONE, ZERO, Node, apply
 
 _GATE = "(added)"
+_WHERE_FINITE = "; this covers only steps on which it is finite, which the ranges do not ensure"
 _CONTRADICTIONS: dict[Kind, str] = {
     "detour": "two routes between the same states return different sums",
     "truncation": "it pays differently when the episode is only truncated",
@@ -43,39 +52,56 @@ def prove(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Pr
     if discount is None:
         hint = "add the learner's, as in `discount 0.99`"
         return dict.fromkeys(paths, Proof("unknown", "the spec declares no discount", hint=hint))
-    terms, end, proofs = assemble(checked.model).terms, time.monotonic() + time_limit, {}
-    for done, path in enumerate(paths):
+    model, end, proofs = checked.model, Deadline(time_limit), {}
+    references, parts, ranges = assemble(model).references, model.by_path, Ranges(model, end)
+    whole = whole_variables(model, ranges)
+    for done, path in enumerate(paths, 1):
         # One hard term must leave time for the others.
-        now = time.monotonic()
-        deadline = end if done == len(paths) - 1 else now + (end - now) / 2
+        deadline = Deadline(end.seconds_left / (1 if done == len(paths) else 2))
+        term = references[f"terms.{path}"]
         try:
-            proofs[path] = _Prover(checked, path, terms[path], discount, Algebra(deadline)).proof()
+            deadline.enforce()
+            proof = _Prover(checked, parts[path], term, discount, whole, deadline).proof()
         except OutOfTime:
-            proofs[path] = Proof("unknown", f"the time limit of {time_limit:g} s was reached")
+            proof = Proof("unknown", end.message, hint="allow more with `--time-limit`")
+        if proof.verdict in ("proved", "continuing_only") and not ranges.of([term])[0].is_finite:
+            proof = replace(proof, reason=proof.reason + _WHERE_FINITE)
+        if proof.verdict == "refuted" and (block := path.rpartition(".")[0]):
+            hint = f"if it is only one part of the shaping, `--term {block}` judges their sum"
+            proof = replace(proof, hint=hint if len(parts[block].members) > 1 else None)
+        proofs[path] = proof
     return proofs
 
 
 class _Prover:
     def __init__(
-        self, checked: Checked, path: str, term: Node, discount: float, algebra: Algebra
+        self,
+        checked: Checked,
+        part: Component,
+        term: Node,
+        discount: float,
+        whole: set[str],
+        deadline: Deadline,
     ) -> None:
-        self._checked, self._path, self._term = checked, path, term
-        self._discount, self._algebra = discount, algebra
-        self._statement = checked.terms[path]
-        form = checked.model.reward
-        self._gate = (
-            ONE if form is None or self._statement.kind == "potential" else _gate(form, path)
-        )
+        self._checked, self._path, self._term = checked, part.path, term
+        self._discount, self._deadline = discount, deadline
+        self._algebra, self._statement = new_algebra(whole, deadline), checked.terms[part.path]
+        form, live = checked.model.reward, set(part.leaves) - checked.model.dropped
+        self._is_dropped = not live
+        gates = {ONE if form is None or part.kind == "potential" else _gate(form, p) for p in live}
+        self._gate = gates.pop() if len(gates) == 1 else None
 
     def proof(self) -> Proof:
+        if self._is_dropped:
+            return Proof("unknown", "it is dropped, and so is not paid")
         hint = "declare it as a `potential`, which is added after `reward =`"
         not_added = Proof("unknown", "`reward =` does not simply add it", hint=hint)
         if self._gate in (None, ZERO):
             return not_added
         shaping = shaping_of(self._term, self._checked.model, self._discount, self._algebra)
+        kinds: list[Kind] = ["detour", "truncation"]
+        kinds += ["pause"] if self._discount == 1 else []
         if shaping is None:
-            kinds: list[Kind] = ["detour", "truncation"]
-            kinds += ["pause"] if self._discount == 1 else []
             unsure = Proof("unknown", "neither a proof nor a counterexample was found")
             return self._refutation(*kinds) or unsure
         if shaping.potential == 0 and not shaping.is_zeroed:
@@ -89,16 +115,25 @@ class _Prover:
                 f"it has the form, but Φ would read `{shaping.not_state[0]}`, which is not state"
             )
             return Proof("unknown", reason, potential, "keep what it needs in a `memory`")
-        if shaping.counted and self._statement.kind != "potential":
-            reason = f"it has the form only while `{min(shaping.counted)}` keeps its number of rows"
+        is_declared = self._statement.kind == "potential"
+        counted = shaping.counted & loose_tables([self._term], self._checked.model)
+        if counted and not is_declared:
+            reason = f"it has the form only while `{min(counted)}` keeps its number of rows"
             return Proof("unknown", reason, potential, "if it does, declare it as `table[N]`")
         if not shaping.ends_on_state:
             reason = "it has the form until termination, which pays for more than the last state"
             return Proof("unknown", reason, potential, "pay the ending in a term of its own")
+        # A declared potential is compiled to the very formula that it would be tried against.
+        model, deadline = self._checked.model, self._deadline
+        if not is_declared and (where := contradiction(model, *shaping.claim, deadline)):
+            reason = f"it has the form on paper, but rounding breaks it {where}"
+            hint = "write `potential NAME = Φ`"
+            return self._refutation(*kinds) or Proof("unknown", reason, potential, hint)
         if shaping.is_zeroed:
-            return Proof("proved", "it is γΦ(s′) − Φ(s), and Φ is 0 at termination", potential)
+            reason = "it is γΦ(s′) − Φ(s), and Φ is 0 at termination"
+            return Proof("proved", reason + shaping.condition, potential)
         if (found := self._refutation("longer", "ending")) and found.witness:
-            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination"
+            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination" + shaping.condition
             hint = "if it is shaping, write `potential NAME = Φ`, or pay −Φ(s) when `terminated`"
             return Proof("continuing_only", reason, potential, hint, found.witness)
         return Proof(
@@ -114,7 +149,7 @@ class _Prover:
         formulas, model = {self._path: self._term}, self._checked.model
         if self._gate is not ONE:
             formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
-        trials = Trials(self._checked, formulas, self._discount)
+        trials = Trials(self._checked, formulas, self._discount, self._deadline)
         if shared := overlapping(trials.inputs):
             reason = f"`{shared[0].name}` and `{shared[1].name}` come from the same values"
             return Proof("unknown", reason, hint="read them through one input")
@@ -126,7 +161,6 @@ class _Prover:
                 routes = trials.routes(pairs, pairs.simplest(rows))
                 witness = tuple(_only(route, self._path) for route in routes)
                 return Proof("refuted", _CONTRADICTIONS[pairs.kind], witness=witness)
-            self._algebra.check_time()
         return None
 
 

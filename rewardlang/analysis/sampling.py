@@ -1,5 +1,6 @@
 """Random inputs within the declared ranges, leaning towards the values at which formulas turn."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.components import Input, Model
-from rewardlang.semantics.graph import Node
+from rewardlang.semantics.graph import Axis, Node
 
 # How far from 0, or from the nearest bound, a transition's values lie.
 _SCALES = (1.0, 1.0, 3.0, 10.0, 10.0, 100.0)
@@ -16,6 +17,23 @@ _SCALES = (1.0, 1.0, 3.0, 10.0, 10.0, 100.0)
 def constants_in(nodes: Iterable[Node]) -> list[float]:
     values = (np.ravel(node.data) for node in graph.walk(nodes) if node.op == "constant")
     return sorted({float(value) for array in values for value in array if abs(value) < 1e9})
+
+
+def elements(model: Model, roots: Iterable[Node], rows: int) -> int:
+    """What one transition costs: the numbers in its inputs, and in the widest value made of them.
+
+    A table of no fixed length counts as `rows` long.
+    """
+    lengths = {given.table: given.rows or rows for given in model.inputs.values()}
+
+    def width(axes: Iterable[Axis]) -> int:
+        return math.prod(axis.size or lengths[axis.table] for axis in axes)
+
+    nodes = graph.walk(roots)
+    loops = ({*node.axes, node.data} for node in nodes if node.op in graph.REDUCTIONS)
+    widest = max(map(width, [(), *loops, *{node.axes for node in nodes}]))
+    inputs = {node.data.name: width(node.axes) for node in nodes if node.op == "variable"}
+    return widest + sum(inputs.values())
 
 
 def sample_inputs(

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rewardlang.analysis.sampling import constants_in, sample_inputs
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.sampling import constants_in, elements, sample_inputs
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics import graph
@@ -22,6 +23,8 @@ Moment = dict[str, Array]
 Kind = Literal["detour", "truncation", "pause", "ending", "longer", "single"]
 
 _BATCH = 1500
+# Numbers in one moment of a batch, and the most that one transition may have to be tried at all.
+_BATCH_ELEMENTS, MOST_ELEMENTS = 500_000, 5_000_000
 _TABLE_ROWS = (1, 2, 4)
 _SIZE = "(size)"
 # A gap counts only if it is this much of the largest number that was added on the way to it.
@@ -80,16 +83,22 @@ class Pairs:
 
 
 class Trials:
-    def __init__(self, checked: Checked, formulas: Mapping[str, Node], discount: float) -> None:
-        self._names, self._discount = list(formulas), discount
+    def __init__(
+        self, checked: Checked, formulas: Mapping[str, Node], discount: float, deadline: Deadline
+    ) -> None:
+        self._names, self._discount, self._deadline = list(formulas), discount, deadline
+        deadline.enforce()
         # As metrics, they may be undefined on a made-up transition without raising.
-        metrics = {**formulas, _SIZE: _largest_addend([*formulas.values()])}
+        metrics = {**formulas, _SIZE: largest_addend([*formulas.values()])}
         bare = {"components": (), "reward": None, "properties": {}, "metrics": metrics}
         self._model = checked.model.model_copy(update=bare)
         self._reward = Reward(replace(checked, model=self._model), metrics=True)
+        deadline.enforce()
         plans = self._reward._plans
+        deadline.enforce()
         names = dict.fromkeys([*plans.start.inputs(self._model), *plans.step.inputs(self._model)])
         self.inputs = [self._model.inputs[name] for name in names]
+        self._roots = [output.node for output in (*plans.start.outputs, *plans.step.outputs)]
         self._hints = constants_in([output.node for output in plans.step.outputs])
         self._hints += [float(n) for p in self._model.param_values.values() for n in np.ravel(p)]
         self._lag = max((variable.lag for variable in plans.kept), default=0)
@@ -110,7 +119,9 @@ class Trials:
         rng = np.random.default_rng(0)
         has_tables = any(declared.table for declared in self.inputs)
         for rows in _TABLE_ROWS if has_tables else _TABLE_ROWS[:2]:
-            moments = self._moments(rng, rows)
+            if (width := elements(self._model, self._roots, rows)) > MOST_ELEMENTS:
+                return
+            moments = self._moments(rng, rows, max(1, min(_BATCH, _BATCH_ELEMENTS // width)))
             for kind in kinds:
                 # Routes of different lengths end at different steps, and so in different states.
                 if kind != "pause" or all(declared.name != "step" for declared in self.inputs):
@@ -120,7 +131,7 @@ class Trials:
         return tuple(
             Route(
                 tuple(
-                    {d.name: _plain(d, moment[d.name][row]) for d in self.inputs}
+                    {d.name: plain(d, moment[d.name][row]) for d in self.inputs}
                     for moment in run.moments
                 ),
                 {name: tuple((run.paid[name][:, row] + 0.0).tolist()) for name in self._names},
@@ -129,9 +140,9 @@ class Trials:
             for run in pairs.runs
         )
 
-    def _moments(self, rng: np.random.Generator, rows: int) -> list[Moment]:
+    def _moments(self, rng: np.random.Generator, rows: int, size: int) -> list[Moment]:
         names = [declared.name for declared in self.inputs]
-        size = max(50, min(_BATCH, 500_000 // max(1, sum(d.type.length or 1 for d in self.inputs))))
+        self._deadline.enforce()
         first, *later = (
             sample_inputs(self._model, names, size, rng, rows, self._hints) for _ in range(5)
         )
@@ -183,6 +194,7 @@ class Trials:
             moments = [m | {"step": (start + k - 1) * bool(k)} for k, m in enumerate(moments)]
         state, steps = self._reward.start(moments[0]), []
         for moment in moments[1:]:
+            self._deadline.enforce()
             _, _, state = self._reward.step(state, moment)
             steps.append(state.metrics)
         paid = {name: np.array([step[name] for step in steps]) for name in steps[0]}
@@ -192,7 +204,7 @@ class Trials:
         return Run(moments, paid, returns, list(state._kept.values()))
 
 
-def _largest_addend(roots: Sequence[Node]) -> Node:
+def largest_addend(roots: Sequence[Node]) -> Node:
     largest = ZERO
     addends = (
         arg for node in graph.walk(roots) if node.op in ("add", "sub", "sum") for arg in node.args
@@ -205,6 +217,6 @@ def _largest_addend(roots: Sequence[Node]) -> Node:
     return largest
 
 
-def _plain(declared: Input, value: Array) -> Any:
+def plain(declared: Input, value: Array) -> Any:
     options = declared.type.options
     return np.array(options)[value].tolist() if options else value.tolist()

@@ -3,12 +3,12 @@
 Whatever is not a sum or product becomes an atom: a symbol that stands for one operation on
 arguments that are themselves in normal form. A condition is an atom that is 0 or 1. Only
 identities of real arithmetic are used, so a zero here is a proof; a non-zero proves nothing.
+Where a formula jumps, rounding decides the side, so such an atom also holds how it is rounded.
 """
 
 import cmath
 import math
 import random
-import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ _MOST_TERMS = 400
 _HIGHEST_POWER = 16
 # These can give NaN, which makes every comparison false.
 _PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
+# The least change in an argument can change these by a whole step.
+_JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup"})
 _ODD = frozenset({"sin", "tanh", "sign"})
 _IDENTITIES: dict[str, Callable[[complex], complex]] = {
     "inverse": lambda x: 1 / x,
@@ -34,20 +36,19 @@ _IDENTITIES: dict[str, Callable[[complex], complex]] = {
 }
 
 
-class OutOfTime(Exception):
-    """The deadline has passed."""
-
-
 class Atom(NamedTuple):
     op: str
     args: tuple[Expr, ...] = ()
     data: Any = None
     axes: frozenset[Axis] = frozenset()
+    rounding: Any = None
 
 
 class Algebra:
-    def __init__(self, deadline: float) -> None:
-        self.deadline = deadline
+    """`check_time` raises to stop it. `rounded` is equal only for nodes that round alike."""
+
+    def __init__(self, check_time: Callable[[], None], rounded: Callable[[Node], Expr]) -> None:
+        self.check_time, self._rounded = check_time, rounded
         self.atoms: dict[Expr, Atom] = {}
         self._symbols: dict[Atom, Expr] = {}
         self._flags: set[Expr] = set()
@@ -76,11 +77,21 @@ class Algebra:
                 form = self._eliminated(form, symbol, atom)
         return bool(form == 0)
 
+    def under(self, form: Expr) -> set[Expr]:
+        """The symbols in a form, and in the arguments of their atoms."""
+        seen, pending = set(), list(form.free_symbols)
+        while pending:
+            if (symbol := pending.pop()) not in seen:
+                seen.add(symbol)
+                pending += [inner for arg in self.atoms[symbol].args for inner in arg.free_symbols]
+        return seen
+
     def times(self, left: Expr, right: Expr) -> Expr:
+        self.check_time()
         if not (left.is_Number or right.is_Number):
             while len(Add.make_args(left)) * len(Add.make_args(right)) > _MOST_TERMS:
                 left, right = sorted([left, right], key=lambda part: len(Add.make_args(part)))
-                scale, core = _normalised(right)
+                scale, core = normalised(right)
                 right = scale * self._atom("group", core)
         pairs = (a * b for a in Add.make_args(left) for b in Add.make_args(right))
         return Add(*map(self._without_flag_powers, pairs))
@@ -99,8 +110,8 @@ class Algebra:
             ]
 
         try:
-            for symbol, atom in self.atoms.items():
-                if atom.op in _IDENTITIES:
+            for symbol in sorted(self.under(form), key=lambda symbol: symbol.name):
+                if (atom := self.atoms[symbol]).op in _IDENTITIES:
                     values[symbol] = _IDENTITIES[atom.op](sum(addends(atom.args[0])))
                 else:
                     values[symbol] = round(draw()) if symbol in self._flags else 0.5 + draw()
@@ -130,7 +141,7 @@ class Algebra:
             return frozenset([Atom(node.op, tuple(map(self._of, node.args)))])
         below = self._of(node.args[1])
         is_safe = below.is_Number and below != 0
-        return frozenset() if is_safe else frozenset([Atom("div", (_normalised(below)[1],))])
+        return frozenset() if is_safe else frozenset([Atom("div", (normalised(below)[1],))])
 
     def _field(self, lookup: Node) -> Field:
         """Fields with the same values are one, whatever they are called."""
@@ -142,6 +153,7 @@ class Algebra:
         return parts[0]
 
     def _convert(self, node: Node, args: list[Expr]) -> Expr:
+        rounding = self._rounding(node) if node.op in _JUMPING else None
         match node.op, args:
             case "constant", _ if not node.axes and math.isfinite(node.data):
                 # From the literal's digits: as a float, 0.1 * 3 would not cancel 0.3.
@@ -162,25 +174,37 @@ class Algebra:
                 return self.times(a, self._inverse(b))
             case "pow", [base, exponent]:
                 return self._power(base, exponent)
-            case "lt" | "le" | "eq" | "ne", [a, b]:
-                return self._compared(node.op, b - a, self._partial[node])
+            case "ne", _:
+                return 1 - self.form(graph.apply("eq", *node.args))
+            case "le", _ if not self._partial[node]:
+                return 1 - self.form(graph.apply("lt", *reversed(node.args)))
+            case "lt" | "le" | "eq", [a, b]:
+                return self._compared(node, b - a)
             case "isfinite", [x]:
                 return self._atom("isfinite", x, data=self._partial[node], is_flag=True)
             case "sum", [body]:
                 return Add(*(self._summed(term, node.data) for term in Add.make_args(body)))
             case "lookup", _:
-                return self._atom("lookup", *args, data=self._field(node))
+                return self._atom("lookup", *args, data=self._field(node), rounding=rounding)
             case "abs", [x]:
-                scale, core = _normalised(x)
+                scale, core = normalised(x)
                 return abs(x) if x.is_Number else abs(scale) * self._atom("abs", core)
             case "min" | "max", [a, b]:
                 if a == b or (a.is_Number and b.is_Number):
                     return a if a == b else (min if node.op == "min" else max)(a, b)
                 return self._atom(node.op, *sorted(args, key=sympy.default_sort_key))
             case op, [x] if (op in _ODD or op == "cos") and x.could_extract_minus_sign():
-                return (1 if op == "cos" else -1) * self._atom(op, -x)
+                return (1 if op == "cos" else -1) * self._atom(op, -x, rounding=rounding)
         data = repr(node.data) if node.op == "constant" else node.data
-        return self._atom(node.op, *args, data=data, axes=node.axes, is_flag=node.is_bool)
+        return self._atom(
+            node.op, *args, data=data, axes=node.axes, is_flag=node.is_bool, rounding=rounding
+        )
+
+    def _rounding(self, node: Node) -> Any:
+        if node.op == "sign":
+            return normalised(self._rounded(node.args[0]))[1]
+        # What is picked passes through as it is.
+        return tuple(map(self._rounded, node.args[node.op == "pick" :]))
 
     def _atom(
         self,
@@ -189,11 +213,12 @@ class Algebra:
         data: Any = None,
         axes: Iterable[Axis] = (),
         is_flag: bool = False,
+        rounding: Any = None,
     ) -> Expr:
         free = set(axes)
         if op not in ("pick", *REDUCTIONS):
             free.update(axis for arg in args for axis in self._axes(arg))
-        atom = Atom(op, args, data, frozenset(free))
+        atom = Atom(op, args, data, frozenset(free), rounding)
         if atom not in self._symbols:
             symbol = self._symbols[atom] = sympy.Symbol(f"a{len(self.atoms):06}")
             self.atoms[symbol] = atom
@@ -208,7 +233,7 @@ class Algebra:
         """An atom, since sympy would turn x / x into 1 even inside a comparison."""
         if form.is_Number and form != 0:
             return 1 / form
-        scale, core = _normalised(form)
+        scale, core = normalised(form)
         return self._atom("inverse", core) / scale
 
     def _power(self, base: Expr, exponent: Expr) -> Expr:
@@ -222,15 +247,11 @@ class Algebra:
             result = self.times(result, factor)
         return result
 
-    def _compared(self, op: str, excess: Expr, may_be_nan: frozenset[Atom]) -> Expr:
-        if op == "ne":
-            return 1 - self._compared("eq", excess, may_be_nan)
-        if op == "le" and not may_be_nan:
-            return 1 - self._compared("lt", -excess, may_be_nan)
-        if excess.is_Number and not may_be_nan:
-            return S(int(bool(excess == 0 if op == "eq" else excess > 0)))
-        core = _normalised(excess)[1] if op == "eq" else excess.primitive()[1]
-        return self._atom(op, core, data=may_be_nan, is_flag=True)
+    def _compared(self, node: Node, excess: Expr) -> Expr:
+        if (outcome := self._rounded(node)).is_Number:
+            return outcome
+        core = normalised(excess)[1] if node.op == "eq" else excess.primitive()[1]
+        return self._atom(node.op, core, axes=node.axes, is_flag=True, rounding=outcome)
 
     def _summed(self, term: Expr, axis: Axis) -> Expr:
         varying = [symbol for symbol in term.free_symbols if axis in self.atoms[symbol].axes]
@@ -252,24 +273,34 @@ class Algebra:
         if highest > _HIGHEST_POWER or len(terms) > _MOST_TERMS or inner == 0:
             return form
         if atom.op == "inverse":
-            # A guard may take the branch where `inner` is 0, and multiplying would erase it.
-            if self._flags & form.free_symbols and any(
-                part in self._flags or self.atoms[part].op == "abs" for part in inner.free_symbols
-            ):
-                return form
-            parts = [(rest, self._power(inner, highest - power)) for rest, power in terms]
-        else:
-            squares = {"sqrt": inner, "abs": self.times(inner, inner)}
-            square = squares[atom.op] if atom.op in squares else 1 - self._atom("sin", inner) ** 2
-            parts = [(rest * symbol ** (n % 2), self._power(square, n // 2)) for rest, n in terms]
+            return self._cleared(form, symbol, inner)
+        squares = {"sqrt": inner, "abs": self.times(inner, inner)}
+        square = squares[atom.op] if atom.op in squares else 1 - self._atom("sin", inner) ** 2
+        parts = [(rest * symbol ** (n % 2), self._power(square, n // 2)) for rest, n in terms]
         return Add(*(self.times(*part) for part in parts))
 
-    def check_time(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
+    def _cleared(self, form: Expr, inverse: Expr, below: Expr) -> Expr:
+        """Times the denominator, but only in the branches that divide by it.
+
+        In the others it may be 0 throughout, and would erase them. A polynomial in atoms that obey
+        no identity cannot be.
+        """
+        terms = [term.as_coeff_exponent(inverse) for term in Add.make_args(form)]
+        guards = self._flags & {s for rest, power in terms if power for s in rest.free_symbols}
+        if guards and any(
+            s in self._flags or self.atoms[s].op in _IDENTITIES for s in below.free_symbols
+        ):
+            guard = min(guards, key=str)
+            taken, other = (
+                self._cleared(form.xreplace({guard: value}), inverse, below)
+                for value in (S.One, S.Zero)
+            )
+            return self.times(guard, taken) + self.times(1 - guard, other)
+        highest = max(power for _, power in terms)
+        return Add(*(self.times(rest, self._power(below, highest - n)) for rest, n in terms))
 
 
-def _normalised(form: Expr) -> tuple[Expr, Expr]:
+def normalised(form: Expr) -> tuple[Expr, Expr]:
     """A number and the rest, which is the same for every multiple of the form."""
     scale, core = form.primitive()
     return (-scale, -core) if core.could_extract_minus_sign() else (scale, core)

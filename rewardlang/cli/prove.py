@@ -12,7 +12,8 @@ from rewardlang.cli.routes import CAVEAT, TimeLimit, print_routes
 def prove(
     name: SpecArgument,
     terms: Annotated[
-        list[str] | None, typer.Option("--term", metavar="PATH", help="Only this term or block.")
+        list[str] | None,
+        typer.Option("--term", metavar="PATH", help="Only this term, or the sum of this block."),
     ] = None,
     sets: SetOption = None,
     time_limit: TimeLimit = 10.0,

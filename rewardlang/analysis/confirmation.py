@@ -1,0 +1,63 @@
+"""Tries what algebra has shown on the compiled formulas, at their thresholds and corners."""
+
+import json
+from functools import cache
+
+import numpy as np
+
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.properties.cases import Cases, Space
+from rewardlang.analysis.properties.drawing import batches
+from rewardlang.analysis.properties.probe import Probe
+from rewardlang.analysis.sampling import elements
+from rewardlang.analysis.trials import MOST_ELEMENTS, largest_addend, plain
+from rewardlang.runtime.batch import Array
+from rewardlang.semantics import graph
+from rewardlang.semantics.components import Model
+from rewardlang.semantics.graph import Node
+
+# Fewer cases are tried where they would hold more than this many numbers.
+_CASES, _ELEMENTS = 2000, 4_000_000
+# Rounding explains a gap of this much of the values, or of the largest number added on the way.
+_OF_VALUES, _OF_ADDENDS = 1e-6, 1e-9
+_LONGEST = 200
+
+
+def contradiction(
+    model: Model, one: Node, other: Node, deadline: Deadline, same_domain: bool = False
+) -> str | None:
+    """Where the two disagree, in words. With `same_domain`, also where only one is finite."""
+    if one is other:
+        return None
+    space = Space(model, [one, other])
+    if (width := elements(model, space.nodes, rows=3)) > MOST_ELEMENTS:
+        return None
+    deadline.enforce()
+    probe = Probe(model, [one, other])
+    sizes = cache(lambda: Probe(model, [largest_addend([one, other])]))
+    for cases in batches(space, max(2, min(_CASES, _ELEMENTS // width)), np.random.default_rng(0)):
+        deadline.enforce()
+        first, second = probe(cases)
+        with np.errstate(all="ignore"):
+            gap = np.abs(first - second)
+            apart = gap > _OF_VALUES * (1e-3 + np.abs(first) + np.abs(second))
+            # It explains nothing if it swamps ordinary cases, as in `x + 1e17 - 1e17`.
+            if apart.any() and (apart.mean() < 0.5 or apart.size < 20):
+                apart &= gap > _OF_ADDENDS * sizes()(cases)[0]
+        if same_domain:
+            apart |= np.isfinite(first) != np.isfinite(second)
+        if apart.any():
+            case, step = np.argwhere(apart)[0]
+            values = f"{first[case, step]:.6g} against {second[case, step]:.6g}"
+            return f"{_place(space, cases, case, step)} ({values})"
+    return None
+
+
+def _place(space: Space, cases: Cases, case: Array, step: Array) -> str:
+    def text(name: str, lag: int) -> str:
+        value = plain(space.inputs[name], cases.arrays[name][case, max(0, step + 1 - lag)])
+        return f"{'prev(' * lag}{name}{')' * lag} = {json.dumps(value, ensure_ascii=False)}"
+
+    read: list[graph.Variable] = sorted(v for v in space.read if v.name in space.inputs)
+    place = ", ".join(text(*variable) for variable in read)
+    return f"at {place[:_LONGEST]}{'…' * (len(place) > _LONGEST)}" if place else "when compiled"

@@ -1,0 +1,98 @@
+"""Whether two formulas are finite on the same steps. Algebra cancels what may be NaN."""
+
+from collections.abc import Callable, Hashable
+
+from sympy import Expr, Mul
+
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.intervals.arithmetic import operate
+from rewardlang.analysis.intervals.interval import FINITE, Interval
+from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.backends.sympy_algebra import normalised
+from rewardlang.semantics import graph
+from rewardlang.semantics.folding import fold
+from rewardlang.semantics.graph import Node, apply
+
+# An operation that may make something infinite or NaN, and the conditions under which it counts.
+Hazard = tuple[Node, frozenset[Node]]
+
+_DIVISIONS = ("div", "mod", "floordiv")
+
+
+class Domains:
+    def __init__(self, ranges: Ranges, form: Callable[[Node], Expr], deadline: Deadline) -> None:
+        self._ranges, self._form, self._deadline = ranges, form, deadline
+
+    def differ(self, a: Node, b: Node, but_for_potentials: bool = False) -> bool:
+        """False only if, within the ranges, both fail by the same operations on the same steps."""
+        if a is b:
+            return False
+        first, second = self._hazards(a), self._hazards(b)
+        if first == second:
+            return False
+        if but_for_potentials:
+            shaping = self._of_potentials(first | second)
+            first, second = first - shaping, second - shaping
+        return self._keys(first) != self._keys(second)
+
+    def _hazards(self, root: Node) -> set[Hazard]:
+        self._deadline.enforce()
+        nodes = graph.walk([root])
+        bounds = dict(zip(nodes, self._ranges.of(nodes), strict=True))
+        seen: set[Hazard] = set()
+        pending: list[Hazard] = [(root, frozenset())]
+        while pending:
+            self._deadline.enforce()
+            node, guards = here = pending.pop()
+            if here in seen or bounds[node].is_finite:
+                continue
+            seen.add(here)
+            if node.op == "where":
+                condition, then, otherwise = node.args
+                pending.append((then, guards | {condition}))
+                pending.append((otherwise, guards | {apply("not", condition)}))
+            else:
+                pending += [(arg, guards) for arg in node.args]
+        return {(n, guards) for n, guards in seen if _can_fail(n, [bounds[a] for a in n.args])}
+
+    def _of_potentials(self, hazards: set[Hazard]) -> set[Hazard]:
+        """What belongs to a Φ is there twice, for this step and for the one before."""
+        causes = {node: self._causes(node) for node, _ in hazards}
+        every = set[Hashable]().union(*causes.values())
+        twice = set[Hashable]()
+        for node, own in causes.items():
+            if (earlier := self._causes(graph.previous(node))) <= every:
+                twice |= own | earlier
+        return {(node, guards) for node, guards in hazards if causes[node] <= twice}
+
+    def _keys(self, hazards: set[Hazard]) -> set[Hashable]:
+        found = {
+            (cause, frozenset(map(self._form, guards)) - {1})
+            for node, guards in hazards
+            for cause in self._causes(node)
+        }
+        # One that always counts covers the same one under a guard.
+        return {(c, guards) for c, guards in found if not guards or (c, frozenset()) not in found}
+
+    def _causes(self, node: Node) -> set[Hashable]:
+        if node.op in _DIVISIONS:
+            below = node.args[1]
+        elif node.op == "pow" and (power := self._form(node.args[1])).is_Integer and power < 0:
+            below = node.args[0]
+        else:
+            return {self._form(fold(node))}
+        factors = Mul.make_args(normalised(self._form(below))[1])
+        return {("zero", factor.as_base_exp()[0]) for factor in factors}
+
+
+def _can_fail(node: Node, args: list[Interval]) -> bool:
+    """Given finite arguments."""
+    if node.op in _DIVISIONS:
+        return args[1].holds(0)
+    if node.op in ("sqrt", "log", "exp", "pow"):
+        return not operate(node.op, *(arg.meet(FINITE) for arg in args)).is_finite
+    if node.op in ("least", "greatest"):
+        return bool(node.data.table)
+    if node.op == "pick":
+        return node.args[1].op not in ("constant", "position") or bool(node.data.table)
+    return node.op in ("constant", "variable", "lookup")
