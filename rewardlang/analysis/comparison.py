@@ -95,8 +95,9 @@ class _Comparison:
     ) -> None:
         self._merged, self._a, self._b = merged, a, b
         self._discount, self._deadline = discount, deadline
-        ranges = Ranges(merged.model, deadline)
+        ranges = Ranges(merged.model, deadline.share(0.2))
         self._algebra = new_algebra(whole_variables(merged.model, ranges), deadline)
+        self._forms: dict[Node, Expr] = {}
         self._domains = Domains(ranges, self._form, deadline)
         # A declared potential remembers its Φ, so the old Φ may be of another number of rows.
         self._loose = loose_tables([a.unshaped, b.unshaped], merged.model)
@@ -128,7 +129,10 @@ class _Comparison:
 
     def _form(self, node: Node) -> Expr:
         self._deadline.enforce()
-        return self._algebra.form(for_algebra(node, self._merged.model, self._algebra))
+        if node not in self._forms:
+            model, algebra = self._merged.model, self._algebra
+            self._forms[node] = algebra.form(for_algebra(node, model, algebra))
+        return self._forms[node]
 
     def _equal(self, a: Node, b: Node, factor: Rational = 1) -> bool:
         is_same = a is b and factor == 1

@@ -17,9 +17,12 @@ from rewardlang.semantics.components import Model
 from rewardlang.semantics.graph import Node
 
 # Fewer cases are tried where they would hold more than this many numbers.
-_CASES, _ELEMENTS = 2000, 4_000_000
+_CASES, _ELEMENTS = 2000, 2_000_000
+_MOMENTS_OF_AN_EPISODE = 8
 # Rounding explains a gap of this much of the values, or of the largest number added on the way.
 _OF_VALUES, _OF_ADDENDS = 1e-6, 1e-9
+# But on inputs of ordinary size it excuses little: `x + 1e17 - 1e17` is not x.
+_ORDINARY, _MOST_IF_ORDINARY = 100, 1e-5
 _LONGEST = 200
 
 
@@ -30,7 +33,8 @@ def contradiction(
     if one is other:
         return None
     space = Space(model, [one, other])
-    if (width := elements(model, space.nodes, rows=3)) > MOST_ELEMENTS:
+    width = elements(model, space.nodes, rows=3) * (_MOMENTS_OF_AN_EPISODE if space.episodic else 1)
+    if width > MOST_ELEMENTS:
         return None
     deadline.enforce()
     probe = Probe(model, [one, other])
@@ -41,9 +45,9 @@ def contradiction(
         with np.errstate(all="ignore"):
             gap = np.abs(first - second)
             apart = gap > _OF_VALUES * (1e-3 + np.abs(first) + np.abs(second))
-            # It explains nothing if it swamps ordinary cases, as in `x + 1e17 - 1e17`.
-            if apart.any() and (apart.mean() < 0.5 or apart.size < 20):
-                apart &= gap > _OF_ADDENDS * sizes()(cases)[0]
+            if apart.any():
+                most = np.where(_is_ordinary(cases), _MOST_IF_ORDINARY, np.inf)[:, None]
+                apart &= gap > np.minimum(_OF_ADDENDS * sizes()(cases)[0], most)
         if same_domain:
             apart |= np.isfinite(first) != np.isfinite(second)
         if apart.any():
@@ -51,6 +55,13 @@ def contradiction(
             values = f"{first[case, step]:.6g} against {second[case, step]:.6g}"
             return f"{_place(space, cases, case, step)} ({values})"
     return None
+
+
+def _is_ordinary(cases: Cases) -> Array:
+    parts = (
+        values.reshape(len(cases), values.size // len(cases)) for values in cases.arrays.values()
+    )
+    return np.all([(np.abs(part) <= _ORDINARY).all(1) for part in parts], axis=0)
 
 
 def _place(space: Space, cases: Cases, case: Array, step: Array) -> str:

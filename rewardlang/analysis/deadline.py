@@ -12,9 +12,9 @@ class Deadline:
         self._end = time.monotonic() + seconds
         self.message = f"the time limit of {seconds:g} s was reached"
 
-    @property
-    def seconds_left(self) -> float:
-        return self._end - time.monotonic()
+    def share(self, fraction: float) -> "Deadline":
+        """For a part of the analysis that may take this much of the time that is left."""
+        return Deadline(fraction * (self._end - time.monotonic()))
 
     @property
     def has_passed(self) -> bool:

@@ -97,20 +97,18 @@ def _side(model: Model, aliases: dict[str, str], memories: dict[tuple[Node, Node
 
     # A `once` inside a memory's `next` reads that memory before it has been given its new name.
     names |= {name: f"(memory {name} of {len(memories)})" for name in model.memories}
+    read: set[str] = set()
     for name, memory in model.memories.items():
         unique, names[name] = names[name], "(itself)"
         definition = renamed(memory.start), renamed(memory.next)
-        is_read_earlier = any(
-            leaf.data.name == unique
-            for known in memories.values()
-            for leaf in graph.variables([known.next])
-        )
+        is_read_earlier = unique in read
         if definition in memories and not is_read_earlier:
             names[name] = memories[definition].leaf.data.name
             continue
         names[name] = unique
         new = Memory(leaf=renamed(memory.leaf), start=definition[0], next=renamed(memory.next))
         memories[(new.leaf, new.next) if is_read_earlier else definition] = new
+        read |= {leaf.data.name for leaf in graph.variables([new.next])}
     formulas = assemble(model)
     kept = {path: term for path, term in formulas.terms.items() if path not in model.dropped}
     [form] = formulas.filled({"": model.reward or graph.reference("total")}).values()

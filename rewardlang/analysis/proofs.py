@@ -53,11 +53,12 @@ def prove(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Pr
         hint = "add the learner's, as in `discount 0.99`"
         return dict.fromkeys(paths, Proof("unknown", "the spec declares no discount", hint=hint))
     model, end, proofs = checked.model, Deadline(time_limit), {}
-    references, parts, ranges = assemble(model).references, model.by_path, Ranges(model, end)
+    references, parts = assemble(model).references, model.by_path
+    ranges = Ranges(model, end.share(0.2))
     whole = whole_variables(model, ranges)
     for done, path in enumerate(paths, 1):
         # One hard term must leave time for the others.
-        deadline = Deadline(end.seconds_left / (1 if done == len(paths) else 2))
+        deadline = end.share(1 if done == len(paths) else 0.5)
         term = references[f"terms.{path}"]
         try:
             deadline.enforce()

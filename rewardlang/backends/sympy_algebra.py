@@ -10,6 +10,7 @@ import cmath
 import math
 import random
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import sympy
@@ -22,14 +23,15 @@ from rewardlang.semantics.lookups import Field
 # A product with more terms than this is not multiplied out, which bounds every single step.
 _MOST_TERMS = 400
 _HIGHEST_POWER = 16
+_POINTS = 12
 # These can give NaN, which makes every comparison false.
 _PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
 # The least change in an argument can change these by a whole step.
 _JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup"})
 _ODD = frozenset({"sin", "tanh", "sign"})
 _IDENTITIES: dict[str, Callable[[complex], complex]] = {
-    "inverse": lambda x: 1 / x,
-    "abs": lambda x: x,
+    "inverse": lambda x: 1 / x if abs(x) > 1e-7 else math.nan,
+    "abs": lambda x: x if x.real > 0 else -x,
     "sqrt": cmath.sqrt,
     "sin": cmath.sin,
     "cos": cmath.cos,
@@ -97,28 +99,34 @@ class Algebra:
         return Add(*map(self._without_flag_powers, pairs))
 
     def _is_clearly_not_zero(self, form: Expr) -> bool:
-        """At one point that obeys the identities of `is_zero`, which are slow to apply."""
+        """At some point that obeys the identities of `is_zero`, which are slow to apply."""
         values: dict[Expr, complex] = {}
-        draw = random.Random(0).random
+        draw, symbols = random.Random(0).random, sorted(self.under(form), key=lambda s: s.name)
 
         def addends(whole: Expr) -> list[complex]:
+            self.check_time()
             parts = (part.as_coeff_mul() for part in Add.make_args(whole))
             return [
                 float(number)
                 * math.prod(values[f.as_base_exp()[0]] ** int(f.as_base_exp()[1]) for f in factors)
                 for number, factors in parts
+                # A branch that is not taken may be NaN.
+                if all(values[f] for f in factors if f in self._flags)
             ]
 
-        try:
-            for symbol in sorted(self.under(form), key=lambda symbol: symbol.name):
-                if (atom := self.atoms[symbol]).op in _IDENTITIES:
-                    values[symbol] = _IDENTITIES[atom.op](sum(addends(atom.args[0])))
-                else:
-                    values[symbol] = round(draw()) if symbol in self._flags else 0.5 + draw()
-            parts = addends(form)
-            return abs(sum(parts)) > 1e-6 * (1 + sum(map(abs, parts)))
-        except (ArithmeticError, ValueError):
-            return False
+        for point in range(_POINTS):
+            with suppress(ArithmeticError, ValueError):
+                for symbol in symbols:
+                    if (atom := self.atoms[symbol]).op in _IDENTITIES:
+                        values[symbol] = _IDENTITIES[atom.op](sum(addends(atom.args[0])))
+                    elif symbol in self._flags:
+                        values[symbol] = round(draw())
+                    else:
+                        values[symbol] = (0.5 + draw()) * (-1 if point and draw() < 0.5 else 1)
+                parts = addends(form)
+                if abs(sum(parts)) > 1e-6 * (1 + sum(map(abs, parts))):
+                    return True
+        return False
 
     def _add(self, node: Node) -> None:
         self._partial[node] = self._risks(node).union(*(self._partial[arg] for arg in node.args))
@@ -136,6 +144,8 @@ class Algebra:
         if node.op == "lookup" and node.data.values.extremes[2] == math.inf:
             return frozenset([Atom("lookup", tuple(map(self._of, node.args)), self._field(node))])
         if node.op not in _PARTIAL or (is_element and node.args[1].op == "constant"):
+            return frozenset()
+        if node.op == "pow" and (power := self._of(node.args[1])).is_Integer and power >= 0:
             return frozenset()
         if node.op != "div":
             return frozenset([Atom(node.op, tuple(map(self._of, node.args)))])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 TimeLimit = Annotated[
     float, typer.Option(metavar="SECONDS", help="After this long the answer is `unknown`.")
 ]
+_LONGEST = 1000
 CAVEAT = "The routes lie within the declared ranges, but are not known to be reachable."
 
 
@@ -31,7 +32,12 @@ def print_routes(routes: Sequence["Route"]) -> None:
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> str:
     changed = (name for name in after if after[name] != before.get(name))
-    return ", ".join(f"{name} = {json.dumps(after[name], ensure_ascii=False)}" for name in changed)
+    return ", ".join(f"{name} = {_value(after[name])}" for name in changed)
+
+
+def _value(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}… (whole with --json)"
 
 
 def _amounts(values: dict[str, float]) -> str:

@@ -1,11 +1,16 @@
+import itertools
 import json
 import math
+import tracemalloc
+from types import SimpleNamespace
 
 import gymnasium
 import pytest
 from gymnasium.envs.classic_control import PendulumEnv
 
 import rewardlang
+from rewardlang.analysis import deadline
+from rewardlang.backends.numpy_program import NumpyProgram
 
 
 @pytest.mark.parametrize(
@@ -47,6 +52,62 @@ import rewardlang
         ("term a = x", "term a = x\npotential p = count(cars)", "shaping"),
         # Where x <= 0 the first pays 5.
         ("term a = 1 / (x > 0) if x > 0 else 5", "term a = 1", "different"),
+        (
+            "term a = 0",
+            "term a = y * y / norm([y, 0] * (x > 0)) ** 2 - 1 if x > 0 else 5",
+            "different",
+        ),
+        (
+            "term a = 0",
+            "term a = y * y / norm([y, 0] * (x > 0)) ** 2 - 1 if x > 0 else 0",
+            "identical",
+        ),
+        ("term a = max(x, 0) / max(x, 0) if x > 0 else 5", "term a = 1", "different"),
+        (
+            "term a = (abs(x) + x) / (abs(x) + x) if x > 0 else 1 + x - abs(x)",
+            "term a = 1",
+            "different",
+        ),
+        # In floats, 3 * 0.1 > 0.3 and 30007 * 0.1 > 3000.7.
+        ("param dt = 0.1\nterm a = step * dt > 0.3", "term a = step > 3", "different"),
+        ("term a = step * 0.1 > 3000.7", "term a = step > 30007", "unknown"),
+        ("term a = 0.1 * 3 > 0.3", "term a = 0", "different"),
+        ("term a = x + 0.1 - x == 0.1", "term a = 1", "different"),
+        # These round alike.
+        ("term a = step * 0.02 >= 10", "term a = step >= 500", "identical"),
+        ("term a = step + 1 > 4", "term a = step > 3", "identical"),
+        ("term a = 3 * x > 3", "term a = x - 1 > 0", "identical"),
+        ("term a = x > y", "term a = not y - x >= 0", "identical"),
+        (
+            "term a = floor(x / 2) + sign(x - y)",
+            "term a = floor(0.5 * x) - sign(y - x)",
+            "identical",
+        ),
+        # Equal wherever both are finite, which for y is everywhere.
+        ("term a = x", "term a = sqrt(x) ** 2", "unknown"),
+        ("term a = y", "term a = sqrt(y) ** 2", "identical"),
+        ("term a = x", "term a = 2 * sqrt(x) ** 2", "unknown"),
+        ("term a = x", "term a = sqrt(x) ** 2\npotential p = y", "unknown"),
+        ("term a = sqrt(x) if x > 0 else 0", "term a = (x > 0) * sqrt(x)", "unknown"),
+        ("term a = (7 * x - y) / (7 * x - y)", "term a = 1", "unknown"),
+        ("term a = 1 / (x * v[0]) + log(x)", "term a = log(x) + 1 / x / v[0]", "identical"),
+        ("term a = log(x)", "term a = log(x)\npotential p = log(x)", "shaping"),
+        # Only the compiled rewards show these.
+        ("term a = x + 1e17 - 1e17", "term a = x", "unknown"),
+        ("term a = x * 1e308 * 10 / 10 / 1e308", "term a = x", "unknown"),
+        ("term a = tanh(1 / (x - y))", "term a = -tanh(1 / (y - x))", "different"),
+        # The potential takes back the old count, and the term the new one.
+        (
+            "potential p = count(cars)",
+            "term p = (0.9 * (not terminated) - 1) * count(cars)",
+            "unknown",
+        ),
+        ("potential p = count(cars)", "potential p = 2 * count(cars)", "rescaled"),
+        (
+            "term a = count(cars)",
+            "term a = count(cars)\npotential p = sum(c.gap for c in cars)",
+            "shaping",
+        ),
         # What cancels can still be NaN, which makes these false.
         ("term a = isfinite(0 * log(x) + y)", "term a = isfinite(y)", "different"),
         ("term a = sqrt(x) + y > sqrt(x)", "term a = sqrt(-x) + y > sqrt(-x)", "different"),
@@ -68,6 +129,60 @@ def test_the_factor_and_the_changed_terms(spec_of):
     found = rewardlang.diff(a, spec_of("term same = 0\nterm new = 2.5 * x\nterm moved = 2.5 * y"))
     assert found.factor == 2.5
     assert found.terms == {"gone": "removed", "new": "added", "moved": "changed"}
+
+
+def test_where_only_one_is_finite_is_named(spec_of):
+    found = rewardlang.diff(spec_of("term a = x"), spec_of("term a = sqrt(x) ** 2"))
+    assert "at x = -" in found.reason
+    assert found.terms == {"a": "changed"}
+
+
+def test_shaping_states_what_the_agent_must_observe(spec_of):
+    shaped = spec_of("memory so_far start 0 next so_far + x\nterm a = x\npotential p = so_far")
+    found = rewardlang.diff(spec_of("term a = x"), shaped)
+    assert found.relation == "shaping"
+    assert "reads the memory `so_far`" in found.reason
+
+
+def test_a_counted_table_of_fixed_length(spec_of):
+    table = "input t: table[4] { p: number }\n"
+    found = rewardlang.diff(*(spec_of(f"{table}term a = {t}") for t in ("x / count(t)", "x")))
+    assert (found.relation, found.factor, found.epic) == ("rescaled", 4, pytest.approx(0))
+
+
+@pytest.mark.parametrize(
+    ("text", "relation"),
+    [
+        ("input w: vector[100000] in [0, 1]\nterm a = norm(w - prev(w))", "different"),
+        # One transition has 10¹⁰ pairs.
+        (
+            "input t: table[100000] { p: number }\nterm a = count(a.p < b.p for a in t for b in t)",
+            "unknown",
+        ),
+    ],
+)
+def test_large_inputs_take_bounded_memory(spec_of, text, relation):
+    a, b = spec_of(text), spec_of(text + "\nterm b = x")
+    tracemalloc.start()
+    try:
+        assert rewardlang.diff(a, b, time_limit=60).relation == relation
+        assert tracemalloc.get_traced_memory()[1] < 400e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("ticks", [0, 30, 300])
+def test_nothing_is_paid_once_the_time_is_up(spec_of, monkeypatch, ticks):
+    """On a clock that advances by one second each time a compiled formula is run or it is read."""
+    clock, runs, prepared = itertools.count(), [], NumpyProgram.prepared
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(
+        NumpyProgram, "prepared", lambda *args: runs.append(next(clock)) or prepared(*args)
+    )
+    found = rewardlang.diff(spec_of("term a = x"), spec_of("term a = y"), time_limit=ticks + 0.5)
+    assert (found.epic, "time limit" in found.epic_note) == (None, True)
+    assert max(runs, default=0) <= ticks + 2
+    assert runs or ticks < 300
 
 
 def test_a_witness_between_two_discounts_says_how_it_adds_up(spec_of):

@@ -59,6 +59,11 @@ ZEROED = "term t = discount * (0 if terminated else {0}) - prev({0})"
         (ZEROED.format("x") + "\nterm u = y\nreward = tanh(terms.u) + terms.t", 0.9, "proved"),
         (ZEROED.format("action"), 0.9, "unknown"),
         (ZEROED.format("x"), None, "unknown"),
+        # It pays 5 where x <= 0.
+        ("term t = y * y / norm([y, 0] * (x > 0)) ** 2 - 1 if x > 0 else 5", 0.9, "refuted"),
+        ("term t = 0.9 * (not terminated) * (x > 1) - prev(x - 1 > 0)", 0.9, "proved"),
+        ("term t = 0.9 * (not terminated) * (x * 0.1 > 0.3) - prev(x > 3)", 0.9, "refuted"),
+        ("term t = 0.9 * (not terminated) * (x + 1e17 - 1e17) - prev(x)", 0.9, "unknown"),
         # True potentials that the algebra cannot see must not be refuted.
         ("term t = 0.9 * step - (step - 1)", 0.9, "unknown"),
         ("term t = 0.9 * exp(x + y) - prev(exp(x) * exp(y))", 0.9, "unknown"),
@@ -98,6 +103,55 @@ def test_a_singularity_is_not_cancelled_inside_a_comparison(spec_of):
 def test_the_potential_is_recovered(spec_of, text, discount, potential):
     [proof] = rewardlang.prove(spec_of(text, discount)).values()
     assert proof.potential == potential
+
+
+HALVES = (
+    "{} g weight 2 {{\nterm new = discount * (0 if terminated else y)\nterm old = -prev(y)\n}}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "potential"),
+    [
+        (HALVES.format("group"), "proved", "2*y"),
+        (HALVES.format("blend"), "proved", "y"),
+        (HALVES.format("group") + "reward = terms.g.new + x + terms.g.old", "proved", "2*y"),
+        (HALVES.format("group") + "reward = terms.g.new", "unknown", None),
+        (HALVES.format("group").replace("-prev", "-2 * prev"), "refuted", None),
+    ],
+)
+def test_a_block_is_judged_as_one_sum(spec_of, text, verdict, potential):
+    [(path, proof)] = rewardlang.prove(spec_of(text), "g").items()
+    assert (path, proof.verdict, proof.potential) == ("g", verdict, potential)
+
+
+def test_a_refuted_member_points_to_its_block(spec_of, cli, tmp_path):
+    (path := tmp_path / "halves.reward").write_text(spec_of(HALVES.format("group")).source)
+    assert "`--term g` judges their sum" in cli("prove", path).stdout
+    assert cli("prove", path, "--term", "g").exit_code == 0
+
+
+def test_a_dropped_term_is_not_passed_over_in_silence(spec_of):
+    spec = spec_of("term t = x\nterm u = y").without("t")
+    assert rewardlang.prove(spec, "t")["t"].verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("text", "condition"),
+    [
+        ("memory m start 0 next m + x\npotential t = m", "Φ reads the memory `m`"),
+        ("memory m start 0 next m + x\n" + ZEROED.format("m"), "Φ reads the memory `m`"),
+        ("potential t weight 1 - progress = x", "Φ reads `progress`"),
+        ("term t = 0.9 * step - prev(step)", "Φ reads `step`"),
+        ("potential t = log(x)", "only steps on which it is finite"),
+        ("memory m start 0 next m + x\nterm u = m + step\npotential t = log(y)", ""),
+    ],
+)
+def test_the_verdict_states_what_it_depends_on(spec_of, text, condition):
+    proof = rewardlang.prove(spec_of(text), "t")["t"]
+    assert proof.verdict in ("proved", "continuing_only")
+    assert condition in proof.reason
+    assert (";" in proof.reason) == bool(condition)
 
 
 def test_inputs_from_the_same_values_are_not_varied_apart():

@@ -5,6 +5,7 @@ The judge is the public callable on a fixed grid, which shares nothing with the 
 """
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import given
@@ -93,7 +94,7 @@ def paid(spec, *route, terminated=False):
     reward = spec.compile(check_finite=False)
     steps = [
         reward(after | {"terminated": terminated and after is route[-1]}, before)
-        for before, after in zip(route, route[1:], strict=False)
+        for before, after in pairwise(route)
     ]
     return np.array([spec.discount**t * np.broadcast_to(r, 4000) for t, r in enumerate(steps)])
 
@@ -123,7 +124,7 @@ def test_diff():
     @given(PAIRS, st.sampled_from(["{}", "{}", "2.5 * {}", "{}\npotential p = x * y"]))
     def run(pair, layout):
         a, b = parse(f"term t = {pair[0]}", 0.9), parse(f"term t = {layout.format(pair[1])}", 0.9)
-        found = rewardlang.diff(a, b)
+        found = rewardlang.diff(a, b, time_limit=3)
         verdicts[found.relation] += 1
         if found.relation in ("identical", "rescaled", "shaping"):
             first, second = (paid(spec, START, ONE_WAY) for spec in (a, b))
@@ -151,7 +152,7 @@ def test_prove():
     @given(PAIRS, st.sampled_from(layouts), st.sampled_from([0.9, 1]))
     def run(pair, layout, discount):
         spec = parse(f"term t = {layout.format(*pair)}", discount)
-        verdict = rewardlang.prove(spec)["t"].verdict
+        verdict = rewardlang.prove(spec, time_limit=3)["t"].verdict
         verdicts[verdict] += 1
         if verdict in ("proved", "continuing_only"):
             assert_shaping(lambda *route, **end: paid(spec, *route, **end), verdict == "proved")
