@@ -78,6 +78,8 @@ def test_a_study_resumes_without_training(tmp_path, monkeypatch):
     results = rewardlang.study(STORED / "study.toml", out, progress=False)
 
     assert [variant.name for variant in results.variants] == ["full", "no_centred", "random"]
+    assert any("no record of their environment" in note for note in results.notes)
+    assert not (out / "earlier").exists()
     for variant in results.variants:
         [run] = variant.runs
         stored = json.loads((STORED / "results/runs" / run.job.id / "run.json").read_text())

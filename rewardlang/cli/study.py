@@ -46,9 +46,11 @@ def study(
 
 def _list_runs(file: str, preset: str | None, out: Path | None, as_json: bool) -> None:
     from rewardlang.studies.conducting import plan_study
-    from rewardlang.studies.store import has_run
+    from rewardlang.studies.resuming import Resumption, resume
 
     planned = plan_study(file, preset)
+    found = resume(planned, out) if out else Resumption(planned)
+    planned = found.plan
     runs = [
         {
             "variant": variant.name,
@@ -56,7 +58,7 @@ def _list_runs(file: str, preset: str | None, out: Path | None, as_json: bool) -
             "seed": job.training.seed if job.training else None,
             "steps": job.training.steps if job.training else None,
             "run": job.id,
-            "status": "done" if out and has_run(out, job.id) else "to run",
+            "status": "done" if job.id in found.done else "to run",
         }
         for variant in planned.results.variants
         for job in map(planned.jobs.__getitem__, variant.run_ids)

@@ -26,6 +26,9 @@ def train(
     learner: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the algorithm.")
     ] = None,
+    normalize_reward: Annotated[
+        bool | None, typer.Option(help="Rescale and clip the reward, which voids shaping.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Train one policy on a spec, evaluate it and save it.
@@ -46,6 +49,7 @@ def train(
         settings=assignments(env),
         hyperparameters=assignments(learner),
         episodes=episodes,
+        normalize_reward=normalize_reward,
     )
     print_results(results, as_json)
     if not as_json:

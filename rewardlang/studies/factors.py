@@ -16,16 +16,22 @@ def crossed(
     section: str, table: Mapping[str, Any]
 ) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
     """Each combination: the factors that vary, and all the values."""
-    columns = {
-        name: list({_label(v): v for v in swept_values(value)}.values())
-        for name, value in table.items()
-    }
+    columns = {name: _distinct(f"{section}.{name}", value) for name, value in table.items()}
     for row in itertools.product(*columns.values()):
         values = dict(zip(columns, row, strict=True))
         yield (
             {f"{section}.{k}": _label(v) for k, v in values.items() if len(columns[k]) > 1},
             values,
         )
+
+
+def _distinct(name: str, values: Any) -> list[Any]:
+    named: dict[str, Any] = {}
+    for value in swept_values(values):
+        first = named.setdefault(_label(value), value)
+        if isinstance(first, str) != isinstance(value, str):
+            raise ValueError(f"`{name}` has both {first!r} and {value!r}, which read the same")
+    return list(named.values())
 
 
 def _label(value: Any) -> str:

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from rewardlang.extras import requiring
@@ -22,6 +22,7 @@ with requiring("train"):
     from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 
     from rewardlang.sb3 import NativeVecEnv, VecRewardWrapper
+    from rewardlang.studies.learner_spaces import counted_from_zero, require_learnable
 
 _ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
 _POLICY_KEYS = ("net_arch", "activation", "log_std_init")
@@ -51,8 +52,13 @@ def settings_for(algorithm: str, given: Mapping[str, Any], venue: Venue) -> dict
     for key in given.keys() & {"n_envs", "steps"}:
         if not isinstance(given[key], int | float) or given[key] < 1 or given[key] % 1:
             raise ValueError(f"`{algorithm}.{key}` must be a whole number, not {given[key]!r}")
+    if not isinstance(policy := given.get("policy_kwargs", {}), Mapping):
+        raise ValueError(f"`{algorithm}.policy_kwargs` must be a table, not {policy!r}")
+    for key in policy.keys() & given.keys() & set(_POLICY_KEYS):
+        raise ValueError(f"`[{algorithm}]` has `{key}` both in `policy_kwargs` and beside it")
     if algorithm == "PPO" and is_batched(venue):
-        return {**_QUICK_PPO, **given}
+        own = {key.removesuffix("_fn") for key in policy}
+        return {**{key: v for key, v in _QUICK_PPO.items() if key not in own}, **given}
     return {"n_envs": 8 if algorithm in ("PPO", "A2C") else 1, **given}
 
 
@@ -62,9 +68,22 @@ def is_batched(venue: Venue) -> bool:
 
 def make_envs(spec: Spec, venue: Venue, settings: Mapping[str, Any], size: int) -> VecEnv:
     if is_batched(venue) and spec.world and not spec._checked.model.world_is_gymnasium:
-        return NativeVecEnv(spec, size, **settings)
-    envs = DummyVecEnv([partial(venue.make, settings, None, False)] * size)
-    return VecMonitor(VecRewardWrapper(envs, spec))
+        paid: NativeVecEnv | VecRewardWrapper = NativeVecEnv(spec, size, **settings)
+        paid.progress = 0.0
+        return paid
+
+    def make() -> Any:
+        env = venue.make(settings, None, False)
+        require_learnable(env, venue.name)
+        return env
+
+    paid = VecRewardWrapper(DummyVecEnv([make] * size), spec)
+    paid.progress = 0.0
+    return VecMonitor(paid)
+
+
+def has_offset_actions(envs: VecEnv) -> bool:
+    return bool(np.any(getattr(envs.action_space, "start", 0)))
 
 
 def make_model(training: Training, envs: VecEnv) -> BaseAlgorithm:
@@ -83,6 +102,7 @@ def make_model(training: Training, envs: VecEnv) -> BaseAlgorithm:
     if (end := training.hyperparameters.get("learning_rate_end")) is not None:
         default = inspect.signature(algorithm).parameters["learning_rate"].default
         options["learning_rate"] = LinearSchedule(options.get("learning_rate", default), end, 1.0)
+    envs = counted_from_zero(envs)
     if training.normalize_reward:
         envs = VecNormalize(envs, norm_obs=False, gamma=training.gamma)
     kind = "MultiInputPolicy" if isinstance(envs.observation_space, spaces.Dict) else "MlpPolicy"

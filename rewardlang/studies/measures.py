@@ -19,6 +19,9 @@ _BUILT_IN = ("length", "env_return")
 def plan_evaluation(study: Study, first: Spec, venue: Venue) -> tuple[Evaluation, str]:
     """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
     measure = study.measure or Measure(of=venue.world.measure if venue.world else "env_return")
+    named = [each.of for each in (study.measure, *study.extra_measures) if each]
+    for name in first._checked.model.metrics.keys() & set(named) & set(_BUILT_IN):
+        raise ValueError(f"`{name}` is both a metric and a built-in measure; rename the metric")
     formulas = [_formula(each.of, first) for each in (measure, *study.extra_measures)]
     asked = {**study.evaluation.model_dump(), "measure": measure.model_dump()}
     if study.extra_measures:  # Runs that were stored without any keep their ids.

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,11 +19,19 @@ from rewardlang.semantics.library import locate
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
-from rewardlang.studies.learners import is_batched, make_envs, make_model, settings_for
+from rewardlang.studies.learners import (
+    has_offset_actions,
+    is_batched,
+    make_envs,
+    make_model,
+    settings_for,
+)
 from rewardlang.studies.measures import plan_evaluation
+from rewardlang.studies.provenance import Provenance, file_digest
 from rewardlang.studies.results import Job, Results, Training, Variant
-from rewardlang.studies.study_file import Study
+from rewardlang.studies.study_file import Study, folder_of
 from rewardlang.syntax.diagnostics import SpecError, listing, nearest_or_all
+from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.venues import Venue, find_venue, shared_venue
 
 DEFAULT_DISCOUNT = 0.99
@@ -34,25 +43,32 @@ class Plan:
 
     results: Results
     jobs: dict[str, Job]
-    venue: Venue
+    provenance: Provenance
+    # By each job's id: what its environment is made from, and the fingerprint of its reward.
+    records: dict[str, dict[str, str]]
+    rewards: dict[str, str]
+    # The jobs whose discrete actions do not start at 0.
+    offset: set[str]
+    # The study does not say whether to normalise, and declares no potential.
+    may_normalize: bool
 
 
 def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) -> Plan:
-    """`specs` are the study's rewards, if they are loaded already."""
+    """`specs` are the study's rewards, if they are loaded already, and else are in `folder`."""
     chosen = find_venue(study.world) if study.world else None
     specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
-    return _Planner(study, specs, shared_venue(specs, chosen)).plan(folder)
+    return _Planner(study, specs, shared_venue(specs, chosen)).plan()
 
 
-def _files(values: Mapping[str, Any], names: Iterable[str], folder: Path) -> dict[str, Path]:
-    """Those of the named values that are the path of a file, from the study's folder."""
-    beside = {name: folder / str(values[name]) for name in names if name in values}
+def _files(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Path]:
+    """Those of the named values that are the path of a file, from the study file that has them."""
+    beside = {name: folder_of(values[name]) / str(values[name]) for name in names if name in values}
     return {name: path for name, path in beside.items() if os.path.isfile(path)}
 
 
-def _with_params(label: str, spec: Spec, values: Mapping[str, Any], folder: Path) -> Spec:
+def _with_params(label: str, spec: Spec, values: Mapping[str, Any]) -> Spec:
     try:
-        return spec.with_params({**values, **_files(values, spec.maps, folder)})
+        return spec.with_params({**values, **_files(values, spec.maps)})
     except SpecError as failure:
         found = failure.diagnostics[0]
         if misplaced := values.keys() & Study.model_fields.keys() - spec.params.keys():
@@ -65,11 +81,16 @@ class _Planner:
         self._study, self._specs, self._venue = study, specs, venue
         self._jobs: dict[str, Job] = {}
         self._notes: list[str] = []
-        self._tried: set[str] = set()
+        self._provenance = Provenance(venue)
+        self._records: dict[str, dict[str, str]] = {}
+        self._fingerprints: dict[str, str] = {}
+        self._offset: set[str] = set()
+        # For each learner that has been tried, whether its actions are offset.
+        self._tried: dict[str, bool] = {}
         first = next(iter(specs.values()))
         self._evaluation, self._evaluation_key = plan_evaluation(study, first, venue)
 
-    def plan(self, folder: Path) -> Plan:
+    def plan(self) -> Plan:
         study = self._study
         seeds = list(
             range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
@@ -81,8 +102,8 @@ class _Planner:
         )
         if count > limits.RUNS:
             raise ValueError(f"this study has {count:,} runs; the limit is {limits.RUNS:,}")
-        rewards = list(self._rewards(ablated, folder))
-        normalize = self._normalize([spec for _, spec, _ in rewards])
+        rewards = list(self._rewards(ablated))
+        may_normalize = self._may_normalize([spec for _, spec, _ in rewards])
         learners = {
             name: settings_for(name, study.learners.get(name, {}), self._venue)
             for name in {*study.algorithms, *study.learners}
@@ -90,8 +111,8 @@ class _Planner:
         variants = []
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         for place, given in crossed("env", study.env):
-            settled, env = self._venue.settle(named, given, folder)
-            env = self._portable(env, folder)
+            settled, env = self._venue.settle(named, given, folder_of(given.get(MAZE)))
+            env = self._portable(env)
             for (factors, _, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
             ):
@@ -102,7 +123,7 @@ class _Planner:
                     | place
                 )
                 ids = [
-                    self._train(spec, env, algorithm, learners[algorithm], seed, normalize)
+                    self._train(spec, env, algorithm, learners[algorithm], seed, may_normalize)
                     for seed in seeds
                 ]
                 name = variant_name(own) or next(iter(self._specs))
@@ -113,16 +134,24 @@ class _Planner:
                     variant_name({"baseline": baseline, **place}),
                 )
                 variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
+        for name, uses in Counter(variant.name for variant in variants).items():
+            if uses > 1:
+                raise ValueError(
+                    f"two of this study's variants or baselines are called `{name}`; give the "
+                    'reward another name, as in `rewards = { mine = "FILE" }`'
+                )
         described = self._evaluation.model_dump(include={"measure", "extra_measures"})
         described |= {"title": study.title, "preset": study.preset}
         results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
-        return Plan(results, self._jobs, self._venue)
+        self._provenance.ignore_own_changes()
+        known = self._provenance, self._records, self._fingerprints, self._offset
+        return Plan(results, self._jobs, *known, may_normalize and not study.normalize_reward)
 
-    def _portable(self, env: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def _portable(self, env: dict[str, Any]) -> dict[str, Any]:
         """The settings, tried once, with each file's text in the place of its path."""
         venue = self._venue
-        files = _files(env, venue.world.file_settings if venue.world else (), folder)
-        venue.make(env | files, 1 if is_batched(venue) else None, False).close()
+        files = _files(env, venue.world.file_settings if venue.world else ())
+        venue.make(_found(env) | files, 1 if is_batched(venue) else None, False).close()
         texts = {name: read_source(path, str(path)).text for name, path in files.items()}
         # A last line end tells a file of one line from a file's name.
         return env | {name: f"{text.rstrip()}\n" for name, text in texts.items()}
@@ -134,7 +163,13 @@ class _Planner:
         self._notes += [
             f"{label}: {w.message}; {w.hint}" for w in forgotten_neutrals(spec._checked)
         ]
-        known = {"full": spec, **spec.ablations()}
+        known = spec.ablations()
+        if "full" in known and (wanted is True or "full" in wanted):
+            raise ValueError(
+                f"{label} has an ablation `full`, which is a study's name for the unablated spec; "
+                "rename the ablation"
+            )
+        known["full"] = spec
         for name in wanted if isinstance(wanted, list) else ():
             if name not in known:
                 raise ValueError(f"{label} has no ablation `{name}`; {nearest_or_all(name, known)}")
@@ -143,7 +178,7 @@ class _Planner:
         }
 
     def _rewards(
-        self, ablated: Mapping[str, Mapping[str, Spec]], folder: Path
+        self, ablated: Mapping[str, Mapping[str, Spec]]
     ) -> Iterator[tuple[dict[str, str], Spec, list[str]]]:
         for label, base in self._specs.items():
             # A list is one value of a vector param; a list of lists sweeps it.
@@ -157,7 +192,7 @@ class _Planner:
             for swept, values in crossed("params", params):
                 # Ablations come last, so that a sweep does not undo what one sets.
                 changed = (
-                    self._ablations_of(_with_params(label, base, values, folder), ablated[label])
+                    self._ablations_of(_with_params(label, base, values), ablated[label])
                     if values
                     else ablated[label]
                 )
@@ -168,10 +203,10 @@ class _Planner:
 
     @staticmethod
     def _ablations_of(spec: Spec, names: Mapping[str, Spec]) -> dict[str, Spec]:
-        known = {"full": spec, **(spec.ablations() if len(names) > 1 else {})}
+        known = {**(spec.ablations() if len(names) > 1 else {}), "full": spec}
         return {name: known[name] for name in names}
 
-    def _normalize(self, specs: list[Spec]) -> bool:
+    def _may_normalize(self, specs: list[Spec]) -> bool:
         """One choice for the whole study, or it would be a difference between the variants."""
         is_shaped = any(assemble(spec._checked.model).potentials for spec in specs)
         if is_shaped and self._study.normalize_reward:
@@ -179,8 +214,11 @@ class _Planner:
                 "`normalize_reward` rescales and clips the reward, so that a potential could "
                 "change the best policy; set it to false, or leave it out"
             )
-        if is_shaped and self._study.normalize_reward is None:
-            self._notes.append("Rewards are not normalised, since that would void a potential.")
+        if self._study.normalize_reward:
+            self._notes.append(
+                "Rewards are normalised and clipped, as the study asks, so shaping that is written "
+                "as a term can change the best policy."
+            )
         if any(spec.discount is None for spec in specs):
             self._notes.append(f"A spec with no `discount` is trained at γ = {DEFAULT_DISCOUNT}.")
         return not is_shaped and self._study.normalize_reward is not False
@@ -192,7 +230,7 @@ class _Planner:
         algorithm: str,
         learner: Mapping[str, Any],
         seed: int,
-        normalize: bool,
+        may_normalize: bool,
     ) -> str:
         options = dict(learner)
         training = Training(
@@ -202,23 +240,27 @@ class _Planner:
             steps=int(options.pop("steps", self._study.steps)),
             n_envs=int(options.pop("n_envs")),
             gamma=DEFAULT_DISCOUNT if spec.discount is None else spec.discount,
-            normalize_reward=normalize,
+            normalize_reward=bool(self._study.normalize_reward),
             hyperparameters=options,
         )
         if (key := digest([algorithm, spec.inputs, env])) not in self._tried:
-            self._tried.add(key)
-            self._try(spec, env, training)
-        return self._add(
-            env, training.model_dump() | {"spec": reward_fingerprint(spec)}, training=training
-        )
+            self._tried[key] = self._try(spec, env, training)
+        # A study that does not say whether to normalise has the ids of one that does.
+        reward = reward_fingerprint(spec)
+        identity = training.model_dump() | {"spec": reward, "normalize_reward": may_normalize}
+        run_id = self._add(env, identity, training=training)
+        self._fingerprints[run_id] = reward
+        self._offset.update([run_id] * self._tried[key])
+        return run_id
 
-    def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> None:
-        """Building the learner shows a wrong setting, or an action space that it cannot take."""
-        with closing(make_envs(spec, self._venue, env, training.n_envs)) as envs:
+    def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> bool:
+        """Building the learner shows a wrong setting, or a space that it cannot take."""
+        with closing(make_envs(spec, self._venue, _found(env), training.n_envs)) as envs:
             try:
                 make_model(training, envs)
-            except (AssertionError, TypeError, ValueError, NotImplementedError) as failure:
+            except (AssertionError, TypeError, ValueError, RuntimeError) as failure:
                 raise ValueError(f"{training.algorithm} cannot be set up: {failure}") from None
+            return has_offset_actions(envs)
 
     def _baseline(self, name: str, env: dict[str, Any]) -> str:
         known = dict.fromkeys(
@@ -231,6 +273,34 @@ class _Planner:
     def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
         """The id's first part names the training, and its second the evaluation."""
         run_id = f"{digest([self._venue.env_id, env, identity])}-{self._evaluation_key}"
+        if run_id in self._jobs:
+            return run_id
+        env = _found(env)
         job = Job(id=run_id, world=self._venue.name, env=env, evaluation=self._evaluation, **policy)
-        self._jobs.setdefault(run_id, job)
+        try:
+            job.model_dump_json()
+        except ValueError as failure:
+            raise ValueError(
+                f"a run's settings are stored, so they must be numbers, text, lists or tables "
+                f"({failure}); give an environment anything else in its registration's `kwargs`"
+            ) from None
+        digests = {name: file_digest(path) for name, path in _data_files(env).items()}
+        files = {f"the file that `{name}` names": found for name, found in digests.items() if found}
+        self._jobs[run_id], self._records[run_id] = job, self._provenance.record | files
         return run_id
+
+
+def _data_files(env: Mapping[str, Any]) -> dict[str, Path]:
+    """A bare word is no path, even if a file happens to have that name."""
+    names = (name for name, value in env.items() if isinstance(value, str | os.PathLike))
+    return {name: path for name, path in _files(env, names).items() if path.suffix}
+
+
+def _found(env: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with a path that leads from the study file made to lead from anywhere."""
+    moved = {
+        name: str(path.absolute())
+        for name, path in _data_files(env).items()
+        if path.resolve() != Path(env[name]).resolve()
+    }
+    return {name: str(v) if isinstance(v, str) else v for name, v in env.items()} | moved

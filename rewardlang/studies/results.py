@@ -6,6 +6,14 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 FORMAT = 1
+# Where a result folder keeps the studies that it held before, which share its `runs/`.
+EARLIER = "earlier"
+
+
+def runs_folder(folder: Path) -> Path:
+    holder = folder.resolve().parent
+    is_earlier = holder.name == EARLIER and not (folder / "runs").exists()
+    return (holder.parent if is_earlier else folder) / "runs"
 
 
 class Stored(BaseModel):
@@ -65,7 +73,8 @@ class Job(Stored):
 class Run(Stored):
     """`curve` has `steps` and, at those steps, means over the training episodes since the point
     before: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
-    `extra_scores` has the scores by each extra measure."""
+    `extra_scores` has the scores by each extra measure. `environment` is what the environment was
+    made from, if that was recorded."""
 
     format: int = FORMAT
     job: Job
@@ -75,6 +84,7 @@ class Run(Stored):
     scores: list[float]
     extra_scores: list[list[float]] = []
     lengths: list[int]
+    environment: dict[str, str] | None = None
 
 
 class Variant(Stored):
@@ -107,7 +117,7 @@ class Results(Stored):
     folder: Path = Path()
 
     def model_path(self, run: Run) -> Path:
-        return self.folder / "runs" / run.job.id / "model.zip"
+        return runs_folder(self.folder) / run.job.id / "model.zip"
 
     def _by_extra_measures(self) -> list[Self]:
         """The same study, as if each extra measure had been its only one."""

@@ -4,15 +4,17 @@ import io
 import platform
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rewardlang.semantics.worlds import all_worlds
 from rewardlang.spec import parse
 from rewardlang.studies.measures import evaluate
+from rewardlang.studies.provenance import imported_digest
 from rewardlang.studies.results import Job, Run, Training
 from rewardlang.wrappers.venues import Venue, find_venue
 
@@ -26,18 +28,25 @@ class Finished(NamedTuple):
     model: bytes | None
 
 
+class Setup(NamedTuple):
+    """The caller's environment: its registrations, and a digest of each module of its code."""
+
+    registrations: Mapping[str, EnvSpec]
+    sources: Mapping[str, str]
+
+
 def run_job(
     job: Job,
-    registration: EnvSpec | None = None,
+    setup: Setup | None = None,
     trained: Finished | None = None,
     on_steps: Callable[[int], None] | None = None,
 ) -> Finished:
-    """`registration` is for a worker that does not know the environment. `trained` is an earlier
-    run of the same training, whose model then only needs evaluating."""
+    """`setup` is for a worker. `trained` is an earlier run of the same training, whose model then
+    only needs evaluating."""
     with _ONE_AT_A_TIME:
         began = time.monotonic()
-        if registration:
-            gymnasium.registry.setdefault(registration.id, registration)
+        if setup:
+            _adopt(setup)
         venue, saved, curve, seconds = find_venue(job.world), None, {}, 0.0
         policy: Any = job.baseline
         if job.training:
@@ -62,6 +71,22 @@ def run_job(
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
     run = Run(job=job, versions=versions, seconds=seconds, curve=curve, **measured)
     return Finished(run, saved)
+
+
+def _adopt(setup: Setup) -> None:
+    # Importing an environment may register it, so that comes first.
+    all_worlds()
+    for spec in setup.registrations.values():
+        for point in (spec.entry_point, *(each.entry_point for each in spec.additional_wrappers)):
+            if isinstance(point, str):
+                load_env_creator(point)
+    gymnasium.registry.update(setup.registrations)
+    for name, expected in setup.sources.items():
+        if imported_digest(name) not in (None, expected):
+            raise ValueError(
+                f"the worker's `{name}` is not the code that the study began with; run the study "
+                "again, and on a cluster first restart the workers with the same code"
+            )
 
 
 def _train(

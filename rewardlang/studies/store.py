@@ -5,44 +5,140 @@ import json
 import os
 import shutil
 import tempfile
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter
 
 from rewardlang.files import replacing
-from rewardlang.studies.results import FORMAT, Results, Run
+from rewardlang.studies.fingerprint import digest
+from rewardlang.studies.results import EARLIER, FORMAT, Results, Run, runs_folder
 from rewardlang.studies.running import Finished
 
 _Stored = TypeVar("_Stored", Run, Results)
-_INDEX, _RUN = "study.json", "run.json"
+_INDEX, _RUN, _MODEL, _FIRST_SEEN = "study.json", "run.json", "model.zip", "environment.json"
+_OUTPUTS = ("episodes.csv", "report.html", "figures")
+_ABSENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
+
+
+class _DamagedError(ValueError):
+    pass
+
+
+class Shelf:
+    """The runs in a folder, by the first part of their ids, which names the training."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._ids = folder, defaultdict[str, list[str]](list)
+        for path in sorted((folder / "runs").glob("*-*")):
+            self._ids[path.name.partition("-")[0]].append(path.name)
+
+    def ids(self, training: str) -> list[str]:
+        return self._ids[training]
+
+    def runs(self, training: str) -> list[Run]:
+        """Those that can be read."""
+        return [run for i in self.ids(training) if (run := _read_run(self._folder / "runs" / i))]
+
+    def listed(self) -> set[str]:
+        """The ids in the index, finished or not."""
+        index = _read_index(self._folder)
+        return {i for variant in index.variants for i in variant.run_ids} if index else set()
+
+    def is_whole(self, run: Run) -> bool:
+        if len(run.lengths) != len(run.scores):
+            return False
+        if not run.job.training:
+            return True
+        try:
+            with zipfile.ZipFile(self._folder / "runs" / run.job.id / _MODEL) as model:
+                return {"data", "policy.pth"} <= set(model.namelist()) and not model.testzip()
+        except PermissionError:
+            raise
+        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+            return False
+
+    def environment(self, run: Run) -> dict[str, str]:
+        """For a run with no record of its own, the environment that it was first reused with."""
+        with suppress(ValueError, *_ABSENT):
+            path = self._folder / "runs" / run.job.id / _FIRST_SEEN
+            return run.environment or TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
+        return {}
 
 
 def claim_folder(folder: Path) -> None:
     """Refuse a folder whose files a study would overwrite."""
-    if (folder / _INDEX).exists():
-        _read(Results, folder / _INDEX)
-    elif taken := [n for n in ("episodes.csv", "report.html", "figures") if (folder / n).exists()]:
+    if runs_folder(folder) != folder / "runs" and (folder / _INDEX).exists():
+        raise ValueError(f"{folder} is an earlier study; resume it in {runs_folder(folder).parent}")
+    is_ours = _read_index(folder) or any((folder / "runs").glob(f"*-*/{_RUN}"))
+    if not is_ours and (taken := [n for n in (_INDEX, *_OUTPUTS) if (folder / n).exists()]):
         raise ValueError(f"{folder} is not a result folder, and already has a `{taken[0]}`")
     (folder / "runs").mkdir(parents=True, exist_ok=True)
 
 
-def has_run(folder: Path, run_id: str) -> bool:
-    return (folder / "runs" / run_id / _RUN).is_file()
+def make_way(folder: Path, results: Results) -> list[str]:
+    """Move any other study's index, table and report to `earlier/`. Returns notes that say so."""
+    index, outputs = _read_index(folder), [folder / n for n in _OUTPUTS if (folder / n).exists()]
+    if index is None:
+        for path in [*outputs, *folder.glob(_INDEX)]:
+            set_aside(folder, path)
+    elif _identity(index) != _identity(results):
+        ids = (run_id for variant in index.variants for run_id in variant.run_ids)
+        if (folder / "report.html").exists() or any((folder / "runs" / i).exists() for i in ids):
+            kept = folder / EARLIER / _identity(index)
+            kept.mkdir(parents=True, exist_ok=True)
+            write_index(kept, index)
+            for path in outputs:
+                if path.is_dir():
+                    shutil.copytree(path, kept / path.name, dirs_exist_ok=True)
+                    shutil.rmtree(path)
+                else:
+                    path.replace(kept / path.name)
+    others = sorted((folder / EARLIER).glob(f"*/{_INDEX}"), key=os.path.getmtime)
+    names = [p.parent.name for p in others if p.parent.name != _identity(results)]
+    if not names:
+        return []
+    return [
+        f"Other studies that this folder has held are kept in `{EARLIER}/`: {len(names)}, "
+        f"the latest in `{EARLIER}/{names[-1]}`."
+    ]
 
 
-def same_training(folder: Path, run_id: str) -> Finished | None:
-    """A stored run that differs only in how it was evaluated."""
-    for model in (folder / "runs").glob(f"{run_id.partition('-')[0]}-*/model.zip"):
-        return Finished(_read(Run, model.with_name(_RUN)), model.read_bytes())
-    return None
+def _identity(results: Results) -> str:
+    ignored = {"folder": True, "notes": True, "failures": True, "variants": {"__all__": {"runs"}}}
+    return digest(results.model_dump(exclude=ignored))  # type: ignore[arg-type]
+
+
+def set_aside(folder: Path, path: Path) -> None:
+    (folder / "damaged").mkdir(exist_ok=True)
+    names = (folder / "damaged" / (f"{n}.{path.name}" if n else path.name) for n in count())
+    with suppress(FileNotFoundError):  # Another process may have got there first.
+        path.rename(next(name for name in names if not name.exists()))
+
+
+def note_environment(folder: Path, run: Run, record: Mapping[str, str]) -> None:
+    """So that an edit from here on is seen, although the run has no record of its own."""
+    path = folder / "runs" / run.job.id / _FIRST_SEEN
+    if run.environment is None and not path.exists():
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(record, indent=1), encoding="utf-8")
+
+
+def read_model(folder: Path, run: Run) -> Finished:
+    return Finished(run, (folder / "runs" / run.job.id / _MODEL).read_bytes())
 
 
 def write_run(folder: Path, finished: Finished) -> None:
     job = finished.run.job
     files = {_RUN: finished.run.model_dump_json(indent=1).encode()}
     if job.training and finished.model:
-        files |= {"model.zip": finished.model, "spec.reward": job.training.spec.encode()}
+        files |= {_MODEL: finished.model, "spec.reward": job.training.spec.encode()}
     with tempfile.TemporaryDirectory(prefix=".", dir=folder / "runs") as scratch:
         staged = Path(scratch) / job.id
         staged.mkdir()
@@ -51,8 +147,7 @@ def write_run(folder: Path, finished: Finished) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        if not has_run(folder, job.id):  # Another process may have got there first.
-            shutil.rmtree(folder / "runs" / job.id, ignore_errors=True)
+        if not (folder / "runs" / job.id).exists():  # Another process may have got there first.
             staged.rename(folder / "runs" / job.id)
 
 
@@ -68,20 +163,20 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     folder = Path(folder)
     if not (folder / _INDEX).is_file():
         raise ValueError(f"{folder} is not a result folder: it has no {_INDEX}")
-    results = _read(Results, folder / _INDEX)
+    try:
+        results = _read(Results, folder / _INDEX)
+    except _DamagedError as failure:
+        raise ValueError(f"{failure}; running its study again mends it from `runs/`") from None
+    home = runs_folder(folder)
+    runs = {i: _read_run(home / i) for variant in results.variants for i in variant.run_ids}
     variants = [
-        variant.model_copy(
-            update={
-                "runs": [
-                    _read(Run, folder / "runs" / i / _RUN)
-                    for i in variant.run_ids
-                    if has_run(folder, i)
-                ]
-            }
-        )
+        variant.model_copy(update={"runs": [runs[i] for i in variant.run_ids if runs[i]]})
         for variant in results.variants
     ]
-    return results.model_copy(update={"variants": variants, "folder": folder})
+    notes = list(results.notes)
+    if damaged := [i for i, run in runs.items() if not run and (home / i).exists()]:
+        notes.append(f"Damaged runs, left out until the study is run again: {', '.join(damaged)}.")
+    return results.model_copy(update={"variants": variants, "notes": notes, "folder": folder})
 
 
 def write_episodes(results: Results) -> None:
@@ -117,11 +212,26 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.startswith(tuple("=+-@\t\r")) and not is_number else text
 
 
+def _read_index(folder: Path) -> Results | None:
+    with suppress(_DamagedError):
+        return _read(Results, folder / _INDEX)
+    return None
+
+
+def _read_run(place: Path) -> Run | None:
+    with suppress(_DamagedError):
+        run = _read(Run, place / _RUN)
+        asked, sizes = run.job.evaluation, list(map(len, [run.scores, *run.extra_scores]))
+        if run.job.id == place.name and sizes == [asked.episodes] * (1 + len(asked.extra_measures)):
+            return run
+    return None
+
+
 def _read(kind: type[_Stored], path: Path) -> _Stored:
     try:
-        data = json.loads(path.read_text(encoding="utf-8"))
+        data = json.loads(path.read_bytes())
         if data["format"] <= FORMAT:
             return kind.model_validate(data)
-    except (ValueError, KeyError, TypeError, ValidationError):
-        raise ValueError(f"{path} is damaged, or is not from a rewardlang study") from None
+    except (ValueError, KeyError, TypeError, RecursionError, *_ABSENT):
+        raise _DamagedError(f"{path} is damaged, or is not from a rewardlang study") from None
     raise ValueError(f"{path} has format {data['format']}, which needs a newer rewardlang")

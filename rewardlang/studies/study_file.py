@@ -9,13 +9,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rewardlang.semantics.imports import read_source
-from rewardlang.semantics.library import locate
+from rewardlang.semantics.library import LIBRARY, locate
+from rewardlang.studies.factors import swept_values
 from rewardlang.studies.results import Measure
 from rewardlang.syntax.diagnostics import nearest_or_all
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+# A library study normalises the library's rewards. Anyone else's may hold shaping.
+_FOR_ITS_OWN = object()
 _SLIPS = {
     "\xa0": "there is a no-break space here; type a plain one",
     "[“”‘’]": 'these are curly quotes; type straight ones, `"`',
@@ -27,6 +30,16 @@ _SLIPS = {
     r"^[\w.]*[^\0-\x7f]\w* *=": "TOML needs quotes round a name with accents or Greek letters",
     r"= *\[?(?!true|false)[^\W\d]": "put text in quotes",
 }
+
+
+class _Written(str):
+    """Text from a study file, which if it is a path starts from that file's folder."""
+
+    folder: Path
+
+
+def folder_of(value: Any) -> Path:
+    return value.folder if isinstance(value, _Written) else Path()
 
 
 class _Section(BaseModel):
@@ -86,6 +99,10 @@ class Study(_Section):
 
     @classmethod
     def of(cls, data: Mapping[str, Any], name: str) -> Self:
+        if "learners" in data:
+            raise ValueError(
+                f"{name}: there is no key `learners`; a world's setting goes in `[env]`"
+            )
         try:
             return cls.model_validate(dict(data))
         except ValidationError as failure:
@@ -96,7 +113,7 @@ class Study(_Section):
 
 
 def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
-    """The study with its preset applied, and the folder that its paths are relative to."""
+    """The study with its preset applied, and the folder that its rewards are named from."""
     path = locate(name, suffix=".toml")
     data = _tables(path, [])
     presets = data.pop("presets", {})
@@ -111,7 +128,13 @@ def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
         data = _merged(_merged(data, presets[chosen]), {"preset": chosen})
         if swept:
             data["env"] |= {k: v for k, v in swept.items() if not isinstance(data["env"][k], list)}
-    return Study.of({"title": path.stem, **data}, str(name)), path.parent
+    # One file gives all the rewards, since `extends` and presets replace them whole.
+    named = data.get("rewards")
+    names = named.values() if isinstance(named, dict) else swept_values(named or None)
+    folder = folder_of(next(iter(names), None))
+    if data.get("normalize_reward") is _FOR_ITS_OWN:
+        data["normalize_reward"] = folder.resolve().is_relative_to(LIBRARY.resolve()) or None
+    return Study.of({"title": path.stem, **data}, str(name)), folder
 
 
 def _tables(path: Path, chain: list[Path]) -> dict[str, Any]:
@@ -119,13 +142,26 @@ def _tables(path: Path, chain: list[Path]) -> dict[str, Any]:
         raise ValueError(f"{path}: `extends` goes round in a circle")
     text = read_source(path, str(path)).text
     try:
-        data = tomllib.loads(text)
+        data: dict[str, Any] = _placed(tomllib.loads(text), path.parent)
     except (tomllib.TOMLDecodeError, RecursionError) as failure:
         raise ValueError(f"{path} is not valid TOML: {failure}{_cause(text, failure)}") from None
+    if path.resolve().is_relative_to(LIBRARY.resolve()) and data.get("normalize_reward") is True:
+        data["normalize_reward"] = _FOR_ITS_OWN
     if "extends" not in data:
         return data
     base = locate(str(data.pop("extends")), path.parent, ".toml")
     return _merged(_tables(base, [*chain, path.resolve()]), data)
+
+
+def _placed(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _placed(part, folder) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_placed(part, folder) for part in value]
+    if isinstance(value, str):
+        value = _Written(value)
+        value.folder = folder
+    return value
 
 
 def _cause(text: str, failure: Exception) -> str:

@@ -1,22 +1,23 @@
 """Where runs go: processes on this machine, one core each, or a Dask cluster."""
 
+import os
 import queue
+import threading
+import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec
-
 from rewardlang.extras import requiring
 from rewardlang.studies.results import Job
-from rewardlang.studies.running import Finished, run_job
+from rewardlang.studies.running import Finished, Setup, run_job
 
 # A run's id and the arguments of `run_job`.
-Task = tuple[str, tuple[Job, EnvSpec | None, Finished | None]]
+Task = tuple[str, tuple[Job, Setup, Finished | None]]
 Outcomes = Generator[tuple[str, Finished | BaseException], None, None]
 
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# A worker whose parent was killed leaves after this long without work.
+# Windows tells no process that its parent has gone, so a worker also leaves when this long idle.
 _IDLE_SECONDS = 20
 
 
@@ -27,8 +28,8 @@ def core_count() -> int:
 
 
 def in_this_process(tasks: Iterable[Task], on_steps: Callable[[int], None]) -> Outcomes:
-    for run_id, arguments in tasks:
-        yield run_id, run_job(*arguments, on_steps)
+    for run_id, (job, _, trained) in tasks:
+        yield run_id, run_job(job, None, trained, on_steps)
 
 
 def in_processes(tasks: Iterable[Task], count: int) -> Outcomes:
@@ -37,7 +38,13 @@ def in_processes(tasks: Iterable[Task], count: int) -> Outcomes:
         import loky
 
     def new_pool() -> Any:
-        return loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_CORE)
+        return loky.ProcessPoolExecutor(
+            1,
+            timeout=_IDLE_SECONDS,
+            env=_ONE_CORE,
+            initializer=_leave_with,
+            initargs=(os.getpid(),),
+        )
 
     pending, pools = iter(tasks), [new_pool() for _ in range(count)]
     done: queue.SimpleQueue[tuple[int, str, Future[Finished]]] = queue.SimpleQueue()
@@ -59,6 +66,18 @@ def in_processes(tasks: Iterable[Task], count: int) -> Outcomes:
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
+
+
+def _leave_with(parent: int) -> None:
+    """A worker whose parent is killed would train on, and then wait for ever to hand in its run."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def on_cluster(tasks: Iterable[Task], address: str) -> Outcomes:

@@ -1,5 +1,7 @@
 import pytest
 
+from rewardlang.studies import workers
+
 SPEC = """\
 world "CartPole-v1"
 discount 0.9
@@ -26,6 +28,14 @@ def study_file(tmp_path):
 
     write.spec, write.study = SPEC, STUDY
     return write
+
+
+@pytest.fixture
+def here(monkeypatch):
+    """Run in this process, since starting a worker takes seconds."""
+    monkeypatch.setattr(
+        workers, "in_processes", lambda tasks, _: workers.in_this_process(tasks, None)
+    )
 
 
 @pytest.fixture

@@ -31,14 +31,80 @@ def test_an_edit_reruns_only_what_it_changes(study_file):
     assert [name for name in before if before[name] == after[name]] == ["no_alive"]
 
 
-def test_gamma_is_the_specs_and_a_potential_is_not_normalised(study_file):
-    shaped = study_file.spec + "potential near = -abs(obs[0])"
-    for spec, is_normalised in [(study_file.spec, True), (shaped, False)]:
-        jobs = plan_study(study_file("params.discount = [0.5, 0.8]", spec), None).jobs.values()
+def test_gamma_is_the_specs_and_no_shaping_is_normalised_unasked(study_file):
+    declared = study_file.spec + "potential near = obs[0]"
+    by_hand = study_file.spec + "term near = 0.9 * (0 if terminated else obs[0]) - prev(obs[0])"
+    for spec in (declared, by_hand):
+        jobs = plan_study(study_file("params.discount = [0.5, 0.9]", spec), None).jobs.values()
         found = [(job.training.gamma, job.training.normalize_reward) for job in jobs]
-        assert found == [(0.5, is_normalised), (0.8, is_normalised)]
+        assert found == [(0.5, False), (0.9, False)]
     with pytest.raises(ValueError, match="potential"):
-        plan_study(study_file("normalize_reward = true", shaped), None)
+        plan_study(study_file("normalize_reward = true", declared), None)
+
+
+@pytest.mark.parametrize(("rewards", "expected"), [("", True), ("rewards = 'mine.reward'", False)])
+def test_the_library_normalises_only_its_own_rewards(tmp_path, rewards, expected):
+    (tmp_path / "mine.reward").write_text("world epidemic\nterm a = 1")
+    (tmp_path / "mine.toml").write_text(f"extends = 'epidemic/ablation'\n{rewards}")
+    assert bool(read_study(tmp_path / "mine.toml", None)[0].normalize_reward) == expected
+
+
+@pytest.mark.parametrize(
+    ("extra", "more", "cause"),
+    [
+        ("measure.of = 'length'", "metric length = 0.5", "rename the metric"),
+        ("extra_measures = [{ of = 'env_return' }]", "metric env_return = 2", "rename the metric"),
+        ("ablations = true", "ablation full { set gain = 2 }", "rename the ablation"),
+        ("env.render_fps = [1, '1']", "", "read the same"),
+        ("[learners]", "", "no key `learners`"),
+    ],
+)
+def test_a_name_with_two_meanings_is_refused(study_file, extra, more, cause):
+    with pytest.raises(ValueError, match=cause):
+        plan_study(study_file(extra, study_file.spec + more), None)
+
+
+def test_a_reward_cannot_have_the_name_of_a_baseline(study_file):
+    named = study_file.study.replace('["cart pole.reward"]', "{ random = 'cart pole.reward' }")
+    with pytest.raises(ValueError, match="called `random`"):
+        plan_study(study_file("baselines = ['random']", study=named), None)
+
+
+def test_full_is_unablated_beside_an_ablation_of_that_name(study_file):
+    spec = study_file.spec + "ablation full { set gain = 2 }"
+    variants = plan_study(study_file("ablations = ['no_alive']", spec), None).results.variants
+    assert [(v.name, v.changes) for v in variants] == [("full", []), ("no_alive", ["drop alive"])]
+
+
+@pytest.mark.parametrize("table", ["env", "params"])
+def test_a_path_starts_from_the_file_that_holds_it(tmp_path, table):
+    for name, rows in [("base", "S.G"), ("child", "S..G")]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "own.map").write_text(rows)
+        (tmp_path / name / "own.reward").write_text(
+            rewardlang.load("arena/linear").source + f"\nterm {name} = 1"
+        )
+    maze = f"{table}.maze = 'own.map'"
+    (tmp_path / "base/a.toml").write_text(f"seeds = 1\nrewards = 'own.reward'\n[presets.p]\n{maze}")
+    for own, reward, rows in [
+        ("preset = 'p'", "base", "S.G\n"),
+        (maze, "base", "S..G\n"),
+        ("preset = 'p'\nrewards = ['own.reward']", "child", "S.G\n"),
+    ]:
+        (tmp_path / "child/b.toml").write_text(f"extends = '../base/a.toml'\n{own}")
+        [job] = plan_study(tmp_path / "child/b.toml", None).jobs.values()
+        assert (f"term {reward} =" in job.training.spec, job.env["maze"]) == (True, rows)
+
+
+def test_policy_kwargs_are_not_overridden_by_a_default():
+    study = {"rewards": "arena/linear", "seeds": 1, "PPO": {"policy_kwargs": {"net_arch": [3]}}}
+    [job] = plan_study(study, None).jobs.values()
+    assert "net_arch" not in job.training.hyperparameters
+
+
+def test_a_setting_that_could_not_be_stored_is_refused_before_training(tmp_path):
+    with pytest.raises(ValueError, match="numbers, text, lists or tables"):
+        rewardlang.train("gymnasium/pendulum", tmp_path, hyperparameters={"learning_rate": abs})
 
 
 def test_a_file_from_windows_reads_the_same(study_file):

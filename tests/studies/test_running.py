@@ -8,30 +8,30 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 import rewardlang
-from rewardlang.studies import running, workers
+from rewardlang.studies import running
 from rewardlang.studies.conducting import plan_study
 from rewardlang.studies.store import read_results
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
 
-@pytest.fixture
-def here(monkeypatch):
-    """Run in this process, since starting a worker takes seconds."""
-    monkeypatch.setattr(
-        workers, "in_processes", lambda tasks, _: workers.in_this_process(tasks, None)
-    )
-
-
 def outcomes(results):
     return {run.job.id: (run.curve, run.scores) for v in results.variants for run in v.runs}
 
 
-def wait_for(condition):
-    for _ in range(6000):
+def has_left(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_for(condition, seconds=120):
+    for _ in range(50 * seconds):
         if found := condition():
             return found
         time.sleep(0.02)
@@ -118,7 +118,13 @@ def test_a_killed_study_resumes_and_a_failed_run_stops_no_other(cli, study_file,
     command = [sys.executable, "-m", "rewardlang", "study", path, "--out", out, "--workers", "1"]
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
         [first, *_] = wait_for(lambda: list(out.glob("runs/[0-9a-f]*/run.json")))
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    try:
+        wait_for(lambda: all(map(has_left, children)), seconds=15)
+    except TimeoutError:
         os.killpg(process.pid, signal.SIGKILL)
+        raise
     kept = first.read_bytes()
     result = cli("study", path, "--out", out, "--workers", "1")
     assert (result.exit_code, first.read_bytes()) == (1, kept)

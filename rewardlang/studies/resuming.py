@@ -1,0 +1,143 @@
+"""Matches a plan with a result folder: which stored runs still hold, and what the rest are called.
+
+A run's id does not cover its environment's code, nor whether normalising was asked for. Where a
+stored run has the id but differs in these, it stays, and the new run takes the next id in a series.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from rewardlang.studies.fingerprint import digest
+from rewardlang.studies.planning import Plan
+from rewardlang.studies.results import Job, Run
+from rewardlang.studies.store import Shelf
+
+_UNRECORDED = (
+    "Runs that were stored with no record of their environment's code, and are reused: {}. If it "
+    "has changed since they were trained, use a new folder."
+)
+_STAYS_NORMALISED = (
+    "This study's stored runs were trained on normalised and clipped rewards, so all its runs are. "
+    "That voids shaping; set `normalize_reward = false` to train on the rewards as they are."
+)
+_LEAVES_NORMALISED = (
+    "Stored runs on normalised rewards are not reused, since that would void any shaping in the "
+    "study's new rewards; set `normalize_reward = true` to reuse them."
+)
+
+
+@dataclass
+class Resumption:
+    """`plan` has the ids that the runs have in this folder."""
+
+    plan: Plan
+    done: dict[str, Run] = field(default_factory=dict)
+    # For a run that only needs evaluating, the stored one that has its model.
+    trained: dict[str, Run] = field(default_factory=dict)
+    damaged: list[str] = field(default_factory=list)
+
+
+def resume(planned: Plan, folder: Path) -> Resumption:
+    """It changes nothing in the folder."""
+    shelf, notes = Shelf(folder), list[str]()
+    planned = _as_it_was_normalised(planned, shelf, notes)
+    found, ids, jobs, changed = Resumption(planned), dict[str, str](), {}, set[str]()
+    for job in planned.jobs.values():
+        training, others = _place(job, planned, shelf, changed)
+        run_id = ids[job.id] = f"{training}-{job.id.partition('-')[2]}"
+        jobs[run_id] = job.model_copy(update={"id": run_id})
+        whole = {run.job.id: run for run in others if shelf.is_whole(run)}
+        if run_id in whole:
+            found.done[run_id] = whole[run_id]
+            continue
+        if run_id in shelf.ids(training):
+            found.damaged.append(run_id)
+        if job.training and whole:
+            found.trained[run_id] = next(iter(whole.values()))
+    if changed:
+        # A version, which sorts last, says more than the modules that changed with it.
+        named = sorted(changed, reverse=True)
+        listed = ", ".join(named[:3]) + ", and more" * (len(named) > 3)
+        notes.append(f"Stored runs are kept but not reused, since they differ in {listed}.")
+    reused = [*found.done.values(), *found.trained.values()]
+    if unrecorded := sum(run.environment is None for run in reused):
+        notes.append(_UNRECORDED.format(unrecorded))
+    if found.damaged:
+        notes.append(
+            f"Damaged runs are set aside in `damaged/` and done again: {', '.join(found.damaged)}."
+        )
+    variants = [
+        variant.model_copy(update={"run_ids": [ids[run_id] for run_id in variant.run_ids]})
+        for variant in planned.results.variants
+    ]
+    results = planned.results.model_copy(
+        update={"variants": variants, "notes": [*planned.results.notes, *notes]}
+    )
+    records = {ids[run_id]: record for run_id, record in planned.records.items()}
+    found.plan = replace(planned, results=results, jobs=jobs, records=records)
+    return found
+
+
+def _place(job: Job, planned: Plan, shelf: Shelf, changed: set[str]) -> tuple[str, list[Run]]:
+    """The first part of the run's id, and the stored runs of the same training."""
+    differences, vacant = set[str](), None
+    for training in _series(job):
+        runs = shelf.runs(training)
+        found = {name for run in runs for name in _differences(run, job, planned, shelf)}
+        if runs and not found:
+            return training, runs
+        differences |= found
+        vacant = vacant or (None if runs else training)
+        if not shelf.ids(training):
+            break
+    changed |= differences
+    return vacant or training, []
+
+
+def _series(job: Job) -> Iterator[str]:
+    first = job.id.partition("-")[0]
+    return (digest([first, number]) if number else first for number in count())
+
+
+def _differences(run: Run, job: Job, planned: Plan, shelf: Shelf) -> Iterator[str]:
+    then, now = shelf.environment(run), planned.records[job.id]
+    # Whatever is in only one of them was brought in by something that is in both.
+    yield from (name for name in then.keys() & now.keys() if then[name] != now[name])
+    if run.job.training and job.training:
+        if run.job.training.normalize_reward != job.training.normalize_reward:
+            yield "`normalize_reward`"
+        # Learners were then taught actions from 0, whatever the space's start.
+        if run.environment is None and job.id in planned.offset:
+            yield "the numbering of actions"
+
+
+def _as_it_was_normalised(planned: Plan, shelf: Shelf, notes: list[str]) -> Plan:
+    """Runs with no record were normalised unasked. A study of them goes on as it began."""
+    if not planned.may_normalize:
+        return planned
+    jobs = {run_id: _normalised(job) for run_id, job in planned.jobs.items()}
+    begun = {
+        job.id
+        for job in jobs.values()
+        for run in shelf.runs(job.id.partition("-")[0])
+        if job.training and run.environment is None
+        if not any(_differences(run, job, planned, shelf))
+    }
+    if not begun:
+        return planned
+    # It may have gained seeds, settings or measures since, but no reward.
+    listed = shelf.listed()
+    known = begun | listed if begun & listed else begun
+    had = {reward for run_id, reward in planned.rewards.items() if run_id in known}
+    if had != set(planned.rewards.values()):
+        notes.append(_LEAVES_NORMALISED)
+        return planned
+    notes.append(_STAYS_NORMALISED)
+    return replace(planned, jobs=jobs)
+
+
+def _normalised(job: Job) -> Job:
+    training = job.training and job.training.model_copy(update={"normalize_reward": True})
+    return job.model_copy(update={"training": training})
