@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 import rewardlang
-from rewardlang.runtime.episode import reads_progress, sourced_inputs
+from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.wrappers.progress import HasProgress, unset_progress
 
 from ._simulation import Columns, Flags, Observations, Simulation
@@ -42,7 +42,7 @@ class Episodes:
                 f"does not provide; it has {', '.join(provided)}"
             )
         self._reward = spec.compile("numba", metrics=True)
-        self._reads_progress = reads_progress(self._reward)
+        self._reads_progress = "progress" in names_read(self._reward)
         self._state: Any = None
 
     @property

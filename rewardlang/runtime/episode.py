@@ -24,9 +24,11 @@ def sourced_inputs(reward: Reward) -> tuple[list[Input], list[Input]]:
     return at_reset, after_step
 
 
-def reads_progress(reward: Reward) -> bool:
-    plans = reward._plans
-    return any(leaf.data.name == "progress" for leaf in (*plans.start.leaves, *plans.step.leaves))
+def names_read(reward: Reward) -> set[str]:
+    """Every input, built in or not, that an episode reads."""
+    return {
+        leaf.data.name for plan in (reward._plans.start, reward._plans.step) for leaf in plan.leaves
+    }
 
 
 class Episode:
@@ -35,7 +37,7 @@ class Episode:
     def __init__(self, reward: Reward) -> None:
         self._reward, self._plans = reward, reward._plans
         self.at_reset, self.after_step = sourced_inputs(reward)
-        self.reads_progress = reads_progress(reward)
+        self.reads = names_read(reward)
         self._names = [*(declared.name for declared in self.after_step), *BUILT_IN_INPUTS]
         outputs, model = self._plans.step.outputs, reward._checked.model
         variables = [*map(Variable, self._names), *self._plans.kept]
@@ -61,6 +63,12 @@ class Episode:
         """From the same values, unless a step has been taken."""
         if self._first is not None and not self._steps:
             self._keep(self._reward.start({**self._first, "progress": progress}))
+
+    def before_step(self, values: Sequence[Any], truncated: bool) -> dict[Variable, Any]:
+        """What the next step is given, and what it has from earlier ones."""
+        given = {Variable(name): value for name, value in zip(self._names, values, strict=False)}
+        given |= {Variable("step"): self._steps + 1, Variable("truncated"): truncated}
+        return given | dict(zip(self._plans.kept, self._kept, strict=True))
 
     def take_over(self, other: "Episode") -> None:
         """Carry on from the same spec with other params."""

@@ -1,95 +1,238 @@
-"""Reads inputs inside a sub-environment, before its vector environment can reset it."""
+"""Reads inputs inside an environment, before a wrapper changes them or an autoreset does."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from types import SimpleNamespace
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 import gymnasium
+import numpy as np
 
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
-from rewardlang.wrappers.reading import WORLD, read_one, root_of, stack_rows
+from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, world_within
+from rewardlang.wrappers.reading import WORLD, own_reward, read_one, root_of, stack_rows
 
 CAPTURED = "rewardlang_captured"
-CAPTURED_ROOTS = ("env", WORLD, "info")
+INSIDE = ("env", WORLD, *OWN.values())
+# By `key_of` an input: its value, or the error from reading it.
+Values = dict[tuple[Any, ...], Any]
 
 
-class CaptureWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """Lets a vector wrapper read `env.` sources from an environment in another process."""
+class Listener:
+    """Within `with`, stands in for some of an object's methods. It is not a wrapper, so the object
+    keeps its place, its type and its attributes, and nothing is left on it afterwards."""
+
+    METHODS: tuple[str, ...] = ("step", "reset")
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        self.real: dict[str, Any] = {}
+        self.covered: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        own = vars(self.target)
+        for name in self.METHODS:
+            if name in own:
+                self.covered[name] = own[name]
+            self.real[name], own[name] = getattr(self.target, name), getattr(self, name)
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        own = vars(self.target)
+        for name in self.METHODS:
+            del own[name]
+        if self.covered:
+            own.update(self.covered)
+            self.covered = {}
+
+
+class Witness(Listener):
+    """Keeps the last action that a world took and the last observation that it gave."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], registered: Sequence[str]) -> None:
+        super().__init__(world_within(env, registered))
+        self.seen: dict[str, Any] = dict.fromkeys(OWN.values())
+
+    def reset(self, **arguments: Any) -> Any:
+        result = self.real["reset"](**arguments)
+        self.seen[OWN["obs"]] = deepcopy(result[0])
+        return result
+
+    def step(self, action: Any) -> Any:
+        self.seen[OWN["action"]] = deepcopy(action)
+        result = self.real["step"](action)
+        self.seen[OWN["obs"]] = deepcopy(result[0])
+        return result
+
+
+class Tap(Listener):
+    """Reads one sub-environment's `INSIDE` inputs as it steps and resets."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], copies_info: bool = True) -> None:
+        super().__init__(env)
+        self._copies_info = copies_info
+        self._witness: Witness | None = None
+        self.at_reset: Sequence[Input] = ()
+        self.after_step: Sequence[Input] = ()
+        self.started: Values = {}
+        self.stepped: Values = {}
+        self.reward: Any = 0.0
+        self.truncated = False
+
+    def expect(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], registered: Sequence[str]
+    ) -> None:
+        self.at_reset, self.after_step = inside(at_reset), inside(after_step)
+        is_hidden = any(root_of(given) in OWN.values() for given in (*at_reset, *after_step))
+        self._witness = Witness(self.target, registered) if is_hidden else None
+
+    def __enter__(self) -> Self:
+        if self._witness:
+            self._witness.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *failure: object) -> None:
+        super().__exit__()
+        if self._witness:
+            self._witness.__exit__()
+
+    def reset(self, **arguments: Any) -> Any:
+        result = self.real["reset"](**arguments)
+        self.started = self._read(self.at_reset)
+        return result
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.real["step"](action)
+        self.reward, self.truncated = reward, truncated
+        if self.after_step:
+            self.stepped = self._read(self.after_step)
+        if terminated or truncated:
+            # Vector environments keep these without a copy, and the reset may reuse the buffers.
+            observation, info = deepcopy(observation), deepcopy(info) if self._copies_info else info
+        if not isinstance(reward, float) and np.ndim(reward):
+            # A vector environment has room for one number.
+            reward = own_reward(reward) if np.size(reward) == 1 else 0.0
+        return observation, reward, terminated, truncated, info
+
+    def _read(self, inputs: Sequence[Input]) -> Values:
+        env = self.target.unwrapped
+        roots = {"env": env, **(self._witness.seen if self._witness else {})}
+        if any(declared.source is None for declared in inputs):
+            roots[WORLD] = env.reward_inputs()
+        return read_values(inputs, roots)
+
+
+class Taps(list[Tap]):
+    """Those of an in-process vector environment."""
+
+    def __enter__(self) -> None:
+        for tap in self:
+            tap.__enter__()
+
+    def __exit__(self, *failure: object) -> None:
+        for tap in self:
+            tap.__exit__()
+
+
+class CaptureWrapper(
+    SeeThrough, gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs
+):
+    """Lets a vector wrapper read inputs inside an environment in another process."""
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        self._is_capturing = False
-        self._at_reset: Sequence[Input] = ()
-        self._after_step: Sequence[Input] = ()
+        self._tap: Tap | None = None
 
-    def capture_reward_inputs(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
-        """Called by the vector wrapper."""
-        self._is_capturing = True
-        self._at_reset, self._after_step = (
-            [declared for declared in inputs if root_of(declared) in CAPTURED_ROOTS]
-            for inputs in (at_reset, after_step)
+    def capture_reward_inputs(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], registered: Sequence[str]
+    ) -> None:
+        """Called by each vector wrapper, and what an earlier one asked for is still read."""
+        self._tap = tap = self._tap or Tap(self.env)
+        at_reset, after_step = (
+            list({key_of(declared): declared for declared in inputs}.values())
+            for inputs in ((*tap.at_reset, *at_reset), (*tap.after_step, *after_step))
         )
+        tap.expect(at_reset, after_step, registered)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        return observation, self._with_values(info, self._at_reset)
+        if self._tap is None:
+            return self.env.reset(seed=seed, options=options)
+        with self._tap as tap:
+            observation, info = self.env.reset(seed=seed, options=options)
+        return observation, _with_values(info, tap.started) if tap.started else info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        info = self._with_values(info, self._after_step, bool(terminated and truncated))
-        return observation, reward, terminated, truncated, info
-
-    def _with_values(
-        self, info: dict[str, Any], inputs: Sequence[Input], truncated: bool = False
-    ) -> dict[str, Any]:
-        if not inputs and not (truncated and self._is_capturing):
-            return info
-        env: Any = self.unwrapped
-        roots, values = {"env": env, "info": info}, {}
-        for declared in inputs:
-            root = root_of(declared)
-            if root not in roots:
-                roots[root] = env.reward_inputs()
-            try:
-                values[_key(declared)] = read_one(declared, roots[root])
-            except RewardError as failure:
-                # Raised here, it would kill the worker.
-                values[_key(declared)] = failure
-        # Not a dict, which Gymnasium would take apart and give one dtype.
-        return {**info, CAPTURED: SimpleNamespace(values=values, truncated=truncated)}
+        if self._tap is None:
+            return self.env.step(action)
+        with self._tap as tap:
+            observation, _, terminated, truncated, info = self.env.step(action)
+        if tap.stepped or (terminated and truncated):
+            info = _with_values(info, tap.stepped, truncated)
+        return observation, tap.reward, terminated, truncated, info
 
 
-def capture_in(envs: list[Any]) -> None:
-    """Wrap the sub-environments of an in-process vector environment."""
-    envs[:] = [
-        env if env.has_wrapper_attr("capture_reward_inputs") else CaptureWrapper(env)
-        for env in envs
-    ]
+def _with_values(info: dict[str, Any], values: Values, truncated: bool = False) -> dict[str, Any]:
+    # Not a dict, which Gymnasium would take apart and give one dtype.
+    return {**info, CAPTURED: SimpleNamespace(values=values, truncated=truncated)}
 
 
-def refuse_uncaptured(inputs: Iterable[Input], roots: Iterable[str], fix: str) -> None:
+def values_in(info: Mapping[str, Any]) -> Values:
+    """What a `CaptureWrapper` sent."""
+    return info[CAPTURED].values if CAPTURED in info else {}
+
+
+def inside(inputs: Iterable[Input]) -> list[Input]:
+    return [declared for declared in inputs if root_of(declared) in INSIDE]
+
+
+def read_values(inputs: Iterable[Input], roots: Mapping[str, Any]) -> Values:
+    values: Values = {}
     for declared in inputs:
-        if root_of(declared) in roots:
+        try:
+            values[key_of(declared)] = read_one(declared, roots[root_of(declared)])
+        except RewardError as failure:
+            # Raised here, it would kill a worker, and this row may not need the input.
+            values[key_of(declared)] = failure
+    return values
+
+
+def refuse_uncaptured(
+    inputs: Iterable[Input], roots: Iterable[str], placement: Placement, fix: str
+) -> None:
+    hiders = {OWN[root]: name for root, name in placement.hidden.items()}
+    for declared in inputs:
+        if (root := root_of(declared)) in roots and root in hiders:
+            raise RewardError(
+                f"input `{declared.name}` is the world's own, but {hiders[root]} lies between the "
+                f"world and the spec: put the reward wrapper on first and {hiders[root]} round "
+                f"it, or, so that the spec can read beneath it, {fix}"
+            )
+        if root in roots:
             raise RewardError(
                 f"input `{declared.name}` must be read inside each environment, before it "
                 f"resets, and this vector environment cannot be reached: {fix}"
             )
 
 
-def captured_column(declared: Input, captures: Mapping[int, Any], size: int) -> Array:
-    key = _key(declared)
-    values = {row: capture.values[key] for row, capture in captures.items()}
-    for value in values.values():
+def captured_column(declared: Input, captures: Sequence[Values], rows: Array) -> Array:
+    key, values = key_of(declared), {}
+    for row in rows.nonzero()[0].tolist():
+        if key not in captures[row]:
+            raise RewardError(
+                f"input `{declared.name}` did not arrive from environment {row}: a wrapper has "
+                "dropped its info; make `rewardlang.CaptureWrapper` the outermost one"
+            )
+        values[row] = value = captures[row][key]
         if isinstance(value, RewardError):
             raise value
-    return stack_rows(declared, values, size)
+    return stack_rows(declared, values, len(rows))
 
 
-def _key(declared: Input) -> tuple[Any, ...]:
+def key_of(declared: Input) -> tuple[Any, ...]:
     # Two specs are live at once while one replaces the other, and may use a name differently.
     return declared.name, declared.source, declared.type

@@ -1,6 +1,6 @@
 """Pays a batch of episodes that start and end at different times, while their spec may change."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import reads_progress, sourced_inputs
+from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import State
 from rewardlang.semantics.components import Input
+from rewardlang.semantics.graph import Variable
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import SpecError
+from rewardlang.wrappers import goals
+from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.reading import needed_at_reset
 from rewardlang.wrappers.recording import Payments
 
@@ -24,15 +27,16 @@ Read = Callable[[Input, Array], Array]
 class _Cohort:
     """The rows whose episode began under one spec."""
 
-    def __init__(self, spec: Spec, size: int) -> None:
+    def __init__(self, spec: Spec, size: int, placement: Placement, space: Any) -> None:
+        self._placement, self._space = placement, space
         self.rows = np.zeros(size, np.bool_)
         self.state: State | None = None
         self.use(spec)
 
     def use(self, spec: Spec) -> None:
         self.spec, self.reward = spec, spec.compile(metrics=True)
-        self.at_reset, self.after_step = sourced_inputs(self.reward)
-        self.reads_progress = reads_progress(self.reward)
+        self.at_reset, self.after_step = map(self._placement.locate, sourced_inputs(self.reward))
+        self.reads, self.to_keep = names_read(self.reward), goals.to_keep(spec, self._space)
         if self.state:
             # A weight that is now a constant may no longer need all that was kept.
             kept = {variable: self.state._kept[variable] for variable in self.reward._plans.kept}
@@ -48,9 +52,12 @@ class _Cohort:
 
 
 class Ledger:
-    def __init__(self, spec: Spec, size: int) -> None:
-        self._size = size
-        self._cohorts = [_Cohort(spec, size)]
+    def __init__(self, spec: Spec, size: int, placement: Placement, space: Any) -> None:
+        """`space` is one environment's observation space, if it may have goals."""
+        self._size, self._space = size, space
+        self._cohorts = [_Cohort(spec, size, placement, space)]
+        # By row, what the last step's info must keep for hindsight replay.
+        self.for_relabelling: dict[int, Any] = {}
         # The starts since the last step.
         self._starts: list[tuple[_Cohort, dict[str, Array], Array]] = []
 
@@ -66,9 +73,12 @@ class Ledger:
             [declared for cohort in self._cohorts for declared in cohort.after_step],
         )
 
-    @property
-    def reads_progress(self) -> bool:
-        return any(cohort.reads_progress and cohort.rows.any() for cohort in self._cohorts)
+    def reads(self, name: str) -> bool:
+        return any(name in cohort.reads and cohort.rows.any() for cohort in self._cohorts)
+
+    def may_read(self, name: str) -> bool:
+        """Now, or from the next reset."""
+        return any(name in cohort.reads for cohort in self._cohorts)
 
     def set_params(self, values: Mapping[str, Any]) -> None:
         self._cohorts[-1].use(self.spec.with_params(values))
@@ -76,9 +86,9 @@ class Ledger:
             with suppress(SpecError):  # A spec on its way out need not have these params.
                 cohort.use(cohort.spec.with_params(values))
 
-    def set_spec(self, spec: Spec) -> None:
+    def set_spec(self, spec: Spec, placement: Placement) -> None:
         live = [cohort for cohort in self._cohorts if cohort.rows.any()]
-        self._cohorts = [*live, _Cohort(spec, self._size)]
+        self._cohorts = [*live, _Cohort(spec, self._size, placement, self._space)]
 
     def start(self, read: Read, rows: Array, progress: float) -> None:
         *older, cohort = self._cohorts
@@ -94,19 +104,23 @@ class Ledger:
 
     def start_again(self, progress: float) -> None:
         for cohort, inputs, rows in self._starts:
-            if cohort.reads_progress and (own := rows & cohort.rows).any():
+            if "progress" in cohort.reads and (own := rows & cohort.rows).any():
                 cohort.start(inputs, own, progress)
 
     def step(self, read: Read, rows: Array, built_in: Mapping[str, Any]) -> Payments:
         """Rows outside `rows` are paid nothing, as is a term that a row's own spec lacks."""
         paid: Payments | None = None
-        self._starts = []
+        self._starts, self.for_relabelling = [], {}
         for cohort in self._cohorts:
             own = cohort.rows & rows
             count = np.count_nonzero(own)
             if cohort.state is None or not count:
                 continue
             inputs = {declared.name: read(declared, own) for declared in cohort.after_step}
+            if cohort.to_keep:
+                self.for_relabelling |= _kept(
+                    cohort.to_keep, cohort.state, {**inputs, **built_in}, own
+                )
             reward, terms, cohort.state = cohort.reward.step(
                 cohort.state, {**inputs, **built_in}, None if count == len(own) else own
             )
@@ -123,6 +137,18 @@ class Ledger:
             for names in (plans.term_names, plans.metric_names)
         )
         return Payments(np.zeros(self._size), terms, metrics)
+
+
+def _kept(
+    variables: Sequence[Variable], state: State, inputs: Mapping[str, Any], rows: Array
+) -> dict[int, Any]:
+    known = {Variable(name): value for name, value in inputs.items()} | dict(state._kept)
+    known[Variable("step")] = state._steps + 1
+    columns = {v: np.broadcast_to(known[v], (len(rows), *known[v].shape[1:])) for v in variables}
+    return {
+        row: goals.kept_values({variable: column[row] for variable, column in columns.items()})
+        for row in rows.nonzero()[0].tolist()
+    }
 
 
 def _filled(inputs: dict[str, Array], rows: Array) -> dict[str, Array]:

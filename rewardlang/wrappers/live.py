@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rewardlang.runtime.episode import sourced_inputs
+from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec, SpecLike, load, parse
+from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.ledger import Ledger
 from rewardlang.wrappers.mazes import require_same_maze
 from rewardlang.wrappers.progress import HasProgress, unset_progress
@@ -26,10 +27,12 @@ class LiveBatch(HasProgress):
     _ledger: Ledger
 
     def _open_ledger(self, given: SpecLike, size: int, progress: float | None) -> None:
-        self._ledger = Ledger(as_spec(given), size)
+        spec = as_spec(given)
+        placement = self._place(spec, names_read(spec.compile(metrics=True)))
+        self._ledger = Ledger(spec, size, placement, self._goal_space())
         self.progress = progress
         require_same_maze(self.reward_spec, self._mazes)
-        self._prepare(*self._ledger.inputs)
+        self._prepare(*self._ledger.inputs, placement)
 
     @property
     def reward_spec(self) -> Spec:
@@ -47,12 +50,15 @@ class LiveBatch(HasProgress):
         """Pay another spec, from each environment's next reset."""
         new = as_spec(spec)
         require_same_maze(new, self._mazes)
-        needs = zip(self._ledger.inputs, sourced_inputs(new.compile(metrics=True)), strict=True)
-        self._prepare(*(now + then for now, then in needs))
-        self._ledger.set_spec(new)
+        reward = new.compile(metrics=True)
+        placement = self._place(new, names_read(reward))
+        needs = zip(self._ledger.inputs, map(placement.locate, sourced_inputs(reward)), strict=True)
+        at_reset, after_step = (now + then for now, then in needs)
+        self._prepare(at_reset, after_step, placement)
+        self._ledger.set_spec(new, placement)
 
     def _require_progress(self) -> None:
-        if self._progress is None and self._ledger.reads_progress:
+        if self._progress is None and self._ledger.reads("progress"):
             raise unset_progress()
 
     def _start_again(self) -> None:
@@ -62,6 +68,16 @@ class LiveBatch(HasProgress):
         """The `maze` attributes of the environments, if they have any."""
         return ()
 
-    def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
+    def _goal_space(self) -> Any:
+        """One environment's observation space, if this wrapper answers `compute_reward`."""
+        return None
+
+    def _place(self, spec: Spec, reads: set[str]) -> Placement:
+        """Where a spec that reads these names will find them, or an error."""
+        return Placement()
+
+    def _prepare(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
+    ) -> None:
         """Arrange to read these inputs, or raise and change nothing."""
         raise NotImplementedError

@@ -5,24 +5,32 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
 from rewardlang.spec import SpecLike
+from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.ledger import Read
 from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
-from rewardlang.wrappers.reading import check_early, read_one, stack_rows, world_value
+from rewardlang.wrappers.reading import check_early, own_reward, read_one, stack_rows, world_value
 
 ByAgent = dict[Any, Any]
+_UNLISTED = "{}; list there every agent that can appear, so that each has its own episode"
 
 
 class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[misc]
     """Pays each agent the spec, on its own observation, action and info."""
 
     def __init__(self, env: ParallelEnv, spec: SpecLike, progress: float | None = None) -> None:
+        if isinstance(env, AECEnv):
+            raise TypeError(
+                "this needs a parallel environment: use `parallel_env()` or `aec_to_parallel`"
+            )
+        if not hasattr(env, "possible_agents"):
+            raise RewardError(_UNLISTED.format("this environment has no `possible_agents`"))
         BaseParallelWrapper.__init__(self, env)
         self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
         self._live: set[Any] = set()
@@ -42,6 +50,8 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         paid = [agent for agent in own_rewards if agent in self._live]
         given = {"terminated": terminated, "truncated": truncated, "env_reward": own_rewards}
         built_in = {key: [value.get(a, 0) for a in self._rows] for key, value in given.items()}
+        if self._ledger.reads("env_reward"):
+            built_in["env_reward"] = list(map(own_reward, built_in["env_reward"]))
         payments = self._ledger.step(
             read, self._mask(paid), {**built_in, "progress": self.progress}
         )
@@ -60,6 +70,8 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
     def _admit(self, read: Read) -> None:
         agents = set(self.env.agents)
         if new := agents - self._live:
+            for agent in new - self._rows.keys():
+                raise RewardError(_UNLISTED.format(f"agent `{agent}` is not in `possible_agents`"))
             self._ledger.start(read, self._mask(new), self.progress)
         self._live = agents
 
@@ -68,7 +80,9 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         mask[[self._rows[agent] for agent in agents]] = True
         return mask
 
-    def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
+    def _prepare(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
+    ) -> None:
         has_world = hasattr(self.unwrapped, "reward_inputs")
         for agent in self._rows:
             spaces = {"obs": self.observation_space(agent), "action": self.action_space(agent)}

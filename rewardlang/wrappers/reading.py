@@ -52,6 +52,22 @@ def needed_at_reset(failure: RewardError) -> RewardError:
     return RewardError(f"at reset, {failure}{hint * ('there is no' in str(failure))}")
 
 
+def own_reward(reward: Any) -> float:
+    """An environment's reward, for a spec that reads `env_reward`."""
+    if isinstance(reward, float) or not np.ndim(reward):
+        return float(reward)
+    if np.size(reward) != 1:
+        raise RewardError(
+            f"`env_reward` is a number, but this environment's reward has shape {np.shape(reward)};"
+            " put its parts in `info`, and declare an input from there"
+        )
+    return float(np.asarray(reward).item())
+
+
+def own_rewards(rewards: Iterable[Any]) -> Array:
+    return np.array([own_reward(reward) for reward in rewards])
+
+
 def reader(declared: Input) -> Callable[[Any], Any]:
     """`read_one` for this input, with a short cut for plain floats of the right shape."""
     if declared.source is None or declared.table or declared.type.kind != "number":
@@ -149,10 +165,11 @@ def _descend(declared: Input, depth: int, value: Any, rows: Array) -> Any:
     if not isinstance(value, np.ndarray) and isinstance(value, Mapping):
         key = step if isinstance(step, str) else step[0]
         # Gymnasium fills in a 0 for an environment whose info lacks the key, and says so in `_key`.
-        has = value.get(f"_{key}", rows) if key in value else ~rows
+        masks = value if declared.source.root == "info" else {}
+        has = masks.get(f"_{key}", rows) if key in value else ~rows
         if (lacking := rows & ~has).any():
             row = lacking.argmax()
-            there = {k: None for k in value if k != key and value.get(f"_{k}", rows)[row]}
+            there = {k: None for k in value if k != key and masks.get(f"_{k}", rows)[row]}
             raise absent(declared, depth, there)
         return value[key]
     try:

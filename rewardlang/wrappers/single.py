@@ -1,17 +1,20 @@
 """A spec on one Gymnasium environment."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import gymnasium
 from gymnasium.error import ResetNeeded
+from gymnasium.wrappers import Autoreset
 
 from rewardlang.runtime.episode import Episode
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
+from rewardlang.wrappers.capture import Witness
+from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, place, wrappers_of
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
 from rewardlang.wrappers.mazes import MAZE, require_same_maze
 from rewardlang.wrappers.progress import HasProgress, unset_progress
@@ -19,10 +22,12 @@ from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
     needed_at_reset,
+    own_reward,
     read_one,
     reader,
     root_of,
 )
+from rewardlang.wrappers.tally import TALLY, Tally
 
 Info = dict[str, Any]
 
@@ -30,25 +35,34 @@ Info = dict[str, Any]
 class _Payer:
     """A spec, its episode, and a reader for each input."""
 
-    def __init__(self, spec: Spec, episode: Episode | None = None) -> None:
-        self.spec, self.episode = spec, episode or Episode(spec.compile(metrics=True))
-        readers = [(i, root_of(d), reader(d)) for i, d in enumerate(self.episode.after_step)]
+    def __init__(self, spec: Spec, episode: Episode, placement: Placement, space: Any) -> None:
+        self.spec, self.episode, self.placement, self._space = spec, episode, placement, space
+        self.at_reset, self.after_step = map(
+            placement.locate, (episode.at_reset, episode.after_step)
+        )
+        self.reads_own = any(root_of(d) in OWN.values() for d in self.at_reset + self.after_step)
+        self.to_keep = goals.to_keep(spec, space)
+        readers = [(i, root_of(d), reader(d)) for i, d in enumerate(self.after_step)]
         self.action_readers = [(index, read) for index, root, read in readers if root == "action"]
         self.other_readers = [entry for entry in readers if entry[1] != "action"]
         self.reads_world = any(root == WORLD for _, root, _ in readers)
         self.blank: list[Any] = [None] * len(readers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Payer, (self.spec, self.episode)
+        return _Payer, (self.spec, self.episode, self.placement, self._space)
 
     def with_params(self, values: Mapping[str, Any]) -> "_Payer":
-        changed = _Payer(self.spec.with_params(values))
+        spec = self.spec.with_params(values)
+        changed = _Payer(spec, Episode(spec.compile(metrics=True)), self.placement, self._space)
         changed.episode.take_over(self.episode)
         return changed
 
 
 class RewardWrapper(
-    HasProgress, gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs
+    HasProgress,
+    SeeThrough,
+    gymnasium.Wrapper[Any, Any, Any, Any],
+    gymnasium.utils.RecordConstructorArgs,
 ):
     """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`."""
 
@@ -59,10 +73,13 @@ class RewardWrapper(
         gymnasium.utils.RecordConstructorArgs.__init__(self, spec=_text(loaded))
         super().__init__(env)
         self._base: Any = env.unwrapped
-        self._next = self._checked(_Payer(loaded))
+        self._witness: Witness | None = None
+        self._tally: Tally | None = None
+        self._next = self._checked(loaded)
         self._payer: _Payer | None = None
         # Gymnasium's Autoreset wrapper turns the step after an ending into a reset.
-        self._autoresets, self._ended = _has_autoreset(env), False
+        self._autoresets = any(isinstance(layer, Autoreset) for layer in wrappers_of(env))
+        self._ended = False
         self.progress = progress
 
     @property
@@ -84,10 +101,11 @@ class RewardWrapper(
 
     def set_spec(self, spec: SpecLike) -> None:
         """Pay another spec, from the next reset."""
-        self._schedule(self._checked(_Payer(as_spec(spec))))
+        self._schedule(self._checked(as_spec(spec)))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        observation, info = self.env.reset(seed=seed, options=options)
+        with self._witness or nullcontext():
+            observation, info = self.env.reset(seed=seed, options=options)
         self._start(observation, info)
         return observation, info
 
@@ -97,32 +115,45 @@ class RewardWrapper(
             raise ResetNeeded("call reset() before step()")
         progress = self._progress
         if progress is None:
-            if payer.episode.reads_progress:
+            if "progress" in payer.episode.reads:
                 raise unset_progress()
             progress = 0.0
         # The action is read first, since an environment may change it in place.
         values = payer.blank.copy()
         for index, read in payer.action_readers:
             values[index] = read(action)
-        observation, own_reward, terminated, truncated, info = self.env.step(action)
+        roots = {"env": self._base}
+        if self._witness is None:
+            observation, given, terminated, truncated, info = self.env.step(action)
+        else:
+            with self._witness:
+                observation, given, terminated, truncated, info = self.env.step(action)
+            roots |= self._witness.seen
         if self._autoresets:
             if self._ended:
                 self._start(observation, info)
                 return observation, 0.0, terminated, truncated, info
             self._ended = terminated or truncated
-        roots = {"obs": observation, "info": info, "env": self._base}
+        roots["obs"], roots["info"] = observation, info
         if payer.reads_world:
             roots[WORLD] = self._base.reward_inputs()
         for index, root, read in payer.other_readers:
             values[index] = read(roots[root])
-        reward, terms, metrics = payer.episode.step(
-            values, bool(terminated), bool(truncated), float(own_reward), progress
+        episode = payer.episode
+        if payer.to_keep:
+            known = episode.before_step(values, truncated)
+            info = {**info, goals.KEPT: goals.kept_values({v: known[v] for v in payer.to_keep})}
+        given = own_reward(given) if "env_reward" in episode.reads else 0.0
+        reward, terms, metrics = episode.step(
+            values, bool(terminated), bool(truncated), given, progress
         )
         info = {**info, TERMS: terms}
         if metrics:
             info[METRICS] = metrics
         else:
             info.pop(METRICS, None)
+        if self._tally is not None:
+            info[TALLY] = self._tally = self._tally.after(terms, metrics)
         return observation, reward, terminated, truncated, info
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
@@ -136,23 +167,58 @@ class RewardWrapper(
             self.reward_spec, self.observation_space, self._progress, own, transition
         )
 
+    def keep_tally(self) -> None:
+        """For a logger: put the episode's sums in each info, which a frame skip cannot lose."""
+        if self._tally is None:
+            self._tally = Tally(is_whole=not (self._payer and self._payer.episode._steps))
+
+    def drive_progress(self, value: float, is_first: bool = False) -> None:
+        super().drive_progress(value, is_first)
+        if self.env.has_wrapper_attr("drive_progress"):
+            self.env.get_wrapper_attr("drive_progress")(value, is_first)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        if self._is_inner(name):
+            return self.env.get_wrapper_attr(name)
+        return super().get_wrapper_attr(name)
+
+    def set_wrapper_attr(self, name: str, value: Any, **options: Any) -> Any:
+        if self._is_inner(name):
+            return self.env.set_wrapper_attr(name, value, **options)
+        return super().set_wrapper_attr(name, value, **options)
+
+    def _is_inner(self, name: str) -> bool:
+        """An environment may have a `progress` of its own."""
+        payers = (payer for payer in (self._next, self._payer) if payer)
+        is_unread = name == "progress" and all(name not in p.episode.reads for p in payers)
+        return is_unread and self.env.has_wrapper_attr(name)
+
     def _start(self, observation: Any, info: Info) -> None:
-        self._payer, self._ended, episode = None, False, self._next.episode
+        self._payer, self._ended, payer = None, False, self._next
+        if self._tally is not None:
+            self._tally = Tally()
         roots = {"obs": observation, "info": info, "env": self._base}
-        if any(declared.source is None for declared in episode.at_reset):
+        roots |= self._witness.seen if self._witness else {}
+        if any(declared.source is None for declared in payer.at_reset):
             roots[WORLD] = self._base.reward_inputs()
         try:
-            values = [read_one(declared, roots[root_of(declared)]) for declared in episode.at_reset]
+            values = [read_one(declared, roots[root_of(declared)]) for declared in payer.at_reset]
         except RewardError as failure:
             raise needed_at_reset(failure) from None
-        episode.start(values, self.progress)
+        payer.episode.start(values, self.progress)
         self._payer = self._next
 
-    def _checked(self, payer: _Payer) -> _Payer:
-        inputs = [*payer.episode.at_reset, *payer.episode.after_step]
+    def _checked(self, spec: Spec) -> _Payer:
+        episode = Episode(spec.compile(metrics=True))
+        payer = _Payer(
+            spec, episode, place(spec, episode.reads, [self.env]), self.observation_space
+        )
+        inputs = [*payer.at_reset, *payer.after_step]
         has_world = hasattr(self._base, "reward_inputs")
         check_early(inputs, has_world, obs=self.observation_space, action=self.action_space)
-        self._check_maze(payer.spec)
+        self._check_maze(spec)
+        if payer.reads_own:
+            self._witness = Witness(self.env, payer.placement.registered)
         return payer
 
     def _check_maze(self, spec: Spec) -> None:
@@ -175,9 +241,3 @@ class RewardWrapper(
 
 def _text(spec: Spec) -> str:
     return spec.source.removesuffix("\n") + "\n"
-
-
-def _has_autoreset(env: gymnasium.Env[Any, Any]) -> bool:
-    while isinstance(env, gymnasium.Wrapper) and not isinstance(env, gymnasium.wrappers.Autoreset):
-        env = env.env
-    return isinstance(env, gymnasium.Wrapper)

@@ -1,32 +1,38 @@
 """A spec on a Gymnasium vector environment, in any autoreset mode."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import iterate
 
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
-from rewardlang.spec import SpecLike
+from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.batch_reader import BatchReader
 from rewardlang.wrappers.capture import (
-    CAPTURED,
-    CAPTURED_ROOTS,
-    capture_in,
+    INSIDE,
+    Tap,
+    Taps,
     captured_column,
+    inside,
     refuse_uncaptured,
 )
+from rewardlang.wrappers.layers import OWN, Placement, layer_named, names_of, place
 from rewardlang.wrappers.ledger import Read
+from rewardlang.wrappers.listeners import FINAL, Infos, MaskWatcher
 from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
 from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
+    own_rewards,
     read_one,
     root_of,
     stack_rows,
@@ -35,7 +41,9 @@ from rewardlang.wrappers.reading import (
 from rewardlang.wrappers.recording import Payments
 
 Info = dict[str, Any]
-_HIDDEN = (CAPTURED, METRICS, f"_{CAPTURED}", f"_{METRICS}")
+_HIDDEN = (METRICS, f"_{METRICS}")
+# These return something other than numpy arrays and a dict.
+_CONVERTERS = ("DictInfoToList", "NumpyToTorch", "JaxToTorch")
 
 
 class VectorRewardWrapper(LiveBatch, VectorWrapper):
@@ -44,44 +52,88 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
     def __init__(
         self, env: VectorEnv[Any, Any, Any], spec: SpecLike, progress: float | None = None
     ) -> None:
+        if not isinstance(env, VectorEnv):
+            raise TypeError(
+                "this needs a Gymnasium vector environment; use RewardWrapper for one "
+                "environment, or rewardlang.sb3.VecRewardWrapper for a VecEnv"
+            )
         VectorWrapper.__init__(self, env)
+        for name in set(names_of(env)).intersection(_CONVERTERS):
+            raise RewardError(
+                f"{name} changes the form of what a vector environment returns: put the reward "
+                f"wrapper on first, and {name} round it"
+            )
         self._base: Any = env.unwrapped
         # `metadata` can be shared with other vector environments, so the attribute comes first.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(self._base, "autoreset_mode", declared))
+        self._is_native = not isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
         self._ended = np.zeros(self.num_envs, np.bool_)
-        self._is_nested = isinstance(self.single_action_space, spaces.Dict | spaces.Tuple)
+        self._is_nested = self.single_action_space.shape is None
+        self._is_by_row = {
+            "obs": not _is_stacked(self.single_observation_space),
+            "action": not _is_stacked(self.single_action_space),
+        }
         self._batches = BatchReader()
+        envs = self._base.envs if isinstance(self._base, SyncVectorEnv) else ()
+        self._taps = Taps(Tap(one, copies_info=False) for one in envs)
+        self._infos = Infos(
+            self._base, self._mode == AutoresetMode.SAME_STEP, env is not self._base
+        )
+        self._listeners: list[Any] = []
+        # Unknown until the first step.
+        self._has_plain_rewards = not envs
         self._open_ledger(spec, self.num_envs, progress)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
-        rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
-        # Gymnasium pops the mask from the dict that it is given.
-        observations, info = self.env.reset(seed=seed, options=options and dict(options))
-        self._ledger.start(self._reader(observations, None, info), rows, self.progress)
+        everywhere = np.ones(self.num_envs, np.bool_)
+        rows = np.array((options or {}).get("reset_mask", everywhere))
+        watchers = [MaskWatcher(self._base)] if self._is_native and not rows.all() else []
+        with self._listening(everywhere, watchers):
+            # Gymnasium pops the mask from the dict that it is given.
+            observations, info = self.env.reset(seed=seed, options=options and dict(options))
+        for watcher in watchers:
+            if watcher.is_heeded is None and self._mode != AutoresetMode.DISABLED:
+                raise RewardError(
+                    f"there is no telling whether {type(self._base).__name__} heeds `reset_mask`: "
+                    'reset every environment, or make it with `vectorization_mode="sync"`'
+                )
+            rows = everywhere if watcher.is_heeded is False else rows
+        self._ledger.start(self._reader(observations, None, info, True), rows, self.progress)
         self._ended[rows] = False
         return observations, _tidied(info)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
         self._require_progress()
         taken = deepcopy(actions) if self._is_nested else np.array(actions)
-        observations, own_rewards, terminated, truncated, info = self.env.step(actions)
+        if self._listeners or not self._has_plain_rewards:
+            with self._listening(self._ended, [] if self._has_plain_rewards else [self._taps]):
+                observations, given, terminated, truncated, info = self.env.step(actions)
+        else:
+            observations, given, terminated, truncated, info = self.env.step(actions)
+        if not self._has_plain_rewards:
+            self._has_plain_rewards = not any(np.ndim(tap.reward) for tap in self._taps)
+            if not self._has_plain_rewards and self._ledger.reads("env_reward"):
+                own_rewards(tap.reward for tap in self._taps)  # Refuses more than one number.
         ended = np.logical_or(terminated, truncated)
-        read = read_now = self._reader(observations, taken, info)
         paid, fresh = ~self._ended, self._ended
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
-            read, fresh = self._final_reader(read_now, info, ended), ended
-        built_in = {"terminated": terminated, "truncated": truncated, "env_reward": own_rewards}
+            read, fresh = self._final_reader(observations, taken, info, ended), ended
+        else:
+            read = self._reader(observations, taken, info)
+        built_in = {"terminated": terminated, "truncated": truncated, "env_reward": given}
         payments = self._ledger.step(read, paid, {**built_in, "progress": self.progress})
         if np.count_nonzero(fresh):
-            self._ledger.start(read_now, fresh, self.progress)
+            self._ledger.start(self._reader(observations, None, info, True), fresh, self.progress)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._ended = ended
         info = _with_payments(info, payments, paid)
-        if "final_info" in info:
+        if FINAL in info:
             final = ({k: np.where(ended, v, 0.0) for k, v in part.items()} for part in payments[1:])
-            last = Payments(payments.reward, *final)
-            info["final_info"] = _with_payments(info["final_info"], last, ended)
+            info[FINAL] = _with_payments(info[FINAL], Payments(payments.reward, *final), ended)
+        if kept := self._ledger.for_relabelling:
+            info[goals.KEPT] = _objects([kept.get(row) for row in range(self.num_envs)])
+            info[f"_{goals.KEPT}"] = paid
         return observations, payments.reward, terminated, truncated, info
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
@@ -93,87 +145,139 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         space, transition = self.single_observation_space, (achieved_goal, desired_goal, info)
         return goals.compute_reward(self.reward_spec, space, self._progress, own, transition)
 
-    def _prepare(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
-        base, inputs = self._base, [*at_reset, *after_step]
-        is_native = not hasattr(base, "call")
+    @contextmanager
+    def _listening(self, resetting: Array, others: Sequence[Any]) -> Iterator[None]:
+        self._infos.begin(resetting)
+        with ExitStack() as stack:
+            for listener in {id(each): each for each in (*self._listeners, *others)}.values():
+                stack.enter_context(listener)
+            yield
+
+    def _goal_space(self) -> spaces.Space[Any]:
+        return self.single_observation_space
+
+    def _place(self, spec: Spec, reads: set[str]) -> Placement:
+        envs = (
+            () if self._is_native else [t.target for t in self._taps] or self._base.call("__str__")
+        )
+        return place(spec, reads, envs, [*map(layer_named, names_of(self.env))])
+
+    def _prepare(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
+    ) -> None:
+        base, inputs, is_native = self._base, [*at_reset, *after_step], self._is_native
         has_world = hasattr(base, "reward_inputs") if is_native else self._all_have("reward_inputs")
         check_early(
             inputs, has_world, obs=self.single_observation_space, action=self.single_action_space
         )
+        is_same_step = self._mode == AutoresetMode.SAME_STEP
         if is_native:
-            refuse_uncaptured(inputs, ["env"], 'make it with `vectorization_mode="sync"`')
-            if self._mode == AutoresetMode.SAME_STEP:
-                refuse_uncaptured(inputs, [WORLD], "give the world the spec, as `reward=`")
+            fix = 'make it with `vectorization_mode="sync"`'
+            refuse_uncaptured(inputs, ["env", *OWN.values()], placement, fix)
+            if is_same_step:
+                fix = "give the world the spec, as `reward=`"
+                refuse_uncaptured(inputs, [WORLD], placement, fix)
             return
-        if isinstance(base, SyncVectorEnv) and any(root_of(i) in CAPTURED_ROOTS for i in inputs):
-            capture_in(base.envs)
-        if self._all_have("capture_reward_inputs"):
-            base.call("capture_reward_inputs", at_reset, after_step)
+        is_heard = any(root_of(declared) == "info" for declared in inputs)
+        if self._taps:
+            for tap in self._taps:
+                tap.expect(at_reset, after_step, placement.registered)
+        elif self._all_have("capture_reward_inputs"):
+            base.call("capture_reward_inputs", at_reset, after_step, placement.registered)
+            is_heard = True
         else:
-            refuse_uncaptured(
-                inputs, ["env", WORLD], "make it with `wrappers=[rewardlang.CaptureWrapper]`"
-            )
+            fix = "make it with `wrappers=[rewardlang.CaptureWrapper]`"
+            refuse_uncaptured(inputs, INSIDE, placement, fix)
+        self._infos.expect(at_reset, after_step)
+        self._listeners = [self._infos] if is_heard else []
+        if self._taps and (is_same_step or inside(inputs)):
+            self._listeners.append(self._taps)
 
     def _mazes(self) -> Sequence[Any]:
-        if not hasattr(self._base, "call"):
+        if self._is_native:
             return [getattr(self._base, MAZE, None)]
         return self._base.call(MAZE) if self._all_have(MAZE) else ()
 
     def _all_have(self, attribute: str) -> bool:
         return all(self._base.call("has_wrapper_attr", attribute))
 
-    def _reader(self, observations: Any, actions: Any, info: Info) -> Read:
+    def _is_captured(self, declared: Input, info: Info) -> bool:
+        root = root_of(declared)
+        return not self._is_native and (
+            root in INSIDE or (root == "info" and self._infos.is_untouched(declared, info))
+        )
+
+    def _reader(self, observations: Any, actions: Any, info: Info, is_start: bool = False) -> Read:
         batched = {"obs": observations, "action": actions}
 
         def read(declared: Input, rows: Array) -> Array:
             root = root_of(declared)
-            if root in CAPTURED_ROOTS and CAPTURED in info:
-                captures = {row: info[CAPTURED][row] for row in rows.nonzero()[0].tolist()}
-                try:
-                    return captured_column(declared, captures, len(rows))
-                except RewardError:
-                    # A wrapper between the environments and this one may have added to the info.
-                    if root != "info":
-                        raise
-            if root != WORLD:
-                return self._batches.read(
-                    declared, _tidied(info) if root == "info" else batched[root], rows
-                )
+            if root in self._is_by_row:
+                value = batched[root]
+                if self._is_by_row[root] or type(value) is list:
+                    space = self.observation_space if root == "obs" else self.action_space
+                    value = _objects(list(iterate(space, value)))
+                return self._batches.read(declared, value, rows)
+            if self._is_captured(declared, info):
+                if self._taps and root != "info":
+                    captures = [tap.started if is_start else tap.stepped for tap in self._taps]
+                else:
+                    captures = self._infos.started if is_start else self._infos.stepped
+                return captured_column(declared, captures, rows)
+            if root == "info":
+                return self._batches.read(declared, _tidied(info), rows)
             if WORLD not in batched:
                 batched[WORLD] = self._base.reward_inputs()
             return np.asarray(world_value(declared, batched[WORLD]))
 
         return read
 
-    def _final_reader(self, read_now: Read, info: Info, ended: Array) -> Read:
+    def _final_reader(self, observations: Any, actions: Any, info: Info, ended: Array) -> Read:
         """Rows that ended have been reset already, and their last values put aside."""
-        read_final = self._reader(None, None, info.get("final_info", {}))
+        read_now = self._reader(observations, actions, info)
 
         def read(declared: Input, rows: Array) -> Array:
             root, last, others = root_of(declared), rows & ended, rows & ~ended
-            if root == "action" or not last.any():
+            if root == "action" or not last.any() or self._is_captured(declared, info):
                 return read_now(declared, rows)
-            if root == "obs":
-                values = read_now(declared, rows)
-                for row in last.nonzero()[0]:
-                    values[row] = read_one(declared, info["final_obs"][row])
-                return values
-            values = read_final(declared, last)
-            return (
-                _overlaid(declared, values, read_now(declared, others), others)
-                if others.any()
-                else values
-            )
+            chosen = last.nonzero()[0].tolist()
+            if root != "obs":
+                final = self._batches.read(declared, _tidied(info.get(FINAL, {})), last)
+                values = {row: final[row] for row in chosen}
+            elif "final_obs" in info:
+                values = {row: read_one(declared, info["final_obs"][row]) for row in chosen}
+            else:
+                raise RewardError(
+                    f"input `{declared.name}`: this vector environment resets on an ending step, "
+                    'and does not keep the last observation in `info["final_obs"]`'
+                )
+            if others.any():
+                now = read_now(declared, others)
+                values |= {row: now[row] for row in others.nonzero()[0].tolist()}
+            return stack_rows(declared, values, len(rows))
 
         return read
 
 
-def _overlaid(declared: Input, under: Array, over: Array, rows: Array) -> Array:
-    values = {row: (over if chosen else under)[row] for row, chosen in enumerate(rows)}
-    return stack_rows(declared, values, len(rows))
+def _is_stacked(space: spaces.Space[Any]) -> bool:
+    """Whether a batch is made of batch-first arrays. Other spaces give a tuple, by environment."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return all(map(_is_stacked, space.values() if isinstance(space, spaces.Dict) else space))
+    return isinstance(
+        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    )
+
+
+def _objects(values: Sequence[Any]) -> Array:
+    return np.fromiter(values, object, len(values))
 
 
 def _tidied(info: Info) -> Info:
+    if not isinstance(info, dict):
+        raise RewardError(
+            f"a vector environment's info is a dict, not a {type(info).__name__}: put the reward "
+            "wrapper on first, and whatever converts the info round it"
+        )
     return {key: value for key, value in info.items() if key not in _HIDDEN}
 
 

@@ -1,18 +1,21 @@
 """Logs a spec's terms during training, and drives its `progress`."""
 
+import warnings
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rewardlang.wrappers.live import METRICS, TERMS
-from rewardlang.wrappers.stable_baselines.pipeline import batch_payer, check_pipeline
-from rewardlang.wrappers.stable_baselines.totals import (
-    EPISODE_METRICS,
-    EPISODE_TERMS,
-    EpisodeTotals,
+from rewardlang.wrappers.stable_baselines.pipeline import (
+    batch_payer,
+    check_pipeline,
+    skip_warning,
+    skips,
 )
+from rewardlang.wrappers.stable_baselines.totals import EPISODE_METRICS, EPISODE_TERMS
+from rewardlang.wrappers.tally import TALLY, Named, Tally
 
 _RECENT_EPISODES = 100
 # Telling each environment costs a message to its process, so it is not done on every step.
@@ -25,8 +28,15 @@ class RewardCallback(BaseCallback):
 
     def _on_training_start(self) -> None:
         check_pipeline(self.model)
+        self._has_named_skip = bool(skips(self.training_env))
         self._payer = batch_payer(self.training_env)
-        self._totals = EpisodeTotals(self.training_env.num_envs)
+        self._base = base = self.training_env.unwrapped
+        self._drives_base = base is not self._payer and base.has_attr("drive_progress")
+        if self._payer is None:
+            base.env_method("keep_tally")
+        # Where the learner's episodes began, and where they are.
+        self._first = [Tally() for _ in range(base.num_envs)]
+        self._last: list[Tally | None] = [None] * base.num_envs
         self._recent: deque[dict[str, float]] = deque(maxlen=_RECENT_EPISODES)
         self._means: dict[str, float] | None = None
         self._told = -np.inf
@@ -35,11 +45,7 @@ class RewardCallback(BaseCallback):
     def _on_step(self) -> bool:
         self._drive_progress()
         infos, dones = self.locals["infos"], self.locals["dones"]
-        if self._payer is None:
-            steps, infos = infos, [{} for _ in infos]
-            self._totals.add(_columns(steps, TERMS), _columns(steps, METRICS), dones, infos)
-        for row in dones.nonzero()[0]:
-            terms, metrics = (infos[row].get(key, {}) for key in (EPISODE_TERMS, EPISODE_METRICS))
+        for terms, metrics in self._episodes(infos, dones):
             episode = {"total": sum(terms.values())}
             episode |= {f"terms/{path}": value for path, value in terms.items()}
             self._recent.append(episode | {f"metrics/{name}": v for name, v in metrics.items()})
@@ -48,6 +54,24 @@ class RewardCallback(BaseCallback):
         if dones.any() and hasattr(self.model, "replay_buffer"):
             self._record()
         return True
+
+    def _episodes(self, infos: Any, dones: Any) -> Iterator[tuple[Named, Named]]:
+        """The terms' sums and the metrics' means, for each episode that has just ended."""
+        if self._payer:
+            for row in dones.nonzero()[0]:
+                yield infos[row].get(EPISODE_TERMS, {}), infos[row].get(EPISODE_METRICS, {})
+            return
+        for row, info in enumerate(infos):
+            last, tally = self._last[row], info.get(TALLY, Tally(is_whole=False))
+            if last and tally.steps > last.steps + 1 and not self._has_named_skip:
+                self._has_named_skip = True
+                warnings.warn(skip_warning("a wrapper"), stacklevel=2)
+            self._last[row] = tally
+            if dones[row]:
+                if tally.is_whole:
+                    yield tally.since(self._first[row])
+                # A wrapper may take steps of its own as it resets, which the learner is not paid.
+                self._first[row] = self._last[row] = self._base.reset_infos[row].get(TALLY, Tally())
 
     def _on_rollout_end(self) -> None:
         self._record()
@@ -64,12 +88,6 @@ class RewardCallback(BaseCallback):
         progress = min(1.0, self.model.num_timesteps / max(1, self.model._total_timesteps))
         if self._payer:
             self._payer.drive_progress(progress, is_first)
-        elif progress >= min(self._told + _PROGRESS_STEP, 1.0):
-            self.training_env.env_method("drive_progress", progress, is_first)
+        if self._drives_base and progress >= min(self._told + _PROGRESS_STEP, 1.0):
+            self._base.env_method("drive_progress", progress, is_first)
             self._told = progress
-
-
-def _columns(infos: list[dict[str, Any]], key: str) -> dict[str, Any]:
-    rows = [info.get(key, {}) for info in infos]
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: np.array([row.get(name, 0.0) for row in rows]) for name in names}

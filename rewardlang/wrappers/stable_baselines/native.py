@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import reads_progress
+from rewardlang.runtime.episode import names_read
 from rewardlang.semantics.worlds import find_world
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
@@ -45,7 +45,7 @@ class NativeVecEnv(HasProgress, VecEnv):
         self._envs: Any = gymnasium.make_vec(
             env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
         )
-        self._reads_progress = reads_progress(self._spec.compile(metrics=True))
+        self._reads_progress = "progress" in names_read(self._spec.compile(metrics=True))
         self.progress, rows = progress, self._envs.num_envs
         self._totals = EpisodeTotals(rows, per_step)
         self._returns, self._lengths = np.zeros(rows), np.zeros(rows, np.int64)
@@ -98,6 +98,10 @@ class NativeVecEnv(HasProgress, VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(list(self._get_indices(indices))) < self.num_envs:
             raise ValueError("the environments are one batch: an attribute is set for all or none")
+        if not hasattr(self._envs, attr_name):
+            raise ValueError(
+                f"the world has no attribute `{attr_name}`; a setting is given when it is made"
+            )
         setattr(self if attr_name == "progress" else self._envs, attr_name, value)
 
     def env_method(

@@ -4,28 +4,39 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from itertools import takewhile
 
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from rewardlang.runtime.episode import names_read
+from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.formulas import assemble
 from rewardlang.spec import Spec
-from rewardlang.wrappers.goals import relabeller
+from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.goals import KEEP_INFOS, relabeller
+from rewardlang.wrappers.layers import layer_named, names_of
 from rewardlang.wrappers.stable_baselines.native import NativeVecEnv
-from rewardlang.wrappers.stable_baselines.wrapper import VecRewardWrapper
+from rewardlang.wrappers.stable_baselines.wrapper import VecRewardWrapper, layers_of
 
-_RESHAPING = ("NormalizeReward", "ClipReward", "ClipRewardEnv", "TransformReward", "AtariWrapper")
+_SKIPPING = re.compile("Skip|Repeat|AtariPreprocessing")
 
 
 def check_pipeline(model: BaseAlgorithm) -> None:
-    """Warn if the learner's γ is not the spec's, or a potential is normalised or clipped."""
+    """Warn if the learner's γ or its steps are not the spec's, or a potential is bent."""
     venv = model.get_env()
     if venv is None or (spec := paying_spec(venv)) is None:
         raise ValueError("no spec pays this model's environment: wrap it in a reward wrapper")
-    if isinstance(getattr(model, "replay_buffer", None), HerReplayBuffer):
-        relabeller(spec)
+    if isinstance(buffer := getattr(model, "replay_buffer", None), HerReplayBuffer):
+        needed = relabeller(spec).from_infos
+        if needed and not buffer.copy_info_dict:
+            raise RewardError(f"relabelling reads {listing(needed)} from the infos: {KEEP_INFOS}")
+    for name in skips(venv):
+        warnings.warn(skip_warning(name), stacklevel=2)
+    if "TimeLimit" in _above(venv) and "truncated" in names_read(spec.compile(metrics=True)):
+        message = "TimeLimit is round the reward wrapper, so the spec never sees it as `truncated`"
+        warnings.warn(f"{message}; put it on first, and the reward wrapper round it", stacklevel=2)
     potentials = ", ".join(f"`{path}`" for path in assemble(spec._checked.model).potentials)
     gamma = getattr(model, "gamma", None)
     if spec.discount is not None and gamma is not None and not math.isclose(gamma, spec.discount):
@@ -39,7 +50,7 @@ def check_pipeline(model: BaseAlgorithm) -> None:
 
 def batch_payer(venv: VecEnv) -> VecRewardWrapper | NativeVecEnv | None:
     payers = (
-        layer for layer in _layers(venv) if isinstance(layer, VecRewardWrapper | NativeVecEnv)
+        layer for layer in layers_of(venv) if isinstance(layer, VecRewardWrapper | NativeVecEnv)
     )
     return next(payers, None)
 
@@ -50,24 +61,31 @@ def paying_spec(venv: VecEnv) -> Spec | None:
     return venv.get_attr("reward_spec", 0)[0] if venv.has_attr("reward_spec") else None
 
 
-def _layers(venv: Any) -> Iterator[VecEnv]:
-    """From the outside in."""
-    while isinstance(venv, VecEnvWrapper):
-        yield venv
-        venv = venv.venv
-    yield venv
+def skips(venv: VecEnv) -> list[str]:
+    return [name for name in _above(venv) if _SKIPPING.search(name)]
+
+
+def skip_warning(name: str) -> str:
+    return (
+        f"{name} is a frame skip round the reward wrapper, so the spec is paid several times for "
+        "each step of the learner: the learner's gamma is not the spec's discount, and a potential "
+        "can change the best policy; put the skip on first, and the reward wrapper round it"
+    )
 
 
 def _reshapers(venv: VecEnv) -> Iterator[tuple[str, str]]:
     payer = batch_payer(venv)
-    for layer in _layers(venv):
-        if layer is payer:
-            return
+    for layer in takewhile(lambda layer: layer is not payer, layers_of(venv)):
         if isinstance(layer, VecNormalize) and layer.norm_reward:
             yield "VecNormalize", "pass norm_reward=False"
-    # An environment's text lists its wrappers from the outside in, also from another process.
-    for name in re.findall(r"<(\w+)", venv.env_method("__str__", indices=0)[0]):
-        if name == "RewardWrapper":
-            return
-        if name in _RESHAPING:
+    for name in _above(venv):
+        if name == "AtariWrapper" or layer_named(name).changes & {"reward", "scale"}:
             yield name, "remove it, or clip in the spec's `reward =`, which spares potentials"
+
+
+def _above(venv: VecEnv) -> list[str]:
+    """The wrappers of a single environment that lie between its spec and the learner."""
+    texts = () if batch_payer(venv) else venv.env_method("__str__")
+    # A world pays its spec itself, beneath them all.
+    chains = (takewhile(lambda name: name != "RewardWrapper", names_of(text)) for text in texts)
+    return list(dict.fromkeys(name for chain in chains for name in chain))
