@@ -3,6 +3,8 @@
 They are known by name, which is all that an environment in another process can tell.
 """
 
+import inspect
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +13,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 from gymnasium import vector
+from gymnasium.wrappers import TimeLimit
 
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input, SourcePath
@@ -130,8 +133,30 @@ def _count_added(names: Sequence[str], registered: Sequence[str]) -> int:
 
 @lru_cache(maxsize=64)
 def _registered(env_id: str, registration: int) -> tuple[str, ...]:
-    with warnings.catch_warnings(action="ignore"), gymnasium.make(env_id) as env:
-        return names_of(env)
+    with warnings.catch_warnings(action="ignore"):
+        env = gymnasium.make(env_id)
+    env.close()
+    return names_of(env)
+
+
+def require_time_limit_beneath(env: gymnasium.Env[Any, Any]) -> None:
+    """Call this as `env` resets: what is round a wrapper shows only in who is calling it."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name == "reset" else None
+        is_round = isinstance(caller, TimeLimit) and env in wrappers_of(caller)
+        if is_round and _time_limit(caller) < _time_limit(env):
+            raise RewardError(
+                "this spec reads `truncated`, and cannot see a TimeLimit that is round its "
+                "wrapper: put the TimeLimit on first, and the reward wrapper round it"
+            )
+
+
+def _time_limit(env: Any) -> float:
+    limits = (
+        layer._max_episode_steps for layer in wrappers_of(env) if isinstance(layer, TimeLimit)
+    )
+    return min(limits, default=math.inf)
 
 
 class SeeThrough:

@@ -14,7 +14,14 @@ from rewardlang.spec import Spec, SpecLike
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.capture import Witness
-from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, place, wrappers_of
+from rewardlang.wrappers.layers import (
+    OWN,
+    Placement,
+    SeeThrough,
+    place,
+    require_time_limit_beneath,
+    wrappers_of,
+)
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
 from rewardlang.wrappers.mazes import MAZE, require_same_maze
 from rewardlang.wrappers.progress import HasProgress, unset_progress
@@ -104,6 +111,8 @@ class RewardWrapper(
         self._schedule(self._checked(as_spec(spec)))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        if "truncated" in self._next.episode.reads:
+            require_time_limit_beneath(self)
         with self._witness or nullcontext():
             observation, info = self.env.reset(seed=seed, options=options)
         self._start(observation, info)

@@ -66,7 +66,7 @@ class Thrifty(Dice):
 
 @pytest.fixture(autouse=True, scope="module")
 def registered():
-    gymnasium.register("Dice-v0", Dice)
+    gymnasium.register("Dice-v0", Dice, max_episode_steps=9)
     yield
     del gymnasium.registry["Dice-v0"]
 
@@ -166,7 +166,7 @@ SINGLE = {
 SINGLE_HIDING = {
     "NormalizeObservation": wrappers.NormalizeObservation,
     "FrameStackObservation": partial(wrappers.FrameStackObservation, stack_size=3),
-    "TimeAwareObservation": lambda env: wrappers.TimeAwareObservation(wrappers.TimeLimit(env, 9)),
+    "TimeAwareObservation": lambda env: wrappers.TimeAwareObservation(env),
     "DelayObservation": partial(wrappers.DelayObservation, delay=1),
     "RescaleObservation": lambda env: wrappers.RescaleObservation(env, 0.0, 1.0),
     "ReshapeObservation": partial(wrappers.ReshapeObservation, shape=(3, 1)),
@@ -308,6 +308,9 @@ def offered(name):
 def test_a_wrapper_of_one_environment(name, side):
     if side == "below":
         compare("single", dice, inner=offered(name))
+    elif name == "TimeLimit":
+        with pytest.raises(RewardError, match="TimeLimit on first"):
+            compare("single", dice, above=offered(name))
     else:
         compare("single", dice, above=offered(name))
 

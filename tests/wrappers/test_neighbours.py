@@ -10,7 +10,7 @@ from gymnasium.envs.registration import WrapperSpec
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.wrappers import MaxAndSkipObservation, TimeLimit, TransformObservation
 from pettingzoo.test.example_envs import generated_agents_parallel_v0
-from stable_baselines3 import A2C
+from stable_baselines3 import A2C, DQN
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from wrappers.drivers import vectorised, wrapped
@@ -182,9 +182,19 @@ def test_an_episode_that_spans_two_trainings_is_logged_whole():
     assert trained(lap(3), 2, 1)[1][0]["total"] == 3
 
 
-def test_a_time_limit_that_the_spec_cannot_see_is_named():
-    with pytest.warns(UserWarning, match="TimeLimit.*`truncated`"):
-        trained(TimeLimit(lap(3, "term t = truncated"), 2), 1)
+def test_a_time_limit_that_the_spec_cannot_see_is_refused():
+    env = RewardWrapper(gymnasium.make("Pendulum-v1"), "term t = truncated")
+    TimeLimit(env, 200).reset()
+    with pytest.raises(RewardError, match="put the TimeLimit on first"):
+        DummyVecEnv([lambda: TimeLimit(env, 199)]).reset()
+
+
+def test_a_replay_buffer_stores_the_specs_reward_over_a_normaliser():
+    venv = VecRewardWrapper(VecNormalize(make_vec_env("CartPole-v1")), "term t = 7")
+    model = DQN("MlpPolicy", venv, buffer_size=4, policy_kwargs={"net_arch": []})
+    with pytest.warns(UserWarning, match="norm_reward=False"):
+        model.learn(4, RewardCallback())
+    assert model.replay_buffer.rewards.tolist() == [[7]] * 4
 
 
 class Clocks(VectorEnv):

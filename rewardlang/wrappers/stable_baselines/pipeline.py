@@ -10,7 +10,6 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from rewardlang.runtime.episode import names_read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.formulas import assemble
 from rewardlang.spec import Spec
@@ -34,9 +33,12 @@ def check_pipeline(model: BaseAlgorithm) -> None:
             raise RewardError(f"relabelling reads {listing(needed)} from the infos: {KEEP_INFOS}")
     for name in skips(venv):
         warnings.warn(skip_warning(name), stacklevel=2)
-    if "TimeLimit" in _above(venv) and "truncated" in names_read(spec.compile(metrics=True)):
-        message = "TimeLimit is round the reward wrapper, so the spec never sees it as `truncated`"
-        warnings.warn(f"{message}; put it on first, and the reward wrapper round it", stacklevel=2)
+    if buffer is not None and _normalises_beneath(model, venv):
+        message = (
+            "the replay buffer scales and clips the spec's reward by VecNormalize's statistics"
+        )
+        fix = "put the reward wrapper on first, or pass norm_reward=False"
+        warnings.warn(f"{message} of the environment's own; {fix}", stacklevel=2)
     potentials = ", ".join(f"`{path}`" for path in assemble(spec._checked.model).potentials)
     gamma = getattr(model, "gamma", None)
     if spec.discount is not None and gamma is not None and not math.isclose(gamma, spec.discount):
@@ -71,6 +73,11 @@ def skip_warning(name: str) -> str:
         "each step of the learner: the learner's gamma is not the spec's discount, and a potential "
         "can change the best policy; put the skip on first, and the reward wrapper round it"
     )
+
+
+def _normalises_beneath(model: BaseAlgorithm, venv: VecEnv) -> bool:
+    normaliser, payer = model.get_vec_normalize_env(), batch_payer(venv)
+    return bool(normaliser and normaliser.norm_reward and payer and normaliser in layers_of(payer))
 
 
 def _reshapers(venv: VecEnv) -> Iterator[tuple[str, str]]:

@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import (
     VecEnv,
     VecEnvWrapper,
     VecNormalize,
+    unwrap_vec_normalize,
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
@@ -63,7 +64,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         self._totals = EpisodeTotals(self.num_envs, per_step)
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._actions: Array | None = None
-        base = self.unwrapped
+        self._normaliser, base = unwrap_vec_normalize(venv), self.unwrapped
         self._taps = Taps(map(Tap, base.envs if isinstance(base, DummyVecEnv) else ()))
         self._open_ledger(spec, self.num_envs, progress)
 
@@ -116,8 +117,11 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         for info in infos:
             for key in (CAPTURED, TERMS, METRICS):
                 info.pop(key, None)
-        for row, kept in self._ledger.for_relabelling.items():
-            infos[row][goals.KEPT] = kept
+        for index, kept in self._ledger.for_relabelling.items():
+            infos[index][goals.KEPT] = kept
+        if self._normaliser:
+            # An off-policy learner takes the reward that it stores from there, not from the step.
+            self._normaliser.old_reward = paid.reward.copy()
         self._totals.add(paid.terms, paid.metrics, dones, infos)
         if dones.any():
             self._start(observations, dones)
