@@ -105,10 +105,8 @@ class _Comparison:
     def relation(self) -> Difference:
         a, b = self._a.reward, self._b.reward
         factor = Rational(1) if self._equal(a, b) else _ratio(self._form(a), self._form(b))
-        if factor and self._equal(a, b, factor):
-            found = self._scaled(factor)
-        else:
-            found = self._shaped(Rational(1))
+        is_scaled = factor and self._equal(a, b, factor)
+        found = self._scaled(factor) if is_scaled else self._shaped(Rational(1))
         if found and found.relation != "unknown":
             return found
         tried = self._by_trial(a, b)

@@ -12,7 +12,6 @@ from rewardlang.analysis.properties.probe import Probe
 from rewardlang.analysis.sampling import elements
 from rewardlang.analysis.trials import MOST_ELEMENTS, largest_addend, plain
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
 from rewardlang.semantics.components import Model
 from rewardlang.semantics.graph import Node
 
@@ -61,7 +60,7 @@ def _is_ordinary(cases: Cases) -> Array:
     parts = (
         values.reshape(len(cases), values.size // len(cases)) for values in cases.arrays.values()
     )
-    return np.all([(np.abs(part) <= _ORDINARY).all(1) for part in parts], axis=0)
+    return np.asarray(np.all([(np.abs(part) <= _ORDINARY).all(1) for part in parts], axis=0))
 
 
 def _place(space: Space, cases: Cases, case: Array, step: Array) -> str:
@@ -69,6 +68,6 @@ def _place(space: Space, cases: Cases, case: Array, step: Array) -> str:
         value = plain(space.inputs[name], cases.arrays[name][case, max(0, step + 1 - lag)])
         return f"{'prev(' * lag}{name}{')' * lag} = {json.dumps(value, ensure_ascii=False)}"
 
-    read: list[graph.Variable] = sorted(v for v in space.read if v.name in space.inputs)
+    read = sorted(v for v in space.read if v.name in space.inputs)
     place = ", ".join(text(*variable) for variable in read)
     return f"at {place[:_LONGEST]}{'…' * (len(place) > _LONGEST)}" if place else "when compiled"

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Hashable
 
-from sympy import Expr, Mul
+from sympy import Expr
 
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.intervals.arithmetic import operate
 from rewardlang.analysis.intervals.interval import FINITE, Interval
 from rewardlang.analysis.intervals.ranges import Ranges
-from rewardlang.backends.sympy_algebra import normalised
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
-from rewardlang.semantics.graph import Node, apply
+from rewardlang.semantics.graph import ZERO, Node, apply
 
 # An operation that may make something infinite or NaN, and the conditions under which it counts.
 Hazard = tuple[Node, frozenset[Node]]
@@ -75,14 +74,34 @@ class Domains:
         return {(c, guards) for c, guards in found if not guards or (c, frozenset()) not in found}
 
     def _causes(self, node: Node) -> set[Hashable]:
+        """As conditions where that can be done, since rounding decides those."""
+        node = fold(node)
         if node.op in _DIVISIONS:
-            below = node.args[1]
+            tests = [apply("eq", factor, ZERO) for factor in _factors(node.args[1])]
         elif node.op == "pow" and (power := self._form(node.args[1])).is_Integer and power < 0:
-            below = node.args[0]
+            tests = [apply("eq", factor, ZERO) for factor in _factors(node.args[0])]
+        elif node.op in ("sqrt", "log"):
+            tests = [apply("lt" if node.op == "sqrt" else "le", node.args[0], ZERO)]
         else:
-            return {self._form(fold(node))}
-        factors = Mul.make_args(normalised(self._form(below))[1])
-        return {("zero", factor.as_base_exp()[0]) for factor in factors}
+            tests = [node]
+        return {*map(self._form, tests)} - {0}
+
+
+def _factors(product: Node) -> set[Node]:
+    """It is 0 where one of these is."""
+    seen, pending, factors = set[Node](), [product], set[Node]()
+    while pending:
+        if (node := fold(pending.pop())) in seen:
+            continue
+        seen.add(node)
+        is_power = node.op == "pow" and node.args[1].op == "constant" and not node.args[1].axes
+        if node.op in ("mul", "neg", "abs"):
+            pending += node.args
+        elif node.op == "div" or (is_power and node.args[1].data > 0):
+            pending.append(node.args[0])
+        else:
+            factors.add(node)
+    return factors
 
 
 def _can_fail(node: Node, args: list[Interval]) -> bool:

@@ -27,7 +27,7 @@ _POINTS = 12
 # These can give NaN, which makes every comparison false.
 _PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
 # The least change in an argument can change these by a whole step.
-_JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup"})
+_JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup", "atan2"})
 _ODD = frozenset({"sin", "tanh", "sign"})
 _IDENTITIES: dict[str, Callable[[complex], complex]] = {
     "inverse": lambda x: 1 / x if abs(x) > 1e-7 else math.nan,
@@ -213,6 +213,8 @@ class Algebra:
     def _rounding(self, node: Node) -> Any:
         if node.op == "sign":
             return normalised(self._rounded(node.args[0]))[1]
+        if node.op == "atan2":
+            return self._rounded(graph.apply("lt", node.args[0], graph.ZERO))
         # What is picked passes through as it is.
         return tuple(map(self._rounded, node.args[node.op == "pick" :]))
 

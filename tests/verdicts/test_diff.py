@@ -90,6 +90,7 @@ from rewardlang.backends.numpy_program import NumpyProgram
         ("term a = x", "term a = sqrt(x) ** 2\npotential p = y", "unknown"),
         ("term a = sqrt(x) if x > 0 else 0", "term a = (x > 0) * sqrt(x)", "unknown"),
         ("term a = (7 * x - y) / (7 * x - y)", "term a = 1", "unknown"),
+        ("term a = 1 / (step * 0.1 - 3000.7)", "term a = 1 / (step / 10 - 3000.7)", "unknown"),
         ("term a = 1 / (x * v[0]) + log(x)", "term a = log(x) + 1 / x / v[0]", "identical"),
         ("term a = log(x)", "term a = log(x)\npotential p = log(x)", "shaping"),
         # Only the compiled rewards show these.
