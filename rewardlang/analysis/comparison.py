@@ -144,7 +144,7 @@ class _Comparison:
         if tables and not self._equal(a.unshaped, b.unshaped, factor):
             return _while_rows_stay(claim, tables)
         scaled = _times(factor, a.reward)
-        if where := contradiction(self._merged.model, scaled, b.reward, self._deadline, True):
+        if where := contradiction(self._merged, scaled, b.reward, self._deadline, True):
             return Difference("unknown", f"{claim} on paper, but not {where}")
         if self._domains.differ(a.reward, b.reward):
             return Difference("unknown", claim + _ONE_UNDEFINED)
@@ -170,7 +170,7 @@ class _Comparison:
             by_hand = shaping_between(a.unshaped, b.unshaped)
             if not by_hand or tables & by_hand.counted:
                 return _while_rows_stay(claim, tables)
-        if where := contradiction(model, *shaping.claim, self._deadline):
+        if where := contradiction(self._merged, *shaping.claim, self._deadline):
             return Difference("unknown", f"{claim} on paper, but not {where}")
         if self._domains.differ(a.reward, b.reward, but_for_potentials=True):
             return Difference("unknown", claim + _ONE_UNDEFINED)

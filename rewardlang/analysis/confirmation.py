@@ -8,11 +8,11 @@ import numpy as np
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.drawing import batches
-from rewardlang.analysis.properties.probe import Probe
 from rewardlang.analysis.sampling import elements
-from rewardlang.analysis.trials import MOST_ELEMENTS, largest_addend, plain
+from rewardlang.analysis.trials import MOST_ELEMENTS, as_metrics, largest_addend, plain
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Model
+from rewardlang.runtime.reward import Reward
+from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.graph import Node
 
 # Fewer cases are tried where they would hold more than this many numbers.
@@ -26,27 +26,29 @@ _LONGEST = 200
 
 
 def contradiction(
-    model: Model, one: Node, other: Node, deadline: Deadline, same_domain: bool = False
+    checked: Checked, one: Node, other: Node, deadline: Deadline, same_domain: bool = False
 ) -> str | None:
     """Where the two disagree, in words. With `same_domain`, also where only one is finite."""
     if one is other:
         return None
+    model = checked.model
     space = Space(model, [one, other])
     width = elements(model, space.nodes, rows=3) * (_MOMENTS_OF_AN_EPISODE if space.episodic else 1)
     if width > MOST_ELEMENTS:
         return None
     deadline.enforce()
-    probe = Probe(model, [one, other])
-    sizes = cache(lambda: Probe(model, [largest_addend([one, other])]))
+    both = as_metrics(checked, {"one": one, "other": other})
+    sizes = cache(lambda: as_metrics(checked, {"size": largest_addend([one, other])}))
     for cases in batches(space, max(2, min(_CASES, _ELEMENTS // width)), np.random.default_rng(0)):
-        deadline.enforce()
-        first, second = probe(cases)
+        first, second = _paid(both, space, cases, deadline)
         with np.errstate(all="ignore"):
             gap = np.abs(first - second)
             apart = gap > _OF_VALUES * (1e-3 + np.abs(first) + np.abs(second))
             if apart.any():
                 most = np.where(_is_ordinary(cases), _MOST_IF_ORDINARY, np.inf)[:, None]
-                apart &= gap > np.minimum(_OF_ADDENDS * sizes()(cases)[0], most)
+                apart &= gap > np.minimum(
+                    _OF_ADDENDS * _paid(sizes(), space, cases, deadline)[0], most
+                )
         if same_domain:
             apart |= np.isfinite(first) != np.isfinite(second)
         if apart.any():
@@ -54,6 +56,20 @@ def contradiction(
             values = f"{first[case, step]:.6g} against {second[case, step]:.6g}"
             return f"{_place(space, cases, case, step)} ({values})"
     return None
+
+
+def _paid(reward: Reward, space: Space, cases: Cases, deadline: Deadline) -> list[Array]:
+    """For each formula, an array (case, step)."""
+    deadline.enforce()
+    if space.episodic:
+        state, steps = reward.start(cases.at(0)), []
+        for moment in range(cases.steps):
+            deadline.enforce()
+            _, _, state = reward.step(state, cases.at(moment + 1))
+            steps.append(state.metrics)
+    else:
+        steps = [reward.metrics(cases.at(1), cases.at(0))]
+    return [np.stack([step[name] for step in steps], axis=1) for name in steps[0]]
 
 
 def _is_ordinary(cases: Cases) -> Array:

@@ -3,9 +3,8 @@
 from rewardlang.analysis.outline import outline, reward_form
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Component
-from rewardlang.semantics.settings import literal
 from rewardlang.syntax import tree
-from rewardlang.syntax.latex import PRODUCT, SUM, latex, name, words
+from rewardlang.syntax.latex import PRODUCT, SUM, amount, latex, name, number, words
 
 
 def equations(checked: Checked) -> str:
@@ -50,9 +49,9 @@ class _Writer:
                 case tree.Memory(name=target, start=start, next=following):
                     rows.append((f"{name(target.value)}_0", latex(start)))
                     rows.append((f"{name(target.value)}'", latex(following)))
-        rows += [(name(key), literal(value)) for key, value in self._model.param_values.items()]
+        rows += [(name(key), number(value)) for key, value in self._model.param_values.items()]
         if self._model.discount is not None:
-            rows.append((r"\gamma", literal(self._model.discount)))
+            rows.append((r"\gamma", number(self._model.discount)))
         return rows
 
     def _symbol(self, path: str) -> str:
@@ -62,20 +61,22 @@ class _Writer:
     def _value(self, statement: tree.Component) -> str:
         assert statement.value is not None
         if statement.kind == "potential" and statement.weight:
-            return rf"{latex(statement.weight, SUM)} \cdot {latex(statement.value, PRODUCT)}"
-        return latex(statement.value, SUM)
+            return rf"{latex(statement.weight, PRODUCT)} \cdot {latex(statement.value, PRODUCT)}"
+        return amount(statement.value)
 
     def _summands(self, component: Component, plain: bool = True) -> list[str]:
         """Leaves with their effective weights, or the nested form where a weight varies."""
         symbol = self._symbol(component.path)
         if self._model.is_dropped(component) and component.value:
-            return [f"{component.neutral:g}"] if component.neutral else []
+            return [number(component.neutral)] if component.neutral else []
         if component.kind == "potential":
             return [rf"\gamma\,[\lnot {name('terminated')}]\,{symbol}(s') - {symbol}(s)"]
         if plain and all(self._is_plain(part) for part in component.walk()):
             kept = (leaf for leaf in component.leaves if leaf not in self._model.dropped)
             return [
-                rf"{self._weights[leaf]:.6g}\,{self._symbol(leaf)}".removeprefix(r"1\,")
+                rf"{number(float(f'{self._weights[leaf]:.12g}'))}\,{self._symbol(leaf)}".removeprefix(
+                    r"1\,"
+                )
                 for leaf in kept
             ]
         if component.members:

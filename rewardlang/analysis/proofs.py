@@ -125,8 +125,8 @@ class _Prover:
             reason = "it has the form until termination, which pays for more than the last state"
             return Proof("unknown", reason, potential, "pay the ending in a term of its own")
         # A declared potential is compiled to the very formula that it would be tried against.
-        model, deadline = self._checked.model, self._deadline
-        if not is_declared and (where := contradiction(model, *shaping.claim, deadline)):
+        checked, deadline = self._checked, self._deadline
+        if not is_declared and (where := contradiction(checked, *shaping.claim, deadline)):
             reason = f"it has the form on paper, but rounding breaks it {where}"
             hint = "write `potential NAME = Φ`"
             return self._refutation(*kinds) or Proof("unknown", reason, potential, hint)

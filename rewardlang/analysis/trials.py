@@ -88,11 +88,10 @@ class Trials:
     ) -> None:
         self._names, self._discount, self._deadline = list(formulas), discount, deadline
         deadline.enforce()
-        # As metrics, they may be undefined on a made-up transition without raising.
-        metrics = {**formulas, _SIZE: largest_addend([*formulas.values()])}
-        bare = {"components": (), "reward": None, "properties": {}, "metrics": metrics}
-        self._model = checked.model.model_copy(update=bare)
-        self._reward = Reward(replace(checked, model=self._model), metrics=True)
+        self._model = checked.model
+        self._reward = as_metrics(
+            checked, {**formulas, _SIZE: largest_addend([*formulas.values()])}
+        )
         deadline.enforce()
         plans = self._reward._plans
         deadline.enforce()
@@ -202,6 +201,12 @@ class Trials:
         with np.errstate(all="ignore"):
             returns = {name: (weights * paid[name]).sum(0) for name in self._names}
         return Run(moments, paid, returns, list(state._kept.values()))
+
+
+def as_metrics(checked: Checked, formulas: Mapping[str, Node]) -> Reward:
+    """As metrics, they may be undefined on a made-up transition without raising."""
+    bare = {"components": (), "reward": None, "properties": {}, "metrics": dict(formulas)}
+    return Reward(replace(checked, model=checked.model.model_copy(update=bare)), metrics=True)
 
 
 def largest_addend(roots: Sequence[Node]) -> Node:
