@@ -1,6 +1,7 @@
 """A whole spec as equations for a paper."""
 
 from rewardlang.analysis.outline import outline, reward_form
+from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Component
 from rewardlang.syntax import tree
@@ -28,7 +29,15 @@ class _Writer:
         form = reward_form(self._checked)
         if form is None:
             return [("r", _added([*paid, *shaping]))]
-        return [("r", _added([latex(form, SUM), *shaping])), (name("total"), _added(paid))]
+        rows = [("r", _added([latex(form, SUM), *shaping])), (name("total"), _added(paid))]
+        read = {
+            n.data for n in graph.walk(filter(None, [self._model.reward])) if n.op == "reference"
+        }
+        return rows + [
+            (".".join(map(words, ["terms", *path.split(".")])), self._as_paid(path))
+            for path in self._model.by_path
+            if f"terms.{path}" in read
+        ]
 
     def terms(self) -> list[tuple[str, str]]:
         return [
@@ -80,14 +89,28 @@ class _Writer:
                 for leaf in kept
             ]
         if component.members:
-            inner = _added(
-                [s for member in component.members for s in self._summands(member, False)]
-            )
-            symbol = rf"\left({inner}\right)"
-            if component.kind == "blend":
-                members = (m for m in component.members if not self._model.is_dropped(m))
-                symbol = rf"\frac{{{inner}}}{{{_added([self._own_weight(m) for m in members])}}}"
+            inner = [s for member in component.members for s in self._summands(member, False)]
+            return [self._within(component, _added(inner))]
         return [rf"{self._own_weight(component)} \cdot {symbol}"]
+
+    def _within(self, block: Component, inner: str) -> str:
+        """What a block pays for some of its members' summands."""
+        if block.kind == "blend":
+            kept = [self._own_weight(m) for m in block.members if not self._model.is_dropped(m)]
+            share = rf"\frac{{{inner}}}{{{_added(kept)}}}" if kept else "0"
+        else:
+            share = rf"\left({inner}\right)"
+        return rf"{self._own_weight(block)} \cdot {share}"
+
+    def _as_paid(self, path: str) -> str:
+        """`terms.PATH`, which carries every enclosing weight."""
+        parts = self._model.by_path
+        if all(map(self._is_plain, parts[path].walk())):
+            return _added(self._summands(parts[path]))
+        text = _added(self._summands(parts[path], False))
+        while outer := path.rpartition(".")[0]:
+            text, path = self._within(parts[outer], text), outer
+        return text
 
     def _is_plain(self, component: Component) -> bool:
         is_neutral = component.path in self._model.dropped and component.neutral
