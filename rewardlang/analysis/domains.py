@@ -1,6 +1,7 @@
 """Whether two formulas are finite on the same steps. Algebra cancels what may be NaN."""
 
 from collections.abc import Callable, Hashable
+from functools import reduce
 
 from sympy import Expr
 
@@ -8,6 +9,7 @@ from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.intervals.arithmetic import operate
 from rewardlang.analysis.intervals.interval import FINITE, Interval
 from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.backends.sympy_algebra import factors
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import ZERO, Node, apply
@@ -68,40 +70,25 @@ class Domains:
         found = {
             (cause, frozenset(map(self._form, guards)) - {1})
             for node, guards in hazards
-            for cause in self._causes(node)
+            for cause in self._causes(node, guards)
         }
         # One that always counts covers the same one under a guard.
         return {(c, guards) for c, guards in found if not guards or (c, frozenset()) not in found}
 
-    def _causes(self, node: Node) -> set[Hashable]:
+    def _causes(self, node: Node, guards: frozenset[Node] = frozenset()) -> set[Hashable]:
         """As conditions where that can be done, since rounding decides those."""
         node = fold(node)
         if node.op in _DIVISIONS:
-            tests = [apply("eq", factor, ZERO) for factor in _factors(node.args[1])]
+            tests = [apply("eq", factor, ZERO) for factor in factors(node.args[1])]
         elif node.op == "pow" and (power := self._form(node.args[1])).is_Integer and power < 0:
-            tests = [apply("eq", factor, ZERO) for factor in _factors(node.args[0])]
+            tests = [apply("eq", factor, ZERO) for factor in factors(node.args[0])]
         elif node.op in ("sqrt", "log"):
             tests = [apply("lt" if node.op == "sqrt" else "le", node.args[0], ZERO)]
         else:
-            tests = [node]
-        return {*map(self._form, tests)} - {0}
-
-
-def _factors(product: Node) -> set[Node]:
-    """It is 0 where one of these is."""
-    seen, pending, factors = set[Node](), [product], set[Node]()
-    while pending:
-        if (node := fold(pending.pop())) in seen:
-            continue
-        seen.add(node)
-        is_power = node.op == "pow" and node.args[1].op == "constant" and not node.args[1].axes
-        if node.op in ("mul", "neg", "abs"):
-            pending += node.args
-        elif node.op == "div" or (is_power and node.args[1].data > 0):
-            pending.append(node.args[0])
-        else:
-            factors.add(node)
-    return factors
+            return {self._form(node)}
+        guarded = (reduce(lambda n, guard: apply("and", guard, n), guards, t) for t in tests)
+        bounds = zip(tests, self._ranges.of(guarded), strict=True)
+        return {self._form(test) for test, bound in bounds if bound.holds(1)} - {0}
 
 
 def _can_fail(node: Node, args: list[Interval]) -> bool:

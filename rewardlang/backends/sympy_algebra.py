@@ -17,6 +17,7 @@ import sympy
 from sympy import Add, Expr, Mul, Rational, S
 
 from rewardlang.semantics import graph
+from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
 from rewardlang.semantics.lookups import Field
 
@@ -28,6 +29,8 @@ _POINTS = 12
 _PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
 # The least change in an argument can change these by a whole step.
 _JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup", "atan2"})
+# These make a finite number of infinity, whose sign is that of the zero it came from.
+_SATURATING = frozenset({"tanh", "exp", "pow", "min", "max", "least", "greatest", "sign", "atan2"})
 _ODD = frozenset({"sin", "tanh", "sign"})
 _IDENTITIES: dict[str, Callable[[complex], complex]] = {
     "inverse": lambda x: 1 / x if abs(x) > 1e-7 else math.nan,
@@ -61,7 +64,7 @@ class Algebra:
         self._addends: dict[Node, list[Expr]] = {}
 
     def form(self, root: Node) -> Expr:
-        for node in graph.walk([root]):
+        for node in () if root in self._addends else graph.walk([root]):
             if node not in self._addends:
                 self.check_time()
                 self._add(node)
@@ -108,10 +111,10 @@ class Algebra:
             parts = (part.as_coeff_mul() for part in Add.make_args(whole))
             return [
                 float(number)
-                * math.prod(values[f.as_base_exp()[0]] ** int(f.as_base_exp()[1]) for f in factors)
-                for number, factors in parts
+                * math.prod(values[f.as_base_exp()[0]] ** int(f.as_base_exp()[1]) for f in powers)
+                for number, powers in parts
                 # A branch that is not taken may be NaN.
-                if all(values[f] for f in factors if f in self._flags)
+                if all(values[f] for f in powers if f in self._flags)
             ]
 
         for point in range(_POINTS):
@@ -145,13 +148,16 @@ class Algebra:
             return frozenset([Atom("lookup", tuple(map(self._of, node.args)), self._field(node))])
         if node.op not in _PARTIAL or (is_element and node.args[1].op == "constant"):
             return frozenset()
-        if node.op == "pow" and (power := self._of(node.args[1])).is_Integer and power >= 0:
+        is_whole_power = node.op == "pow" and (power := self._of(node.args[1])).is_Integer
+        if is_whole_power and power >= 0:
             return frozenset()
-        if node.op != "div":
+        if node.op != "div" and not is_whole_power:
             return frozenset([Atom(node.op, tuple(map(self._of, node.args)))])
-        below = self._of(node.args[1])
-        is_safe = below.is_Number and below != 0
-        return frozenset() if is_safe else frozenset([Atom("div", (normalised(below)[1],))])
+        # Each keeps its sign: a − b and b − a are both +0, so 1 / (a − b) is not −1 / (b − a).
+        below = map(self.form, factors(node.args[node.op == "div"]))
+        return frozenset(
+            Atom("div", (f.primitive()[1],)) for f in below if f == 0 or not f.is_Number
+        )
 
     def _field(self, lookup: Node) -> Field:
         """Fields with the same values are one, whatever they are called."""
@@ -164,6 +170,8 @@ class Algebra:
 
     def _convert(self, node: Node, args: list[Expr]) -> Expr:
         rounding = self._rounding(node) if node.op in _JUMPING else None
+        if node.op in _SATURATING:
+            rounding = rounding, frozenset(r for r in self._partial[node] if r.op == "div")
         match node.op, args:
             case "constant", _ if not node.axes and math.isfinite(node.data):
                 # From the literal's digits: as a float, 0.1 * 3 would not cancel 0.3.
@@ -183,7 +191,7 @@ class Algebra:
             case "div", [a, b]:
                 return self.times(a, self._inverse(b))
             case "pow", [base, exponent]:
-                return self._power(base, exponent)
+                return self._power(base, exponent, rounding)
             case "ne", _:
                 return 1 - self.form(graph.apply("eq", *node.args))
             case "le", _ if not self._partial[node]:
@@ -202,7 +210,9 @@ class Algebra:
             case "min" | "max", [a, b]:
                 if a == b or (a.is_Number and b.is_Number):
                     return a if a == b else (min if node.op == "min" else max)(a, b)
-                return self._atom(node.op, *sorted(args, key=sympy.default_sort_key))
+                return self._atom(
+                    node.op, *sorted(args, key=sympy.default_sort_key), rounding=rounding
+                )
             case op, [x] if (op in _ODD or op == "cos") and x.could_extract_minus_sign():
                 return (1 if op == "cos" else -1) * self._atom(op, -x, rounding=rounding)
         data = repr(node.data) if node.op == "constant" else node.data
@@ -248,12 +258,12 @@ class Algebra:
         scale, core = normalised(form)
         return self._atom("inverse", core) / scale
 
-    def _power(self, base: Expr, exponent: Expr) -> Expr:
+    def _power(self, base: Expr, exponent: Expr, rounding: Any = None) -> Expr:
         if exponent == S.Half:
             return self._atom("sqrt", base)
         is_huge = base.is_Number and max(abs(base.p), base.q) > 10**100
         if not exponent.is_Integer or abs(exponent) > _HIGHEST_POWER or is_huge:
-            return self._atom("pow", base, exponent)
+            return self._atom("pow", base, exponent, rounding=rounding)
         result, factor = S.One, base if exponent >= 0 else self._inverse(base)
         for _ in range(abs(exponent)):
             result = self.times(result, factor)
@@ -273,9 +283,9 @@ class Algebra:
         return outside * self._atom("sum", inside, data=axis, axes=self._axes(inside) - {axis})
 
     def _without_flag_powers(self, term: Expr) -> Expr:
-        factors = Mul.make_args(term)
-        kept = [f.base if f.is_Pow and f.base in self._flags else f for f in factors]
-        return term if kept == list(factors) else Mul(*kept)
+        parts = Mul.make_args(term)
+        kept = [f.base if f.is_Pow and f.base in self._flags else f for f in parts]
+        return term if kept == list(parts) else Mul(*kept)
 
     def _eliminated(self, form: Expr, symbol: Expr, atom: Atom) -> Expr:
         """A form with lower powers of `symbol` that is zero only if `form` is."""
@@ -310,6 +320,23 @@ class Algebra:
             return self.times(guard, taken) + self.times(1 - guard, other)
         highest = max(power for _, power in terms)
         return Add(*(self.times(rest, self._power(below, highest - n)) for rest, n in terms))
+
+
+def factors(product: Node) -> set[Node]:
+    """It is 0 where one of these is."""
+    seen, pending, found = set[Node](), [product], set[Node]()
+    while pending:
+        if (node := fold(pending.pop())) in seen:
+            continue
+        seen.add(node)
+        is_power = node.op == "pow" and node.args[1].op == "constant" and not node.args[1].axes
+        if node.op in ("mul", "neg"):
+            pending += node.args
+        elif node.op == "div" or (is_power and node.args[1].data > 0):
+            pending.append(node.args[0])
+        else:
+            found.add(node)
+    return found
 
 
 def normalised(form: Expr) -> tuple[Expr, Expr]:

@@ -91,6 +91,10 @@ from rewardlang.backends.numpy_program import NumpyProgram
         ("term a = sqrt(x) if x > 0 else 0", "term a = (x > 0) * sqrt(x)", "unknown"),
         ("term a = (7 * x - y) / (7 * x - y)", "term a = 1", "unknown"),
         ("term a = 1 / (step * 0.1 - 3000.7)", "term a = 1 / (step / 10 - 3000.7)", "unknown"),
+        ("term a = x * x / x if x > 0 else x", "term a = x", "identical"),
+        # At step 2310, both divide by +0.
+        ("term a = tanh(1 / (step / 77 - 30))", "term a = -tanh(1 / (30 - step / 77))", "unknown"),
+        ("term a = min(1 / norm(v - goal), 5)", "term a = min(5, 1 / norm(goal - v))", "identical"),
         ("term a = 1 / (x * v[0]) + log(x)", "term a = log(x) + 1 / x / v[0]", "identical"),
         ("term a = log(x)", "term a = log(x)\npotential p = log(x)", "shaping"),
         # Only the compiled rewards show these.
