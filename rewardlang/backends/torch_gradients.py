@@ -74,14 +74,17 @@ def _reduction(operation: Operation) -> Operation:
 
 
 def _power(base: Tensor, exponent: Any) -> Tensor:
-    a, b = base.detach(), exponent.detach() if isinstance(exponent, Tensor) else exponent
-    by_base = _unary(lambda x: x**b, lambda x: _finite(b * x ** (b - 1)))(base)
-    if not (isinstance(exponent, Tensor) and is_tracked(exponent)):
-        return by_base
-    # A negative base has a slope of its own, though the exponent has none.
-    smooth = _finite(a**b * a.log()) & _finite(b * a ** (b - 1))
-    by_both = torch.pow(torch.where(smooth, base, 1), torch.where(smooth, exponent, 1))
-    return torch.where(smooth, by_both, by_base)
+    if not isinstance(exponent, Tensor):
+        b = exponent
+        return _unary(lambda x: x**b, lambda x: _finite(b * x ** (b - 1)))(base)
+    a, b = base.detach(), exponent.detach()
+    value = a**b
+    smooth = _finite(a) & _finite(value) & _finite(b * a ** (b - 1))
+    # A negative base has a slope of its own, though the exponent has none. torch takes its log
+    # all the same, so it is given the base's size.
+    size = torch.where(smooth, torch.where(a < 0, -base, base), 1)
+    power = size ** torch.where(smooth, _only_where(_finite(value * a.log()), exponent), 1)
+    return torch.where(smooth, torch.where(value < 0, -power, power), value)
 
 
 def _atan2_witness(a: Tensor, b: Tensor) -> Tensor:
