@@ -189,7 +189,7 @@ POSITIVE, COUNTER = "input x: number in [0, inf]", "input c: bool\nmemory n star
         (FLAG, "once(c) - step / 1e6", "reward >= -1", "at step 1000001"),
         (FLAG, "c - step / 100", "reward >= -1", "step = 101"),
         (COUNTER + "n + 1 if c else 0", "n", "reward < 150", "steps 1 to 150\n    c = True"),
-        (COUNTER + "n + 0.01", "n", "reward <= 7", "at step 701"),
+        (COUNTER + "n + 0.01", "n", "reward <= 0.4", "at step 41"),
         (POSITIVE, "0.002 * x", "reward <= 1", "x = 501"),
         (POSITIVE, "x / 500", "reward != 3", "x = 1500"),
         (POSITIVE, "log(1 + x)", "reward < 15", "x = 3269017\n"),  # e¹⁵ is 3,269,017.4
@@ -215,7 +215,7 @@ def test_far_cases_are_found(declared, term, claim, shown):
     ],
 )
 def test_far_cases_raise_no_false_alarm(declared, claim):
-    found = outcome(f"{declared}\nterm t = 1\nproperty p: {claim}", examples=100)
+    found = outcome(f"{declared}\nterm t = 1\nproperty p: {claim}", examples=500)
     assert found.status == "passed", found.message
 
 

@@ -17,9 +17,9 @@ _FAR_ROWS = (4, 6, 7, 8, 9, 10, 11, 16, 32, 100, 1_001)
 _FAR_STEPS = (32, 128, 1_001)
 # Lengths taken from a spec's own numbers: how many, and up to what.
 _OWN_LENGTHS, _LONGEST = 8, 10_001
-_BATCH = 250
+_BATCH, _LEAST_FAR_BATCH = 250, 25
 # Elements in the widest array of one batch, and in that of one case if its tables can be cut.
-_BATCH_ELEMENTS, _FAR_ELEMENTS, _CASE_ELEMENTS = 500_000, 60_000, 5_000
+_BATCH_ELEMENTS, _FAR_ELEMENTS, _CASE_ELEMENTS = 500_000, 30_000, 5_000
 
 _Shape = tuple[dict[str, int], int]
 
@@ -42,7 +42,7 @@ def _batches(
     rng: np.random.Generator,
 ) -> Iterator[Cases]:
     while examples > 0:
-        pending = shapes(space, rng)
+        pending = shapes(space, rng)[: math.ceil(examples / _LEAST_FAR_BATCH) if far else None]
         while pending and examples > 0:
             size = min(_BATCH, math.ceil(examples / len(pending)))
             yield (cases := _draw(space, size, *pending.pop(0), far, rng))
