@@ -1,7 +1,8 @@
 """`solve`: the best policy of a reward on a finite world, exactly, beside that of a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,21 @@ def solve(
             for s in named.values()
         ]
         unfolded = unfold(table, specs, held)
-    return _solution(table, unfolded, list(named), discount, notes)
+        limit = env.spec.max_episode_steps if env.spec else None
+    found = _solution(table, unfolded, list(named), discount, notes)
+    return replace(found, notes=(*found.notes, *_limit_notes(found, limit)))
+
+
+def _limit_notes(found: Solution, limit: int | None) -> Iterator[str]:
+    for optimum in (found.spec, found.baseline):
+        steps = optimum.fate.steps
+        # Where lengths vary, the longer episodes are a few times the mean.
+        if limit and steps and steps * (1 if steps.is_integer() else 3) > limit:
+            yield (
+                f"The world cuts episodes at {limit:,} steps, and is solved without that limit: "
+                f"in play, the policy for {optimum.name} may not finish."
+            )
+            return
 
 
 def _discount(named: Mapping[str, Spec]) -> tuple[float, list[str]]:

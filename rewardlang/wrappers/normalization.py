@@ -45,7 +45,11 @@ def statistics_for(
     if given is not None:
         return None if given is False else _loaded(given)
     if (own := model.get_vec_normalize_env()) is not None:
-        return own
+        # One that has seen nothing was made afresh round a loaded model.
+        counts = [each.count for each in _parts(vars(own).get("obs_rms")).values()]
+        if not (own.norm_obs and model.num_timesteps and max(counts, default=1) < 1):
+            return own
+        raise ValueError(f"the model's `VecNormalize` has seen no observation; {_WAYS}")
     if model._last_original_obs is None or _is_of_a_study(path):
         return None
     is_off_policy = hasattr(model, "replay_buffer")
@@ -53,14 +57,17 @@ def statistics_for(
     # Whatever `VecNormalize` has normalised is float32.
     keys = [key for key in seen if seen[key].dtype == np.float32]
     keys = [key for key in keys if not np.array_equal(seen[key], raw.get(key, ()))]
-    if not keys:
+    # Giving a model another environment clears its last observation.
+    if not keys and (seen or all(part.dtype.kind != "f" for part in raw.values())):
+        return None
+    if is_off_policy and seen and model.env is not None:
         return None
     nearby = {file: _loaded(file) for file in _files_near(path)} if path else {}
     # An off-policy learner that was not under `VecNormalize` may lie beside one that was.
     if path and (found := _owned(model, path, nearby, is_off_policy)) is not None:
         return found
     may_be_raw = is_off_policy or _has_marks_of_a_study(model)
-    if may_be_raw and _looks_raw(model, keys, sample(), is_off_policy):
+    if (may_be_raw and _looks_raw(model, keys, sample(), is_off_policy)) if seen else is_off_policy:
         return None
     was = "seems to have been" if is_off_policy else "was"
     others = f" (nothing ties it to {', '.join(map(str, nearby))})" if nearby else ""
@@ -96,7 +103,7 @@ def _owned(model: Any, path: Path, nearby: dict[Path, Any], is_off_policy: bool)
     """Those saved at the same step as the model, or else the only ones named or placed for it."""
     if is_off_policy:
         nearby = {file: each for file, each in nearby.items() if _explains(each, model)}
-    for each in nearby.values():
+    for each in nearby.values() if model._last_obs is not None else ():
         if _gap(_normalized(each, vars(each).get("old_obs")), model._last_obs) == 0:
             return each
     stem, models = _plain_name(path), [*path.parent.glob("*.zip")]
@@ -137,7 +144,7 @@ def _gap(left: Any, right: Any) -> float:
     return float(sum(np.abs(left[key].astype(float) - right[key]).sum() for key in left))
 
 
-def _parts(observations: Any) -> dict[str | None, Array]:
+def _parts(observations: Any) -> dict[str | None, Any]:
     if observations is None:
         return {}
     return dict(observations) if isinstance(observations, dict) else {None: observations}

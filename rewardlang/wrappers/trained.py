@@ -70,7 +70,7 @@ class Trained:
 
     def _showing(self, size: int | None) -> Callable[[Any], Any]:
         """From each of an episode's observations in turn to what the model takes."""
-        stages = [self._normalized] if self._statistics is not None else []
+        stages: list[Callable[[Any], Any]] = [self._normalized] * (self._statistics is not None)
         if self._stack:
             stack = _stacking(self._stack(size or 1), is_batch=bool(size))
             stages.insert(len(stages) if self._normalizes_first else 0, stack)
@@ -146,10 +146,11 @@ def _require_scale(kind: str, own: Any, given: Any) -> None:
     """Refuses the bounds that a rescaling wrapper leaves. Others may follow a world's settings."""
 
     def bounds(box: spaces.Box) -> set[tuple[float, float]]:
-        return set(zip(box.low.flat, box.high.flat, strict=True))
+        return set(zip(box.low.ravel().tolist(), box.high.ravel().tolist(), strict=True))
 
     for trained, played in _boxes(own, given):
         is_rescaled = bounds(trained) in ({(-np.inf, np.inf)}, {(-1, 1)}, {(0, 1)})
+        is_rescaled |= len(bounds(trained)) == 1 and (kind == "actions" or len(bounds(played)) > 1)
         if is_rescaled and bounds(trained) != bounds(played):
             raise mismatch(kind, own, given)
 

@@ -20,7 +20,9 @@ def recorded_transitions(
     """
     episodes = np.repeat(np.arange(len(recording.lengths)), recording.lengths)
     steps = np.arange(len(episodes)) - recording._starts[episodes] + 1
-    built_in = {**recording._outcomes, "step": steps * 1.0, "progress": steps * 0.0}
+    # A recording does not say how far training had come, so each episode has a progress of its own.
+    progress = (episodes + 0.5) / len(recording.lengths)
+    built_in = {**recording._outcomes, "step": steps * 1.0, "progress": progress}
     [usable] = ((steps > 1) & ~recording._outcomes["terminated"]).nonzero()
     if not len(usable):
         raise RewardError("the recording has no step but the first and last of its episodes")

@@ -83,6 +83,13 @@ def test_statistics_are_found_or_given_or_asked_for(algorithm):
     assert returns("m.zip") == expected
 
 
+def test_another_environment_does_not_hide_normalisation():
+    trained(VecNormalize(plain())).save("m.zip")
+    for envs in (plain(), VecNormalize(plain())):
+        with pytest.raises(ValueError, match="--vec-normalize"):
+            returns(A2C.load("m.zip", envs))
+
+
 def test_the_commands_take_statistics(cli):
     model = trained(envs := VecNormalize(plain()))
     model.save("m.zip")
@@ -140,7 +147,7 @@ def test_frames_are_stacked_as_in_training(wrap):
     ("wrapper", "is_told_by_the_file"),
     [
         (gymnasium.wrappers.NormalizeObservation, True),
-        (lambda env: gymnasium.wrappers.RescaleAction(env, np.float32(-1), np.float32(1)), True),
+        (lambda env: gymnasium.wrappers.RescaleAction(env, np.float32(0), np.float32(5)), True),
         (lambda env: gymnasium.wrappers.FrameStackObservation(env, 2), True),
         (lambda env: gymnasium.wrappers.TransformObservation(env, np.negative, None), False),
         (lambda env: gymnasium.wrappers.MaxAndSkipObservation(env, 2), False),

@@ -145,3 +145,11 @@ class Moved(FrozenLakeEnv):
 def test_what_the_table_does_not_say_is_refused(solved, make, message):
     with pytest.raises(ValueError, match=message):
         solved(make)
+
+
+@pytest.mark.parametrize(("limit", "notes"), [(12, 1), (13, 0)])
+def test_a_time_limit_that_would_cut_the_policy_short_is_noted(limit, notes):
+    found = rewardlang.solve(
+        spec(CLIFF, "term t = env_reward"), settings={"max_episode_steps": limit}
+    )
+    assert sum("cuts episodes at" in note for note in found.notes) == notes
