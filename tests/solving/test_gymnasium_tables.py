@@ -122,8 +122,8 @@ class Taxed(FrozenLakeEnv):
 
 
 class Moved(FrozenLakeEnv):
-    def reset(self, **options):
-        super().reset(**options)
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
         self.s = 2
         return 2, {}
 
