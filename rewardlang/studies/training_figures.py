@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from rewardlang.studies.plotting import WIDTH, line_style, wrapped
+from rewardlang.studies.plotting import ORANGE, WIDTH, line_style, wrapped
 from rewardlang.studies.results import Results, Variant
 from rewardlang.wrappers.charts import largest
 
@@ -18,12 +18,23 @@ _TERM = "terms/"
 _ROUND = [1, 2, 5, 10]
 
 
+def biased_curves(results: Results) -> str:
+    """A warning, if any curve averages episodes by when they ended. Those lack `episodes`."""
+    curves = {r.job.id: r.curve for v in results.variants for r in v.runs if r.curve.get("steps")}
+    biased = sum("episodes" not in curve for curve in curves.values())
+    return (
+        f"{biased} of {len(curves)} runs are from an earlier release, whose curves rise at first "
+        "even if nothing is learned, since short episodes end first. Their scores are sound. "
+        "For true curves, run the study in a new folder."
+    ) * bool(biased)
+
+
 def curves_figure(results: Results) -> Figure | None:
     variants = [variant for variant in results.variants if _keys(variant) & _PANELS.keys()]
     if not variants:
         return None
     names = [variant.name for variant in variants]
-    figure = _with_legend(3.6, names)
+    figure = _with_legend(3.6, names, biased_curves(results))
     for axes, (key, title) in zip(figure.subplots(1, 2), _PANELS.items(), strict=True):
         _prepare(axes, title)
         axes.set_xlabel("training steps")
@@ -46,7 +57,8 @@ def terms_figure(results: Results) -> Figure | None:
     rows = ceil(len(paid) / columns)
     titles = [wrapped(variant.name, 108 // columns, 4) for variant, _ in paid]
     pitch = 1.7 + 0.15 * max(title.count("\n") for title in titles)
-    figure = _with_legend(max(3.2, 0.4 + pitch * rows), [key.removeprefix(_TERM) for key in terms])
+    names = [key.removeprefix(_TERM) for key in terms]
+    figure = _with_legend(max(3.2, 0.4 + pitch * rows), names, biased_curves(results))
     some = f" (largest {len(terms)} terms)" * (len(terms) < len(sizes))
     figure.supylabel(f"paid per training episode{some}", size=10)
     for place, ((variant, keys), title) in enumerate(zip(paid, titles, strict=True)):
@@ -63,11 +75,13 @@ def _keys(variant: Variant) -> set[str]:
     return {key for run in variant.runs for key, values in run.curve.items() if values}
 
 
-def _with_legend(height: float, names: list[str]) -> Figure:
+def _with_legend(height: float, names: list[str], warning: str) -> Figure:
     columns = int(np.clip(110 // (max(map(len, names)) + 8), 2, 5))
     labels = [wrapped(name, 55) for name in names]
     lines = ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
     figure = Figure((WIDTH, height + 0.2 * lines), layout="constrained")
+    if warning:
+        figure.suptitle(wrapped(warning, 125), color=ORANGE, size=9)
     handles = [Line2D([], [], **line_style(index)) for index in range(len(names))]
     legend = figure.legend(handles, ["."] * len(names), loc="outside lower center", ncols=columns)
     # Set afterwards, because matplotlib may skip a label that starts with an underscore.
