@@ -71,4 +71,5 @@ def print_results(results: "Results", as_json: bool) -> None:
         last_line = reason.strip().rpartition("\n")[2]
         say(f"failed: {run_id}: {last_line}")
     for each in (findings, *findings.extras):
-        say(each.verdict)
+        for line in each.verdict.split("\n"):
+            say(line)

@@ -6,6 +6,7 @@ from rewardlang.semantics.checker import check
 from rewardlang.spec import Spec
 from rewardlang.studies.results import Results
 from rewardlang.studies.seed_level import Scores
+from rewardlang.studies.settings import setting_of
 from rewardlang.syntax.source import Source
 
 _MOST_STEPS = 50
@@ -26,7 +27,8 @@ def animate_variant(results: Results, name: str, out: Path) -> str:
     spec, venue = Spec(check(Source(job.training.spec, name))), find_venue(job.world)
     steps = animate(spec, out, venue, str(model), job.evaluation.seed, _MOST_STEPS, job.env)
     part = f"the first {steps} steps of an episode" if steps == _MOST_STEPS else "one episode"
+    where = " in its setting" * bool(setting_of(variant.factors))
     return (
-        f"`{name}`, the trained variant with the best mean, as trained from its median seed "
+        f"`{name}`, the trained variant with the best mean{where}, as trained from its median seed "
         f"({job.training.seed}): {part}, beside what its reward pays."
     )

@@ -15,7 +15,7 @@ from rewardlang.studies.score_figures import intervals_figure, scores_figure
 from rewardlang.studies.seed_level import ALPHA
 from rewardlang.studies.summaries import number, span
 from rewardlang.studies.trade_off import trade_off_figure
-from rewardlang.studies.training_figures import curves_figure, terms_figure
+from rewardlang.studies.training_figures import biased_curves, curves_figure, terms_figure
 from rewardlang.studies.verdict import Findings, judge
 
 
@@ -29,9 +29,10 @@ def write_report(results: Results, *, episode: bool = True) -> Path:
     images = _draw(results, findings, folder)
     caption, gif = "", folder / "episode.gif"
     gif.unlink(missing_ok=True)
-    if episode and findings.best is not None:
+    shown = next((ranking.best for ranking in findings.rankings if ranking.best), None)
+    if episode and shown is not None:
         try:
-            caption = animate_variant(results, findings.best, gif)
+            caption = animate_variant(results, shown, gif)
             images["episode"] = _embedded(gif)
         except Exception as failure:  # An environment can raise anything; the rest still stands.
             caption = f"No episode is shown: {failure}"
@@ -48,6 +49,7 @@ def write_report(results: Results, *, episode: bool = True) -> Path:
         findings=findings,
         images=images,
         caption=caption,
+        biased=biased_curves(results),
         versions=sorted(
             {item for v in results.variants for run in v.runs for item in run.versions.items()}
         ),

@@ -1,5 +1,7 @@
 """Figures of the evaluation scores, with a row for each variant."""
 
+from itertools import pairwise
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +14,7 @@ from rewardlang.studies.comparisons import Outcome
 from rewardlang.studies.plotting import BLUE, GREEN, INK, MUTED, ORANGE, RULE, WIDTH, wrapped
 from rewardlang.studies.results import Results
 from rewardlang.studies.seed_level import Scores
+from rewardlang.studies.settings import setting_of
 from rewardlang.studies.summaries import number
 from rewardlang.studies.verdict import Findings, outcomes_against
 
@@ -28,14 +31,20 @@ _TAGS: dict[Outcome | None, tuple[str, str]] = {
 def scores_figure(results: Results, findings: Findings) -> Figure:
     figure, axes = _rows(findings)
     episodes = {variant.name: Scores.of(variant).pooled for variant in results.variants}
-    outcomes = outcomes_against(findings.subject, findings.comparisons)
+    subjects = [ranking.subject for ranking in findings.rankings]
+    outcomes: dict[str, Outcome] = {}
+    for subject in subjects:
+        outcomes |= outcomes_against(subject, findings.comparisons)
+    settings = [setting_of(row.factors) for row in findings.summaries]
     beside = {"transform": axes.get_yaxis_transform(), "va": "center"}
     for y, row in enumerate(findings.summaries):
         tag, tint = _TAGS.get(outcomes.get(row.name), ("not compared" * bool(outcomes), MUTED))
         colour = MUTED if row.is_baseline else BLUE if tint == MUTED else tint
-        if row.name == findings.subject:
+        if row.name in subjects:
             tag, tint = "reference" * bool(outcomes), INK
-            axes.axvline(row.mean, color=INK, linewidth=0.8, linestyle=(0, (2, 3)), zorder=1)
+            top = settings.index(settings[y]) - 0.5
+            ends = [top, top + settings.count(settings[y])]
+            axes.plot([row.mean] * 2, ends, color=INK, lw=0.8, linestyle=(0, (2, 3)), zorder=1)
         axes.text(1.1, y, number(row.mean), beside, ha="right", weight="bold")
         axes.text(1.125, y, tag if row.runs else "no scores", beside, color=tint)
         if not row.runs:
@@ -46,11 +55,11 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
         if not row.is_baseline:
             below = np.full(row.runs, y + 0.22)
             axes.plot(row.run_means, below, "o", color=colour, markersize=5.5, mec="white", mew=0.6)
-    _fit(axes, np.concatenate(list(episodes.values())))
+    axes.margins(x=0.03)
     axes.text(1.1, -0.85, "mean", beside, ha="right", color=MUTED, size=9)
     if outcomes:
         name = findings.subject or ""
-        heading = f"against {name}" if len(name) <= 16 else "against reference"
+        heading = f"against {name}" if 0 < len(name) <= 16 else "against reference"
         axes.text(1.125, -0.85, wrapped(heading, 30), beside, color=MUTED, size=9)
     key = {
         "evaluation episodes": Patch(color=BLUE, alpha=0.25, linewidth=0),
@@ -85,16 +94,20 @@ def _rows(findings: Findings) -> tuple[Figure, Axes]:
     figure.suptitle(wrapped(findings.title, 75), x=0.016, ha="left", size=13, weight="bold")
     axes = figure.subplots()
     axes.set_yticks(range(len(rows)), labels)
+    subjects = [ranking.subject for ranking in findings.rankings]
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):
         label.set_color(MUTED if row.is_baseline else INK)
-        label.set_fontweight("bold" if row.name == findings.subject else "normal")
+        label.set_fontweight("bold" if row.name in subjects else "normal")
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_xlabel(wrapped(f"{measure.label} ({measure.better} is better)", 70))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
-    if 0 < (trained := sum(not row.is_baseline for row in rows)) < len(rows):
-        axes.axhline(trained - 0.5, color=RULE, linewidth=1.2)
+    for y, (above, row) in enumerate(pairwise(rows)):
+        if setting_of(above.factors) != setting_of(row.factors):
+            axes.axhline(y + 0.5, color=MUTED, linewidth=0.8)
+        elif row.is_baseline and not above.is_baseline:
+            axes.axhline(y + 0.5, color=RULE, linewidth=1.2)
     return figure, axes
 
 
@@ -106,9 +119,3 @@ def _violin(axes: Axes, scores: Array, y: int, colour: str) -> None:
     density = gaussian_kde(scores, 0.15)(along)
     half = 0.42 * density / density.max()
     axes.fill_between(along, y - half, y + half, color=colour, alpha=0.25, linewidth=0)
-
-
-def _fit(axes: Axes, scores: Array) -> None:
-    """The interval of two or three seeds can be so wide that it would flatten all else."""
-    if len(scores) and (margin := 0.03 * np.ptp(scores)) > 1e-9 * np.abs(scores).max():
-        axes.set_xlim(scores.min() - margin, scores.max() + margin)

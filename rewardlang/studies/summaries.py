@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from math import isfinite
 
 from rewardlang.studies import pooled, seed_level
-from rewardlang.studies.results import Measure, Variant
+from rewardlang.studies.comparisons import has_losses
+from rewardlang.studies.results import Results, Variant
 from rewardlang.studies.seed_level import Scores
+from rewardlang.studies.settings import by_setting
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,7 @@ class Summary:
     pooled_interval: tuple[float, float]
 
 
-def summarize(variant: Variant) -> Summary:
-    scores = Scores.of(variant)
+def _summarize(variant: Variant, scores: Scores) -> Summary:
     return Summary(
         name=variant.name,
         is_baseline=not scores.is_trained,
@@ -42,13 +43,22 @@ def summarize(variant: Variant) -> Summary:
     )
 
 
-def ranked(summaries: list[Summary], measure: Measure) -> list[Summary]:
-    """Trained variants, then baselines, each from the best down to those with no score."""
-    sign = -1 if measure.better == "higher" else 1
-    return sorted(
-        summaries,
-        key=lambda row: (row.is_baseline, not row.runs, sign * row.mean if row.runs else 0),
-    )
+def ranked(results: Results) -> dict[str, list[Summary]]:
+    """For each setting: trained variants, then baselines, each from the best down to those that
+    lack some of their scores, and all of them."""
+    sign = -1 if results.measure.better == "higher" else 1
+    scores = seed_level.scores_by_name(results)
+
+    def rank(variant: Variant) -> tuple[float, ...]:
+        own = scores[variant.name]
+        if not len(own.table):
+            return not own.is_trained, 2
+        return not own.is_trained, has_losses(variant, results), sign * own.mean
+
+    return {
+        setting: [_summarize(v, scores[v.name]) for v in sorted(variants, key=rank)]
+        for setting, variants in by_setting(results).items()
+    }
 
 
 def number(value: float) -> str:

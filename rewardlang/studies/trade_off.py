@@ -84,10 +84,7 @@ def _draw(
         if not x.is_baseline and x.runs == y.runs:
             axes.plot(x.run_means, y.run_means, ".", color=colour, alpha=0.6, markersize=5)
         axes.plot(x.mean, y.mean, marker, color=colour, markersize=8, mec=INK, mew=0.5, zorder=3)
-    # The interval of two or three seeds can be so wide that it would flatten all else.
-    axes.margins(0.12)
-    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    for name, (x, y) in points.items():
         for ends in ((x.interval, [y.mean] * 2), ([x.mean] * 2, y.interval)):
             axes.plot(*ends, color=looks[name][0], alpha=0.6, linewidth=1.1)
+    axes.margins(0.06)
     axes.grid()

@@ -1,11 +1,12 @@
-"""What a study found: its statistics, and one sentence."""
+"""What a study found: its statistics, and a verdict for each setting of the environment."""
 
 from dataclasses import dataclass
 from math import isfinite
 
-from rewardlang.studies.comparisons import Comparison, Outcome, compare, is_full
+from rewardlang.studies.comparisons import Comparison, Outcome, compare, has_losses, is_full
 from rewardlang.studies.results import Measure, Results
-from rewardlang.studies.summaries import Summary, number, ranked, summarize
+from rewardlang.studies.seed_level import FEWEST_SEEDS
+from rewardlang.studies.summaries import Summary, number, ranked
 
 _MOST_NAMED = 4
 _REVERSED: dict[Outcome, Outcome] = {"better": "worse", "worse": "better"}
@@ -13,20 +14,32 @@ _VERBS: dict[Outcome, str] = {
     "better": "beats",
     "worse": "loses to",
     "unclear": "cannot be told apart from",
-    "untested": "has too few seeds or episodes to be compared with",
+    "untested": "has too few seeds or scores to be compared with",
 }
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """Of one setting. `best` is its trained variant with the best mean. The verdict is about
+    `subject`: `full` in a study of ablations alone, and otherwise `best`."""
+
+    setting: str
+    best: str | None
+    subject: str | None
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Findings:
-    """`best` is the trained variant with the best mean. The verdict is about `subject`: `full` in
-    a study of ablations alone, and otherwise `best`. `extras` judges by each extra measure."""
+    """`best` and `subject` are None if settings are swept, and `verdict` then has a line for each
+    of `rankings` and one on the settings. `extras` judges by each extra measure."""
 
     title: str
     measure: Measure
     verdict: str
     best: str | None
     subject: str | None
+    rankings: list[Ranking]
     summaries: list[Summary]
     comparisons: list[Comparison]
     notes: list[str]
@@ -35,29 +48,30 @@ class Findings:
 
 
 def judge(results: Results) -> Findings:
-    summaries = ranked([summarize(variant) for variant in results.variants], results.measure)
-    comparisons = compare(results)
-    trained = [row for row in summaries if row.runs and not row.is_baseline]
-    reference = _reference(results)
-    subject = next((row for row in trained if row.name == reference), next(iter(trained), None))
+    groups, comparisons = ranked(results), compare(results)
+    rankings = [_ranking(*group, comparisons, results) for group in groups.items()]
+    lines = [ranking.verdict for ranking in rankings] + _on_settings(comparisons)
     return Findings(
         title=results.title,
         measure=results.measure,
-        verdict=_sentence(subject, trained, comparisons, results.measure),
-        best=trained[0].name if trained else None,
-        subject=subject.name if subject else None,
-        summaries=summaries,
+        verdict="\n".join(lines),
+        best=rankings[0].best if len(rankings) == 1 else None,
+        subject=rankings[0].subject if len(rankings) == 1 else None,
+        rankings=rankings,
+        summaries=[row for rows in groups.values() for row in rows],
         comparisons=comparisons,
-        notes=[*results.notes, *_gaps(results)],
+        notes=[*results.notes, *_gaps(results), *_budgets(results)],
         failures=results.failures,
         extras=[judge(rescored) for rescored in results._by_extra_measures()],
     )
 
 
 def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[str, Outcome]:
-    """How `name` did against each variant that it was compared with."""
+    """How `name` did against each variant and baseline that it met in its own setting."""
     outcomes = {}
     for row in comparisons:
+        if row.family == "settings":
+            continue
         if row.name == name:
             outcomes[row.against] = row.outcome
         elif row.against == name:
@@ -65,22 +79,35 @@ def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[st
     return outcomes
 
 
-def _reference(results: Results) -> str | None:
-    full = [variant.name for variant in results.variants if is_full(variant)]
-    return full[0] if len(full) == 1 else None
+def _ranking(
+    setting: str, rows: list[Summary], comparisons: list[Comparison], results: Results
+) -> Ranking:
+    trained = [row for row in rows if row.runs and not row.is_baseline]
+    if not trained:
+        where = f" with {setting}" * bool(setting)
+        verdict = f"No trained variant{where} has a score, so there is no verdict."
+        return Ranking(setting, None, None, verdict)
+    variants = {v.name: v for v in results.variants if v.name in {row.name for row in rows}}
+    full = [name for name, variant in variants.items() if is_full(variant)]
+    subject = next((row for row in trained if [row.name] == full), trained[0])
+    opening = f"`{subject.name}` averages {number(subject.mean)} on {results.measure.label}"
+    whole = [row for row in trained if not has_losses(variants[row.name], results)]
+    if subject not in whole:
+        verdict = f"{opening} without the runs or scores that it lost, so there is no verdict."
+    else:
+        if subject is whole[0] and len(whole) > 1:
+            opening += f", the {'joint ' * (whole[1].mean == subject.mean)}best of {len(whole)}"
+            opening += " trained variants" + " in its setting" * bool(setting)
+        own = [row for row in comparisons if row.name in variants and row.against in variants]
+        verdict = _sentence(opening, subject, own)
+    return Ranking(setting, trained[0].name, subject.name, verdict)
 
 
-def _sentence(
-    subject: Summary | None, trained: list[Summary], comparisons: list[Comparison], measure: Measure
-) -> str:
-    if subject is None:
-        return "No trained variant has a score, so there is no verdict."
-    opening = f"`{subject.name}` averages {number(subject.mean)} on {measure.label}"
-    if subject is trained[0] and len(trained) > 1:
-        is_tied = trained[1].mean == subject.mean
-        opening += f", the {'joint ' * is_tied}best of {len(trained)} trained variants"
+def _sentence(opening: str, subject: Summary, comparisons: list[Comparison]) -> str:
     if subject.runs == 1:
-        return f"{opening}, but one training seed gives no verdict: train with 3 or more."
+        return (
+            f"{opening}, but one training seed gives no verdict: train with {FEWEST_SEEDS} or more."
+        )
     outcomes = outcomes_against(subject.name, comparisons)
     clauses = [
         f"{verb} {_named(names)}"
@@ -95,7 +122,32 @@ def _sentence(
         if row.family == "variants" and subject.name not in (row.name, row.against)
     ]
     rest = f" (other pairs of variants that differ: {sum(others)} of {len(others)})" * any(others)
-    return f"{opening}: over {subject.runs} seeds it {'; it '.join(clauses)}{rest}."
+    needed = {
+        row.against if row.name == subject.name else row.name: row.seeds_needed
+        for row in comparisons
+        if row.seeds_needed and subject.name in (row.name, row.against)
+    }
+    return (
+        f"{opening}: over {subject.runs} seeds it {'; it '.join(clauses)}{rest}.{_advice(needed)}"
+    )
+
+
+def _advice(needed: dict[str, int]) -> str:
+    if not needed:
+        return ""
+    fewest = min(needed.values())
+    names = _named([name for name, seeds in needed.items() if seeds == fewest])
+    return f" If more seeds fall like these, {fewest} would settle it against {names}."
+
+
+def _on_settings(comparisons: list[Comparison]) -> list[str]:
+    rows = [row for row in comparisons if row.family == "settings"]
+    if not rows:
+        return []
+    differing = sum(row.outcome in _REVERSED for row in rows)
+    untested = sum(row.outcome == "untested" for row in rows)
+    counts = f"{differing} of {len(rows)}" + f", and {untested} with no verdict" * bool(untested)
+    return [f"Settings are not ranked. Pairs that a setting alone makes differ: {counts}."]
 
 
 def _named(names: list[str]) -> str:
@@ -118,4 +170,18 @@ def _gaps(results: Results) -> list[str]:
                 f"Scores of `{variant.name}` that are not finite, and are left out: "
                 f"{missing} of {len(scores)}."
             )
+    if lossy := [variant.name for variant in results.variants if has_losses(variant, results)]:
+        notes.append(
+            f"There is no verdict on {_named(lossy)}, since what is missing may be the worst: mend "
+            "what failed, or measure what is finite in every episode, and run the study again."
+        )
     return notes
+
+
+def _budgets(results: Results) -> list[str]:
+    jobs = [run.job.training for variant in results.variants for run in variant.runs]
+    budgets = sorted({(job.algorithm, job.steps) for job in jobs if job})
+    if len({steps for _, steps in budgets}) < 2:
+        return []
+    each = ", ".join(f"{algorithm} {steps:,}" for algorithm, steps in budgets)
+    return [f"Algorithms are compared after different numbers of training steps: {each}."]

@@ -83,6 +83,7 @@ def test_the_page_stands_alone_and_names_stay_text(tmp_path):
     assert all(link.startswith(("data:", "#")) for link in page.links)
     for text in (f"it beats {HOSTILE}", "drop <b>", "a <i>note", "a <u>failure", "The paper's"):
         assert text in page.text
+    assert "3 of 3 runs are from an earlier release" in page.text
     assert "No episode is shown: the model of full is not in the folder" in page.text
     assert list(page.images) == ["scores", "intervals", "curves", "terms"]
     for name, image in page.images.items():
@@ -102,6 +103,44 @@ def test_seeds_curves_are_averaged_at_the_same_steps(tmp_path):
     curves = [{"steps": [0, 10], "terms/a": [0, 10]}, {"steps": [0, 4, 10], "terms/a": [2, 2, 2]}]
     [axes] = terms_figure(study(tmp_path, trained("full", [1, 2], curves=curves))).axes
     assert axes.lines[0].get_xydata().tolist() == [[0, 1], [4, 3], [10, 6]]
+
+
+def test_only_curves_without_episode_counts_are_called_biased(tmp_path):
+    old = {"steps": [1], "terms/a": [1]}
+    curves = [old, old | {"episodes": [5]}, old | {"episodes": [5]}]
+    figure = terms_figure(study(tmp_path, trained("full", [1, 2, 3], curves=curves)))
+    assert figure.get_suptitle().startswith("1 of 3 runs")
+    assert not terms_figure(study(tmp_path, trained("full", [1], curves=curves[1:]))).get_suptitle()
+
+
+def test_unequal_training_is_noted(tmp_path):
+    variant = trained("full", [1, 2])
+    run = variant.runs[1]
+    training = run.job.training.model_copy(update={"algorithm": "SAC", "steps": 64_000})
+    variant.runs[1] = run.model_copy(
+        update={"job": run.job.model_copy(update={"training": training})}
+    )
+    assert judge(study(tmp_path, variant)).notes[0].endswith("PPO 1, SAC 64,000.")
+
+
+def test_no_interval_is_cut_and_each_setting_has_its_reference(tmp_path):
+    variants = [
+        trained(name, means).model_copy(update={"factors": {"reward": name, "env.beta": beta}})
+        for name, means, beta in [
+            *(
+                ("a", [-10, 90], "1"),
+                ("bb", [1, 3], "1"),
+                ("ccc", [5, 6], "2"),
+                ("dddd", [7, 9], "2"),
+            )
+        ]
+    ]
+    results = study(tmp_path, *variants)
+    [axes] = scores_figure(results, judge(results)).axes
+    # 40 ± 12.7 × 50
+    assert axes.get_xlim()[0] < -594 < 674 < axes.get_xlim()[1]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "bb", "dddd", "ccc"]
+    assert [text.get_text() for text in axes.texts][1:8:4] == ["reference"] * 2
 
 
 def test_constant_and_missing_scores_are_drawn_and_stale_figures_go(tmp_path):
