@@ -111,3 +111,24 @@ def test_generated_formulas():
 @pytest.mark.parametrize("text", ["y % x * 3", "y % x + 1", "max(k for k in [x, y]) - 1"])
 def test_a_form_whose_reach_is_disputed(text):
     assert_printed_is_paid(f"term a = {text}")
+
+
+def test_generated_weights_and_forms():
+    rng = random.Random(0)
+    for _ in range(40):
+        a, b, c, d = (formula(rng, 1) for _ in range(4))
+        share = rng.choice(["1 / 3", "1e-7", "1 - progress", "abs(x)"])
+        text = f"""
+            param p = 2.5e-7
+            potential near weight {a} = {b}
+            group g weight {c} {{
+                term n weight 5 neutral -1e-5 = y
+                blend m weight 2 - 3 * p {{
+                    term u weight {share} = {d}
+                    term v weight 3 = x
+                }}
+            }}
+            term w weight -{share} neutral 1 = y
+        """
+        text += rng.choice(["", "drop u", "drop m", "drop g", "drop w"]) + "\n"
+        assert_printed_is_paid(text + rng.choice(["", "reward = terms.g.m.u * terms.g.m - total"]))
