@@ -29,6 +29,6 @@ def new(
     stem = re.sub(r"-v\d+$", "", venue.name).rpartition("/")[2].lower()
     path = file or Path(f"{stem}.reward")
     if os.path.lexists(path):
-        raise ValueError(f"{path} exists; name another file")
+        raise ValueError(f"{path}: File exists; name another")
     write_all({path: text.encode()})
     say(f"Wrote {path}. Try: rewardlang score {shlex.quote(str(path))}")
