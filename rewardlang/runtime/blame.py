@@ -99,8 +99,7 @@ class Trace:
             )
         if node.op == "pick":
             index = self.value(node.args[1], place)
-            size = self._size(node.data)
-            return f"the index is {index:g}, and the length is {size}; guard it with `if` or `and`"
+            return f"the index is {index:g}, and the length is {self._size(node.data)}"
         if node.op == "lookup":
             position = ", ".join(f"{self.value(arg, place):g}" for arg in node.args)
             return f"no goal of the field `{node.data.name}` can be reached from [{position}]"

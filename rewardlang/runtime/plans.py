@@ -9,7 +9,6 @@ from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.components import Model
 from rewardlang.semantics.formulas import assemble, remembered
 from rewardlang.semantics.graph import Axis, Node, Variable
-from rewardlang.semantics.indices import with_checked_indices
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class EpisodePlans:
 
     def __init__(self, checked: Checked, metrics: bool) -> None:
         self._model, self._origins = checked.model, checked.origins
-        formulas = with_checked_indices(assemble(self._model, self._origins, remember=True))
+        formulas = assemble(self._model, self._origins, remember=True)
         self.term_names = list(formulas.logged)
         self.metric_names = list(formulas.metrics) if metrics else []
         self._starts: dict[str, Node] = {}

@@ -16,7 +16,6 @@ from rewardlang.runtime.reader import DEFAULTS, Reader
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import Formulas, assemble
 from rewardlang.semantics.graph import Node, Variable
-from rewardlang.semantics.indices import with_checked_indices
 from rewardlang.syntax.diagnostics import listing
 
 STEP = Variable("step")
@@ -171,7 +170,7 @@ class Reward:
 
     @cached_property
     def _formulas(self) -> Formulas:
-        return with_checked_indices(assemble(self._checked.model, self._checked.origins))
+        return assemble(self._checked.model, self._checked.origins)
 
     @cached_property
     def _plans(self) -> EpisodePlans:

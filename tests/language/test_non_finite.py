@@ -5,7 +5,6 @@ import pytest
 from support import play
 
 import rewardlang
-from rewardlang.testing import check_properties
 
 HEAD = """
 input gap: number
@@ -85,48 +84,3 @@ def test_episodes_are_checked_too(build, text):
     with pytest.raises(rewardlang.RewardError, match="row 0") as error:
         play(build("input gap: number", text), gap=[1.0, 0.0, 1.0])
     assert "close" in explanation(error)
-
-
-FLAGS = "input i: number\ninput v: vector[3]\ninput cars: table { on: bool }\nlet flags = v > 0"
-ROWS = {"i": np.array([1.0, 3.0]), "v": np.ones((2, 3)), "cars.on": np.ones((2, 2), bool)}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "term t = flags[i]",
-        "term t = 2 if not flags[i] else 1",
-        "term t = i > 0 and cars[i].on",
-        "term t = count(c for c in cars if flags[i])",
-        "term t = all(flags[[0, i]])",
-        "term t = once(flags[i])",
-        "term t = 1\nreward = total * flags[i]",
-    ],
-)
-def test_a_bool_at_a_bad_index_is_refused(build, text):
-    reward = build(FLAGS, text)
-    with pytest.raises(rewardlang.RewardError, match=r"(?s)row 1.*the index is 3.*guard it"):
-        reward.step(reward.start(ROWS), ROWS)
-
-
-@pytest.mark.parametrize(
-    ("text", "paid"),
-    [
-        ("term t = flags[i] if i < 3 else 5", [1, 5]),
-        ("term t = i < 3 and flags[i]", [1, 0]),
-        ("term t = flags[i] or i >= 3", [1, 1]),
-        ("term t = count(flags[k] for k in [0, i] if k < 3)", [2, 1]),
-        ("term t = any(flags[[0, i]])", [1, 1]),
-        ("term t = [flags[i], True][1]", [1, 1]),
-        ("term t = flags[i]\nreward = total if i < 3 else 7", [1, 7]),
-    ],
-)
-def test_a_bad_index_that_decides_nothing_is_harmless(build, text, paid):
-    assert build(FLAGS, text)(ROWS).tolist() == paid
-
-
-def test_check_and_test_find_a_bool_at_a_bad_index():
-    spec = rewardlang.parse("input v: vector[3]\nterm t = (v > 0)[step]")
-    [warning] = rewardlang.check(spec)
-    assert "can take element" in warning.message
-    assert "the length is 3" in check_properties(spec, "(finite)")["(finite)"].message

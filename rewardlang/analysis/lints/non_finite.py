@@ -12,14 +12,13 @@ from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.runtime.blame import Place, Trace
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node
-from rewardlang.semantics.indices import with_checked_indices
 from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"
 
 
 def non_finite(subject: Subject) -> Iterator[Finding]:
-    [reward] = subject.ranges.of([with_checked_indices(subject.formulas).reward])
+    [reward] = subject.ranges.of([subject.formulas.reward])
     if reward.is_finite:
         return
     terms = subject.formulas.terms
@@ -67,16 +66,16 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
     """What went wrong and how to mend it; None if it takes values too odd to count as evidence."""
     match node.op, operands:
         case (("div" | "floordiv" | "mod"), [_, 0]):
-            return "can divide by 0", _floored("divide by", subject, node.args[1])
+            return "can divide by 0", f"divide by `max(…, 1e-8)`, {_GUARD}"
         case "log", [x]:
             what = "0" if x == 0 else "a negative number"
             return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
         case "sqrt", _:
             return "can take the root of a negative number", f"write `sqrt(max(…, 0))`, {_GUARD}"
         case "pow", [0, _]:
-            return "can raise 0 to a negative power", _floored("raise", subject, node.args[0])
+            return "can raise 0 to a negative power", f"raise `max(…, 1e-8)`, {_GUARD}"
         case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
-            return "can take a root of a negative number", f"raise `max(…, 0)`, {_GUARD}"
+            return "can take a root of a negative number", f"raise `abs(…)`, {_GUARD}"
         case (("exp" | "pow"), _) if all(x.is_bounded for x in subject.ranges.of(node.args)):
             return "can overflow", "cap the exponent with `min`, or narrow the range"
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
@@ -88,12 +87,6 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
         case "constant", _:
             return "can be infinite", "pay a large finite amount instead"
     return None
-
-
-def _floored(verb: str, subject: Subject, operand: Node) -> str:
-    """A floor would spoil the negative values, which are sound."""
-    [bounds] = subject.ranges.of([operand])
-    return _GUARD if bounds.low < 0 else f"{verb} `max(…, 1e-8)`, {_GUARD}"
 
 
 def _witness(subject: Subject, node: Node, failure: Failure) -> str:

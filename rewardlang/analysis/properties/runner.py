@@ -17,7 +17,6 @@ from rewardlang.analysis.properties.laws import Ablations, Finite, Telescoping
 from rewardlang.analysis.properties.outcomes import Outcome, failure
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.formulas import assemble
-from rewardlang.semantics.indices import with_checked_indices
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import nearest_or_all
 
@@ -56,13 +55,12 @@ def run(
 
 def _checks(checked: Checked, deadline: Deadline) -> dict[str, Callable[[], Check]]:
     formulas = assemble(checked.model, checked.origins)
-    paid = with_checked_indices(formulas)
     stated = (line for line in checked.statements if isinstance(line, tree.Property))
     return {
         **{line.name.value: partial(Property, line, formulas) for line in stated},
-        "(finite)": partial(Finite, checked, paid),
+        "(finite)": partial(Finite, checked, formulas),
         "(ablations)": partial(Ablations, checked, formulas, deadline),
-        "(potentials)": partial(Telescoping, checked, paid),
+        "(potentials)": partial(Telescoping, checked, formulas),
     }
 
 
