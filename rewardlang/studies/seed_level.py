@@ -68,7 +68,7 @@ class Estimate(NamedTuple):
 
 
 def scores_by_name(results: Results) -> dict[str, Scores]:
-    found = {}
+    found: dict[str, Scores] = {}
     for variants in by_setting(results).values():
         own, scale = {variant.name: Scores.of(variant) for variant in variants}, scale_of(variants)
         variances = [s.run_means.var(ddof=1) for s in own.values() if len(s.table) > 1]
