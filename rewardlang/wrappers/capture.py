@@ -1,6 +1,7 @@
 """Reads inputs inside an environment, before a wrapper changes them or an autoreset does."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any, Self, SupportsFloat
@@ -12,7 +13,7 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import Input
 from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, world_within
-from rewardlang.wrappers.reading import WORLD, own_reward, read_one, root_of, stack_rows
+from rewardlang.wrappers.reading import NUMBERS, WORLD, own_reward, read_one, root_of, stack_rows
 
 CAPTURED = "rewardlang_captured"
 INSIDE = ("env", WORLD, *OWN.values())
@@ -67,11 +68,12 @@ class Witness(Listener):
         return result
 
 
-class Tap(Listener):
+class Tap:
     """Reads one sub-environment's `INSIDE` inputs as it steps and resets."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], copies_info: bool = True) -> None:
-        super().__init__(env)
+        self.target: Any = env
+        self.inner: Any = env
         self._copies_info = copies_info
         self._witness: Witness | None = None
         self.at_reset: Sequence[Input] = ()
@@ -88,30 +90,25 @@ class Tap(Listener):
         is_hidden = any(root_of(given) in OWN.values() for given in (*at_reset, *after_step))
         self._witness = Witness(self.target, registered) if is_hidden else None
 
-    def __enter__(self) -> Self:
-        if self._witness:
-            self._witness.__enter__()
-        return super().__enter__()
-
-    def __exit__(self, *failure: object) -> None:
-        super().__exit__()
-        if self._witness:
-            self._witness.__exit__()
-
     def reset(self, **arguments: Any) -> Any:
-        result = self.real["reset"](**arguments)
+        with self._witness or nullcontext():
+            result = self.inner.reset(**arguments)
         self.started = self._read(self.at_reset)
         return result
 
     def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self.real["step"](action)
+        if self._witness is None:
+            observation, reward, terminated, truncated, info = self.inner.step(action)
+        else:
+            with self._witness:
+                observation, reward, terminated, truncated, info = self.inner.step(action)
         self.reward, self.truncated = reward, truncated
         if self.after_step:
             self.stepped = self._read(self.after_step)
         if terminated or truncated:
             # Vector environments keep these without a copy, and the reset may reuse the buffers.
             observation, info = deepcopy(observation), deepcopy(info) if self._copies_info else info
-        if not isinstance(reward, float) and np.ndim(reward):
+        if not isinstance(reward, NUMBERS) and np.ndim(reward):
             # A vector environment has room for one number.
             reward = own_reward(reward) if np.size(reward) == 1 else 0.0
         return observation, reward, terminated, truncated, info
@@ -124,16 +121,38 @@ class Tap(Listener):
         return read_values(inputs, roots)
 
 
+class _StandIn:
+    """An environment in all but `step` and `reset`, for a wrapper that reaches it in mid-step."""
+
+    def __init__(self, tap: Tap) -> None:
+        vars(self).update(_tap=tap, step=tap.step, reset=tap.reset)
+
+    def __getattr__(self, name: str) -> Any:
+        if "_tap" not in vars(self):  # While it is unpickled.
+            raise AttributeError(name)
+        return getattr(self._tap.target, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._tap.target, name, value)
+
+
 class Taps(list[Tap]):
-    """Those of an in-process vector environment."""
+    """Within `with`, and only then, they stand in for the `envs` of an in-process batch."""
+
+    def __init__(self, base: Any, envs: Iterable[Any], copies_info: bool = True) -> None:
+        super().__init__(Tap(env, copies_info) for env in envs)
+        self._base, self._stand_ins = base, [_StandIn(tap) for tap in self]
 
     def __enter__(self) -> None:
-        for tap in self:
-            tap.__enter__()
+        if self:
+            self._envs, self._base.envs = self._base.envs, self._stand_ins
+            # They may be another reward wrapper's stand-ins.
+            for tap, env in zip(self, self._envs, strict=True):
+                tap.inner = env
 
     def __exit__(self, *failure: object) -> None:
-        for tap in self:
-            tap.__exit__()
+        if self:
+            self._base.envs = self._envs
 
 
 class CaptureWrapper(
@@ -160,17 +179,15 @@ class CaptureWrapper(
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        if self._tap is None:
+        if (tap := self._tap) is None:
             return self.env.reset(seed=seed, options=options)
-        with self._tap as tap:
-            observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = tap.reset(seed=seed, options=options)
         return observation, _with_values(info, tap.started) if tap.started else info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self._tap is None:
+        if (tap := self._tap) is None:
             return self.env.step(action)
-        with self._tap as tap:
-            observation, _, terminated, truncated, info = self.env.step(action)
+        observation, _, terminated, truncated, info = tap.step(action)
         if tap.stepped or (terminated and truncated):
             info = _with_values(info, tap.stepped, truncated)
         return observation, tap.reward, terminated, truncated, info

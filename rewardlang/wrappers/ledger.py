@@ -74,7 +74,7 @@ class Ledger:
         )
 
     def reads(self, name: str) -> bool:
-        return any(name in cohort.reads and cohort.rows.any() for cohort in self._cohorts)
+        return any(name in c.reads and np.count_nonzero(c.rows) for c in self._cohorts)
 
     def may_read(self, name: str) -> bool:
         """Now, or from the next reset."""

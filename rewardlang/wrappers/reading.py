@@ -23,7 +23,8 @@ from rewardlang.syntax.diagnostics import listing
 
 # The root of the inputs that have no `from`: a world's `reward_inputs()`.
 WORLD = "world"
-_NUMBERS = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
+NUMBERS = (float, np.float32, np.float64, int, np.int32, np.int64)
+_NUMBERS = frozenset(NUMBERS)
 
 
 def root_of(declared: Input) -> str:
@@ -54,7 +55,7 @@ def needed_at_reset(failure: RewardError) -> RewardError:
 
 def own_reward(reward: Any) -> float:
     """An environment's reward, for a spec that reads `env_reward`."""
-    if isinstance(reward, float) or not np.ndim(reward):
+    if isinstance(reward, NUMBERS) or not np.ndim(reward):
         return float(reward)
     if np.size(reward) != 1:
         raise RewardError(

@@ -131,19 +131,19 @@ class RewardWrapper(
         values = payer.blank.copy()
         for index, read in payer.action_readers:
             values[index] = read(action)
-        roots = {"env": self._base}
-        if self._witness is None:
+        if (witness := self._witness) is None:
             observation, given, terminated, truncated, info = self.env.step(action)
         else:
-            with self._witness:
+            with witness:
                 observation, given, terminated, truncated, info = self.env.step(action)
-            roots |= self._witness.seen
         if self._autoresets:
             if self._ended:
                 self._start(observation, info)
                 return observation, 0.0, terminated, truncated, info
             self._ended = terminated or truncated
-        roots["obs"], roots["info"] = observation, info
+        roots = {"obs": observation, "info": info, "env": self._base}
+        if witness is not None:
+            roots |= witness.seen
         if payer.reads_world:
             roots[WORLD] = self._base.reward_inputs()
         for index, root, read in payer.other_readers:

@@ -18,7 +18,6 @@ from rewardlang.wrappers import goals
 from rewardlang.wrappers.batch_reader import BatchReader
 from rewardlang.wrappers.capture import (
     INSIDE,
-    Tap,
     Taps,
     captured_column,
     inside,
@@ -76,7 +75,7 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         }
         self._batches = BatchReader()
         envs = self._base.envs if isinstance(self._base, SyncVectorEnv) else ()
-        self._taps = Taps(Tap(one, copies_info=False) for one in envs)
+        self._taps = Taps(self._base, envs, copies_info=False)
         self._infos = Infos(
             self._base, self._mode == AutoresetMode.SAME_STEP, env is not self._base
         )

@@ -54,6 +54,15 @@ def test_the_sub_environments_stay_as_they_were(mode):
     assert not {"step", "reset", "_add_info"} & {*vars(env), *vars(envs.unwrapped)}
 
 
+@pytest.mark.parametrize("mode", ["sync NEXT_STEP", "sb3 dummy"])
+def test_two_reward_wrappers_each_read_their_own_inputs(mode):
+    wrap = VecRewardWrapper if "sb3" in mode else VectorRewardWrapper
+    envs = wrapped(mode, GRAVITY, [PendulumEnv])
+    envs = wrap(envs, "input m: number from env.m\nterm t = env_reward + m")
+    envs.reset()
+    assert envs.step(STILL)[1] == 10 + 1
+
+
 def test_a_setting_cannot_seem_to_be_set_on_a_native_world():
     with pytest.raises(ValueError, match="setting"):
         NativeVecEnv("arena/sparse", 1).set_attr("slip", 0.5)

@@ -23,10 +23,10 @@ from rewardlang.semantics.components import BUILT_IN_INPUTS, Input
 from rewardlang.semantics.folding import fold
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
+from rewardlang.wrappers.batch_reader import BatchReader
 from rewardlang.wrappers.capture import (
     CAPTURED,
     INSIDE,
-    Tap,
     Taps,
     captured_column,
     refuse_uncaptured,
@@ -39,7 +39,6 @@ from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     check_early,
     own_rewards,
-    read_batch,
     read_one,
     root_of,
     stack_rows,
@@ -64,8 +63,9 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         self._totals = EpisodeTotals(self.num_envs, per_step)
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._actions: Array | None = None
+        self._batches = BatchReader()
         self._normaliser, base = unwrap_vec_normalize(venv), self.unwrapped
-        self._taps = Taps(map(Tap, base.envs if isinstance(base, DummyVecEnv) else ()))
+        self._taps = Taps(base, base.envs if isinstance(base, DummyVecEnv) else ())
         self._open_ledger(spec, self.num_envs, progress)
 
     def __getattr__(self, name: str) -> Any:
@@ -100,16 +100,16 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         with self._taps:
             observations, rewards, dones, given = self.venv.step_wait()
-        captures = self._taps or [info.get(CAPTURED) for info in given]
         if self._ledger.reads("env_reward"):
-            rewards = _unrounded(rewards, captures)
+            rewards = _unrounded(rewards, self._taps)
         truncated = np.zeros_like(dones)
         for row in dones.nonzero()[0]:
             truncated[row] = given[row].get("TimeLimit.truncated", False)
         terminated = dones & ~truncated
         for row in terminated.nonzero()[0]:
             # A VecEnv hides the time limit when the episode terminates on the same step.
-            truncated[row] = getattr(captures[row], "truncated", False)
+            capture = self._taps[row] if self._taps else given[row].get(CAPTURED)
+            truncated[row] = getattr(capture, "truncated", False)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": rewards}
         read = self._reader(observations, given, dones)
         paid = self._ledger.step(read, self._everywhere, {**built_in, "progress": self.progress})
@@ -123,7 +123,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             # An off-policy learner takes the reward that it stores from there, not from the step.
             self._normaliser.old_reward = paid.reward.copy()
         self._totals.add(paid.terms, paid.metrics, dones, infos)
-        if dones.any():
+        if np.count_nonzero(dones):
             self._start(observations, dones)
         return observations, paid.reward, dones, infos
 
@@ -219,8 +219,8 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
                     declared, {i: read_one(declared, infos[i]) for i in chosen}, len(rows)
                 )
             if root == "action":
-                return read_batch(declared, self._actions, rows)
-            values = read_batch(declared, observations, rows)
+                return self._batches.read(declared, self._actions, rows)
+            values = self._batches.read(declared, observations, rows)
             for row in () if ended is None else (rows & ended).nonzero()[0].tolist():
                 if "terminal_observation" not in infos[row]:
                     raise RewardError(
@@ -254,9 +254,9 @@ def _texts(base: VecEnv) -> Iterator[str]:
         yield from base.env_method("__str__")
 
 
-def _unrounded(rewards: Array, captures: Sequence[Any]) -> Array:
+def _unrounded(rewards: Array, taps: Taps) -> Array:
     """A DummyVecEnv rounds to float32, which would make a reward of 0.1 greater than 0.1."""
-    exact = own_rewards(getattr(c, "reward", r) for c, r in zip(captures, rewards, strict=True))
+    exact = own_rewards([tap.reward for tap in taps] or rewards)
     return np.where(exact.astype(rewards.dtype) == rewards, exact, rewards)
 
 
