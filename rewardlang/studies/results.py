@@ -71,8 +71,8 @@ class Job(Stored):
 
 
 class Run(Stored):
-    """`curve` has `steps` and, at those steps, means over the training episodes since the point
-    before: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
+    """`curve` has `steps` and, at each, means over the next training `episodes` to
+    begin: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
     `extra_scores` has the scores by each extra measure. `environment` is what the environment was
     made from, if that was recorded."""
 

@@ -71,7 +71,7 @@ def test_a_policy_shared_in_a_study_plays_every_agent(tmp_path, monkeypatch):
     )
     [run] = results.variants[0].runs
     # The three residents of two homes end their twelve steps together.
-    assert (run.curve["steps"], run.curve["length"], run.lengths) == ([72], [12], [12, 12])
+    assert (run.curve["steps"][-1], set(run.curve["length"]), run.lengths) == (72, {12}, [12, 12])
     model, home = load_policy(results.model_path(run)), parallel_env(days=1 / 12)
     observations, _ = home.reset(seed=0)
     for _ in range(12):

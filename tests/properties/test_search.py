@@ -221,3 +221,11 @@ def test_far_cases_raise_no_false_alarm(declared, claim):
 
 def test_an_overflow_within_a_usual_episode_is_found():
     assert "term `t` is inf" in outcome(f"{COUNTER}3 * n + 1\nterm t = n", "(finite)").message
+
+
+def test_a_once_inside_a_memory_reads_that_memory():
+    """It counts 1, 2, 4, 5, …, so it skips 3."""
+    text = "memory m start 0 next m + 1 + once(m > 1)\nterm a = m\n"
+    text += "property skips: m != 3\nproperty reaches: m != 4"
+    outcomes = check_properties(rewardlang.parse(text), "skips", "reaches", examples=100)
+    assert [outcome.status for outcome in outcomes.values()] == ["passed", "failed"]

@@ -43,30 +43,31 @@ class Probe:
         """The first expression without rounding, at these pairs of a case and a step's index."""
         history = self.history(cases)
         # Flags and counts hold no rounding, and replaying the rest is slow.
-        rounded = (name for name in self._memories if not _is_whole(history[name]))
-        for name in rounded:
-            programs = [ExactProgram(outputs, self._params) for outputs in self._memories[name]]
-            history[name] = history[name].astype(object)
-            _remember(name, programs, cases, history, int(steps.max()) + 1)
+        exact = {
+            name: [ExactProgram(outputs, self._params) for outputs in both]
+            for name, both in self._memories.items()
+            if not _is_whole(history[name])
+        }
+        _remember(exact, cases, history, int(steps.max()) + 1)
         program = ExactProgram(self._outputs[:1], self._params)
         return _run(program, cases, history, rows, steps + 1)[0]
 
     def history(self, cases: Cases) -> History:
         history = dict(cases.arrays)
-        for name, programs in self._updates.items():
-            _remember(name, programs, cases, history, cases.steps)
+        _remember(self._updates, cases, history, cases.steps)
         return history
 
 
 def _remember(
-    name: str, programs: Sequence[Any], cases: Cases, history: History, steps: int
+    memories: Mapping[str, Sequence[Any]], cases: Cases, history: History, steps: int
 ) -> None:
-    """Fill in one memory, from its `start` and `next`."""
-    start, update = programs
-    [first] = _run(start, cases, history, slice(None), 0)
-    history[name] = np.repeat(first[:, None], cases.steps + 1, axis=1)
+    """From each `start` and `next`, a moment at a time, since a `once` may read a later memory."""
+    for name, (start, _) in memories.items():
+        [first] = _run(start, cases, history, slice(None), 0)
+        history[name] = np.repeat(first[:, None], cases.steps + 1, axis=1)
     for moment in range(1, steps + 1):
-        [history[name][:, moment]] = _run(update, cases, history, slice(None), moment)
+        for name, (_, update) in memories.items():
+            [history[name][:, moment]] = _run(update, cases, history, slice(None), moment)
 
 
 def _run(
