@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,6 @@ from rewardlang.semantics.components import BUILT_IN_INPUTS
 from rewardlang.semantics.imports import read_source
 from rewardlang.semantics.library import locate
 from rewardlang.syntax.source import Source
-
-if TYPE_CHECKING:
-    from rewardlang.runtime.torch_reward import TorchReward
 
 
 class Spec:
@@ -71,14 +68,6 @@ class Spec:
         """The path of each term and potential."""
         return tuple(path for part in self._checked.model.components for path in part.leaves)
 
-    @overload
-    def compile(
-        self, backend: Literal["torch"], *, metrics: bool = ..., check_finite: bool | None = ...
-    ) -> "TorchReward": ...
-    @overload
-    def compile(
-        self, backend: str = ..., *, metrics: bool = ..., check_finite: bool | None = ...
-    ) -> Reward: ...
     def compile(
         self, backend: str = "numpy", *, metrics: bool = False, check_finite: bool | None = None
     ) -> Reward:

@@ -8,7 +8,7 @@ generated code depends on a field or its map.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rewardlang.backends.program import Output
+from rewardlang.backends.program import Output, replaced
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import NAN, ZERO, Node, apply
 from rewardlang.semantics.lookups import Field
@@ -51,4 +51,4 @@ def with_gathers(
         return apply("where", is_number, value, NAN)
 
     roots = graph.rewrite([output.node for output in outputs], lower)
-    return [*map(Output, roots, (output.axes for output in outputs))], values
+    return replaced(outputs, roots), values

@@ -1,39 +1,16 @@
 """A kernel's arguments, and where in them each element is."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 
 from rewardlang.backends.numba_layouts import Layout, plain_layout
 from rewardlang.backends.numba_loops import Value
-from rewardlang.backends.program import Output
-from rewardlang.semantics.graph import Axis, Node, Variable
+from rewardlang.backends.program import Interface, Output
+from rewardlang.semantics.graph import Axis, Node
 
 Place = Mapping[Axis, Value]
-
-
-class Interface(NamedTuple):
-    """What a graph reads. Of the leaves that stand for one variable, any gives its shape."""
-
-    tables: list[str]
-    variables: dict[Variable, Node]
-    # Params and constant vectors, laid end to end in one array.
-    numbers: list[Node]
-    # The params that are arrays to gather from.
-    gathered: list[str]
-
-    @classmethod
-    def of(cls, nodes: Sequence[Node], outputs: Sequence[Output]) -> "Interface":
-        axes = {axis for node in nodes for axis in node.axes}
-        axes |= {axis for output in outputs for axis in output.axes}
-        axes |= {node.data for node in nodes if isinstance(node.data, Axis)}
-        return cls(
-            sorted({axis.table for axis in axes} - {""}),
-            {node.data: node for node in nodes if node.op == "variable"},
-            [node for node in nodes if node.op == "param" or (node.op == "constant" and node.axes)],
-            list(dict.fromkeys(node.data for node in nodes if node.op == "gather")),
-        )
 
 
 class Memory:

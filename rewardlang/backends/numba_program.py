@@ -17,11 +17,10 @@ from rewardlang.backends.numba_layouts import (
     needs_copy,
     plain_layout,
 )
-from rewardlang.backends.numba_memory import Interface
 from rewardlang.backends.numba_source import NumbaSource
 from rewardlang.backends.numpy_kernels import Array
 from rewardlang.backends.numpy_program import NumpyProgram
-from rewardlang.backends.program import Output, Program, Run
+from rewardlang.backends.program import Interface, Output, Program, Run, replaced
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import ZERO, Axis, Node, apply, as_number
@@ -50,8 +49,7 @@ def numba_program(
     roots = [output.node for output in outputs]
     if roots and len(graph.walk(roots)) <= 2 * _MOST_LINES and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         roots = graph.rewrite(roots, lambda node: _specialised(node, params))
-        axes = tuple(output.axes for output in outputs)
-        if family := _family(tuple(roots), axes, tuple(lengths.items())):
+        if family := _family(tuple(replaced(outputs, roots)), tuple(lengths.items())):
             return NumbaProgram(family, params)
     return NumpyProgram(outputs, params)
 
@@ -77,7 +75,7 @@ class _Family:
 
     def __init__(self, outputs: Sequence[Output], lengths: Mapping[str, int]) -> None:
         self.outputs, self.lengths = outputs, lengths
-        self.interface = Interface.of(graph.walk(output.node for output in outputs), outputs)
+        self.interface = Interface.of(outputs)
         self.plain = tuple(map(plain_layout, self.interface.variables.values()))
         self._kernels: dict[tuple[Layout, ...], Kernel] = {}
 
@@ -96,18 +94,13 @@ class _Family:
 
 
 @lru_cache(maxsize=256)
-def _family(
-    roots: tuple[Node, ...],
-    axes: tuple[tuple[Axis, ...], ...],
-    lengths: tuple[tuple[str, int], ...],
-) -> _Family | None:
+def _family(outputs: tuple[Output, ...], lengths: tuple[tuple[str, int], ...]) -> _Family | None:
     """The code depends on the graph alone, so specs that differ in params share it."""
     try:
-        family = _Family(
-            [*map(Output, unroll(roots, _SHORT_VECTOR, _simplify), axes)], dict(lengths)
-        )
+        roots = unroll([output.node for output in outputs], _SHORT_VECTOR, _simplify)
     except TooLarge:
         return None
+    family = _Family(replaced(outputs, roots), dict(lengths))
     lines = NumbaSource(family.outputs, family.plain).lines
     loops = sum(line.lstrip().startswith("for ") for line in lines)
     return family if len(lines) <= _MOST_LINES and loops <= _MOST_LOOPS else None
@@ -116,7 +109,7 @@ def _family(
 class NumbaProgram:
     def __init__(self, family: _Family, params: Mapping[str, Numbers]) -> None:
         self._family = family
-        self.tables, leaves, numbers, gathered = family.interface
+        self.tables, leaves, numbers, gathered, _ = family.interface
         self.variables = list(leaves)
         values = (params[node.data] if node.op == "param" else node.data for node in numbers)
         self._fixed = [np.hstack([np.empty(0), *values]), *map(params.__getitem__, gathered)]

@@ -10,8 +10,8 @@ from typing import Any
 from rewardlang.backends.numba_kernels import operation
 from rewardlang.backends.numba_layouts import Layout
 from rewardlang.backends.numba_loops import Range, Reduction, Scope, Value, innermost
-from rewardlang.backends.numba_memory import Interface, Memory, Place, loaded
-from rewardlang.backends.program import Output
+from rewardlang.backends.numba_memory import Memory, Place, loaded
+from rewardlang.backends.program import Interface, Output
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
 
@@ -28,7 +28,7 @@ class NumbaSource:
         self._stages = _stages(nodes)
         self._setup = Scope()
         self._row = self._setup.loop(max(self._stages.values(), default=0) + 2, Range("batch"))
-        self.memory = Memory(Interface.of(nodes, outputs), layouts, self._row.index)
+        self.memory = Memory(Interface.of(outputs), layouts, self._row.index)
         # Where a node belongs if no inner loop holds it: once a call, or once a transition.
         self._homes: dict[Node, Scope] = {}
         for node in nodes:

@@ -5,26 +5,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rewardlang.semantics import graph
-from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import Node, apply
-from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
+from rewardlang.semantics.unrolling import Numbers, unroll_if_small
 
 
 def fused(roots: Sequence[Node], params: Mapping[str, Numbers], width: int) -> list[Node]:
     """With the params filled in, and vectors of at most `width` taken apart.
 
-    Adds the operations `clamp`, `scale` and `add_scaled`.
+    Adds the operations `norm`, `clamp`, `scale` and `add_scaled`.
     """
 
     def fill(node: Node) -> Node:
         return graph.constant(params[node.data]) if node.op == "param" else node
 
-    roots = graph.rewrite(roots, fill)
-    try:
-        roots = unroll(roots, width)
-    except TooLarge:
-        roots = graph.rewrite(roots, fold)
-    roots = graph.rewrite(roots, _scaled)
+    roots = graph.rewrite(unroll_if_small(graph.rewrite(roots, fill), width), _special)
     uses = Counter(arg for node in graph.walk(roots) for arg in node.args) + Counter(roots)
     new: dict[Node, Node] = {}
     for node in graph.walk(roots):
@@ -33,15 +27,11 @@ def fused(roots: Sequence[Node], params: Mapping[str, Numbers], width: int) -> l
     return [new[root] for root in roots]
 
 
-def squared_vector(node: Node) -> Node | None:
-    """`v`, if the node is `norm(v)`."""
+def _special(node: Node) -> Node:
     if node.op == "sqrt" and (total := node.args[0]).op == "sum" and total.args[0].op == "mul":
         left, right = total.args[0].args
-        return left if left is right and total.data in left.axes else None
-    return None
-
-
-def _scaled(node: Node) -> Node:
+        if left is right and total.data in left.axes:
+            return apply("norm", left, data=total.data)
     if node.op == "mul":
         for factor, other in (node.args, node.args[::-1]):
             if factor.op == "constant" and not factor.axes and math.isfinite(factor.data):

@@ -1,4 +1,4 @@
-"""The functions that generated torch code calls. None of them reads a tensor's values."""
+"""torch, as the emitter's table. None of its functions reads a tensor's values."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+from rewardlang.backends.array_source import Library
 
 
 def fresh(values: Tensor, *shape: int) -> Tensor:
@@ -87,6 +89,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     # Products with a finite constant, whose gradients need no guard.
     "scale": torch.mul,
     "add_scaled": torch.addcmul,
-    "arange": torch.arange,
-    "tensor": torch.tensor,
+    "array": lambda values, device, dtype: torch.tensor(values, device=device, dtype=dtype),
+    "arange": lambda size, device, dtype: torch.arange(size, device=device, dtype=dtype),
+    # The largest map has 2²⁴ half cells, so float32 holds every index exactly.
+    "gather": lambda table, index: table.take(index.long()),
+    "take": lambda values, positions: values.index_select(-1, positions),
+    "moveaxis": torch.movedim,
 }
+_METHODS = {
+    "number": "{0}.to(dtype=dtype)",
+    "expand": "{0}.unsqueeze({dimension})",
+    "select": "{0}.select({dimension}, {1})",
+}
+TORCH = Library(OPERATIONS, _METHODS, ("pow",))

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from rewardlang.backends.array_source import emit
+from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
-from rewardlang.backends.program import Output
+from rewardlang.backends.program import Interface, Output, replaced
 from rewardlang.backends.torch_fusion import fused
 from rewardlang.backends.torch_gradients import GUARDED, is_tracked
-from rewardlang.backends.torch_kernels import OPERATIONS
-from rewardlang.backends.torch_source import TorchSource
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Variable
+from rewardlang.backends.torch_kernels import TORCH
 from rewardlang.semantics.unrolling import Numbers
 
 # On the CPU torch is slow along a last dimension this short, so each component gets its own tensor
@@ -32,15 +30,10 @@ class TorchProgram:
     """Like a `Program`, but told where to compute. Tensors of any dtype may come in."""
 
     def __init__(self, outputs: Sequence[Output], params: Mapping[str, Numbers]) -> None:
-        outputs, self._params = with_gathers(outputs, params)
-        self._outputs = outputs
-        nodes = graph.walk(output.node for output in outputs)
-        leaves = {node.data: node.is_bool for node in nodes if node.op == "variable"}
-        self.variables: list[Variable] = list(leaves)
-        self._are_bools = list(leaves.values())
-        self._shapes = {node.axes for node in nodes} | {output.axes for output in outputs}
-        self._shapes |= {(node.data,) for node in nodes if isinstance(node.data, Axis)}
-        self.tables = sorted({axis.table for shape in self._shapes for axis in shape} - {""})
+        self._outputs, self._params = with_gathers(outputs, params)
+        self._interface = Interface.of(self._outputs)
+        self.variables, self.tables = list(self._interface.variables), self._interface.tables
+        self._are_bools = [leaf.is_bool for leaf in self._interface.variables.values()]
         self._bound = lru_cache(maxsize=None)(self._bind)
         self._sized = lru_cache(maxsize=16)(self._size)
         self._widths = lru_cache(maxsize=16)(self._measure)
@@ -69,7 +62,12 @@ class TorchProgram:
             run = self._sized(device, dtype, guarded, width, sizes)
             block = max(1, _BLOCK_ELEMENTS * torch.get_num_threads() // widest)
             if batch > block and not guarded:
-                return self._in_blocks(run, batch, block, tensors, dtype)
+
+                def part(size: int, parts: Sequence[Tensor]) -> list[Tensor]:
+                    return run(size, *self._converted(parts, dtype))
+
+                block = math.ceil(batch / math.ceil(batch / block))
+                return list(in_blocks(part, batch, block, tensors, Tensor.new_empty))
         if guarded:
             # The backward pass reads the inputs, perhaps after a simulator has overwritten them.
             tensors = [tensor.clone() for tensor in tensors]
@@ -79,24 +77,9 @@ class TorchProgram:
         dtypes = [torch.bool if is_bool else number for is_bool in self._are_bools]
         return [t if t.dtype == d else t.to(dtype=d) for t, d in zip(tensors, dtypes, strict=True)]
 
-    def _in_blocks(
-        self, run: Run, batch: int, block: int, tensors: Sequence[Tensor], dtype: torch.dtype
-    ) -> list[Tensor]:
-        results: list[Tensor] = []
-        block = math.ceil(batch / math.ceil(batch / block))
-        for start in range(0, batch, block):
-            size = min(block, batch - start)
-            parts = [t if t.shape[0] == 1 else t.narrow(0, start, size) for t in tensors]
-            values = run(size, *self._converted(parts, dtype))
-            results = results or [value.new_empty((batch, *value.shape[1:])) for value in values]
-            for result, value in zip(results, values, strict=True):
-                result.narrow(0, start, size).copy_(value)
-        return results
-
     def _measure(self, sizes: tuple[int, ...]) -> tuple[int, int]:
         """Elements a transition in the widest value, and in the widest table of short vectors."""
-        rows = dict(zip(self.tables, sizes, strict=True))
-        widths = {s: math.prod(axis.size or rows[axis.table] for axis in s) for s in self._shapes}
+        widths = self._interface.widths(sizes)
         short = [n for s, n in widths.items() if s[1:] and 0 < s[-1].size <= _SHORT_VECTOR]
         return max([1, *widths.values()]), max([0, *short])
 
@@ -106,13 +89,9 @@ class TorchProgram:
         self, device: torch.device, dtype: torch.dtype, guarded: bool, width: int
     ) -> Callable[..., Run]:
         roots = fused([output.node for output in self._outputs], self._params, width)
-        outputs = list(map(Output, roots, (output.axes for output in self._outputs)))
-        source = TorchSource(outputs, self.variables, self.tables)
-        names: dict[str, Any] = {"inf": math.inf, "nan": math.nan}
-        names |= {f"op_{name}": f for name, f in (GUARDED if guarded else OPERATIONS).items()}
-        exec(compile(source.text, "<rewardlang torch>", "exec"), names)  # noqa: S102
-        gathered = [self._params[name] for name in source.gathered]
-        return names["bind"](device, dtype, gathered)  # type: ignore[no-any-return]
+        library = TORCH._replace(functions=GUARDED) if guarded else TORCH
+        bind = emit(replaced(self._outputs, roots), self._interface, library)
+        return bind(self._params, device, dtype)  # type: ignore[no-any-return]
 
     @torch.inference_mode(False)
     def _size(

@@ -13,6 +13,7 @@ from rewardlang.syntax.diagnostics import listing, nearest
 
 Array = NDArray[Any]
 Inputs = Mapping[str, Any]
+Named = dict[str, dict[Any, Any]]
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -49,7 +50,14 @@ def convert(declared: Input, value: Any, label: str) -> Array:
 
 
 class Batch:
-    """The batch size and table lengths of one call, fixed by the first array that shows them."""
+    """The batch size and table lengths of one call, fixed by the first array that shows them.
+
+    Its public methods are what `start` and `step` need of an array library.
+    """
+
+    device: Any = None
+    dtype: Any = None
+    where: Any = staticmethod(np.where)
 
     def __init__(self, size: int | None = None) -> None:
         self.size = size
@@ -79,6 +87,42 @@ class Batch:
         if is_floats and value.size > MOST_COPIED and declared.type.kind == "number":
             return value  # type: ignore[no-any-return]
         return convert(declared, value, label)
+
+    @property
+    def length(self) -> int:
+        return 1 if self.size is None else self.size
+
+    def is_open(self) -> bool:
+        return self.size is None
+
+    def fall_back_on(self, values: list[Any]) -> None:
+        """Take what is still unknown from the first value that shows it."""
+        if self.size is None:
+            batched = [v for v in values if isinstance(v, (list, tuple)) or getattr(v, "ndim", 0)]
+            self.size = len(batched[0]) if batched else None
+
+    def zeros(self) -> Any:
+        """The count of steps at reset."""
+        return np.zeros(1)
+
+    def paid(self, result: Any) -> Any:
+        """A result as the caller gets it."""
+        return result
+
+    def reported(self, named: Named, mask: Any) -> Named:
+        """All results as the caller gets them, with 0 in the rows outside `mask`."""
+        if mask is not None:
+            [idle] = (~mask).nonzero()
+            for columns in named.values():
+                for column in columns.values():
+                    column[idle] = 0
+        return named
+
+    def merged(self, mask: Any, new: Mapping[Any, Any], old: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {
+            key: self.where(mask[(..., *[None] * (values.ndim - 1))], values, old[key])
+            for key, values in new.items()
+        }
 
     def fix_rows(self, table: str, count: int, label: str) -> int:
         self._witnesses.setdefault(table, label)

@@ -46,7 +46,7 @@ def blame(
         message += f"; it first goes wrong at `{span.excerpt}`"
     if within := [f"row {i} of `{axis.table}`" for axis, i in place.items() if axis.table]:
         message += f", for {' and '.join(within)}"
-    return RewardError(str(Diagnostic("non-finite", message, span, hint)))
+    return RewardError(str(Diagnostic("non-finite", message, span, hint)), row)
 
 
 class Trace:

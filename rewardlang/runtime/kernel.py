@@ -1,115 +1,131 @@
-"""One plan, compiled for arrays: reads its inputs, runs, and checks what comes out."""
+"""One plan, compiled: what is the same for every array library, which is the reading of inputs."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rewardlang.backends.numpy_program import NumpyProgram
-from rewardlang.backends.program import Program, Run
-from rewardlang.runtime.batch import Array, Batch, Inputs
-from rewardlang.runtime.blame import blame
-from rewardlang.runtime.plans import Plan
-from rewardlang.runtime.reader import DEFAULTS, Reader, not_a_mapping
-from rewardlang.runtime.shortcuts import Conversion, Shortcut, conversion, is_described, signature
+from rewardlang.runtime.batch import Batch, Inputs, missing
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.plans import KEPT, Plan
+from rewardlang.runtime.state import State
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import Model
 from rewardlang.semantics.graph import Variable
+from rewardlang.syntax.diagnostics import listing
 
-_MOST_SHORTCUTS = 16
+DEFAULTS = {"terminated": False, "truncated": False, "progress": 0.0}
 
 
-class Kernel(Reader):
+class Kernel:
     def __init__(self, checked: Checked, plan: Plan, backend: str, check_finite: bool) -> None:
-        super().__init__(checked, plan)
-        self._program = _program(checked.model, plan, backend)
-        self._checks = plan.checked if check_finite else 0
-        self._variables = [*(variable for variable, _, _ in self._present), *self.earlier]
-        self._order = [self._variables.index(variable) for variable in self._program.variables]
-        self._names = [variable.name for variable, _, _ in self._present]
-        self._defaults = [DEFAULTS.get(name) for name in self._names]
-        self._shortcuts: dict[Hashable, Shortcut] = {}
+        self.plan, self._checked, self._check_finite = plan, checked, check_finite
+        self._declared, self._tables = checked.model.inputs, plan.interface.tables
+        self._checks = plan.finite if check_finite else []
+        self._kept = {key: output.axes for key, output in plan.groups.get(KEPT, {}).items()}
+        read = plan.interface.variables
+        # What the present inputs cannot give: earlier values and memories.
+        self._earlier = [v for v in read if v.lag or v.name not in self._declared]
+        self._present = [v.name for v in read if not v.lag and v.name in self._declared]
+        self._variables = [*map(Variable, self._present), *self._earlier]
 
     def __call__(
         self,
         inputs: Inputs,
-        read: Callable[[Batch], Mapping[Variable, Array]],
         prev: Inputs | None = None,
-        kept: Mapping[Variable, Array] | None = None,
-        size: int | None = None,
-        steps: Array | None = None,
-        mask: Array | None = None,
-    ) -> tuple[Sequence[Array], Batch]:
-        """`read` gives all the arrays, checked. It is skipped if arguments like these have passed.
+        state: State | None = None,
+        steps: Any = None,
+        mask: Any = None,
+    ) -> tuple[Sequence[Any], Batch]:
+        """The plan's outputs, and the batch that they are for.
 
-        Earlier values come from `prev`, or are `kept` by a state, which may count `steps` too.
+        Earlier values come from `prev` or from a `state`, whose `steps` then stand for `step`.
         Only the rows in `mask`, if there is one, must come out finite.
         """
-        if not isinstance(inputs, (dict, Mapping)):
-            raise not_a_mapping(inputs)
-        values = [*map(inputs.get, self._names, self._defaults)]
-        if kept is not None:
-            values += map(kept.__getitem__, self.earlier)
-        elif self.earlier:
-            values += [
-                prev.get(v.name) if isinstance(prev, Mapping) else None for v in self.earlier
-            ]
-        if steps is not None and "step" in self._names:
-            values[self._names.index("step")] = steps
-        key = (size, steps is None, *signature(values))
-        if shortcut := self._shortcuts.get(key):
-            batch, conversions, run = shortcut
-            for position, converted in conversions:
-                values[position] = converted(values[position])
-        else:
-            batch = Batch(size)
-            given, values = values, [*map(read(batch).__getitem__, self._variables)]
-            # A length that comes from an input that is not read is not in the key.
-            is_settled = batch.size is not None and batch.rows.keys() >= set(self._tables)
-            run = self._prepared(inputs, values, batch)
-            if is_settled and all(map(is_described, given)):
-                unchecked = given if kept is None else given[: len(self._names)]
-                self._remember(key, Shortcut(batch, self._conversions(unchecked, values), run))
-        results = run([values[position] for position in self._order])
-        for index in range(self._checks):
-            finite = np.isfinite(results[index])
-            if np.count_nonzero(finite) < len(finite):
-                self._refuse(index, ~finite if mask is None else ~finite & mask, values, batch)
-        return results, batch
+        raise NotImplementedError
 
-    def _prepared(self, inputs: Inputs, arrays: list[Array], batch: Batch) -> Run:
-        self._count_rows(inputs, batch)
-        if batch.size is None:
-            given = (inputs[name] for name in self._declared if name in inputs)
-            batch.size = next((len(value) for value in given if np.ndim(value)), None)
-        ordered = [arrays[position] for position in self._order]
-        return self._program.prepared(1 if batch.size is None else batch.size, batch.rows, ordered)
+    def given(self, inputs: Inputs) -> list[Any]:
+        """The declared inputs that are there, those that are read first."""
+        require_mapping(inputs)
+        return [inputs[name] for name in [*self._present, *self._declared] if name in inputs]
 
-    def _conversions(self, given: list[Any], arrays: list[Array]) -> list[tuple[int, Conversion]]:
-        found = (
-            conversion(self._declared[name], f"input `{name}`" + " in `prev`" * lag, value, array)
-            for (name, lag), value, array in zip(self._variables, given, arrays, strict=False)
-        )
-        return [(position, converted) for position, converted in enumerate(found) if converted]
+    def agree(self, state: State, batch: Batch) -> None:
+        for variable, axes in self._kept.items():
+            for axis, before in zip(axes, state.kept[variable].shape[1:], strict=True):
+                if axis.table and batch.fix_rows(axis.table, before, "the state") != before:
+                    raise RewardError(
+                        f"`{axis.table}` had {before} rows and now has {batch.rows[axis.table]}; "
+                        "a table read by `prev` or `once` must keep its length; "
+                        "keep what you need of it in a `memory`"
+                    )
 
-    def _remember(self, key: Hashable, shortcut: Shortcut) -> None:
-        if len(self._shortcuts) >= _MOST_SHORTCUTS:
-            self._shortcuts.clear()
-        self._shortcuts[key] = shortcut
+    def _read(
+        self, batch: Batch, inputs: Inputs, prev: Inputs | None, state: State | None, steps: Any
+    ) -> list[Any]:
+        """A checked value for each variable."""
+        if state is None:
+            self._require_earlier(prev)
+        values = []
+        for name in self._present:
+            label = f"input `{name}`"
+            if name in inputs or name in DEFAULTS:
+                value = inputs[name] if name in inputs else DEFAULTS[name]
+                values.append(batch.read(self._declared[name], value, label))
+            elif name == "step" and steps is not None:
+                values.append(steps)
+            else:
+                raise missing(name, label + self.plan.need, inputs)
+        if state is None:
+            for name, _ in self._earlier:
+                label = f"input `{name}` in `prev`"
+                value = _before(name, label, inputs, prev or {})
+                values.append(batch.read(self._declared[name], value, label))
+        elif steps is not None:
+            self.agree(state, batch)
+            values += [state.kept[variable] for variable in self._earlier]
+        return values
 
-    def _refuse(self, index: int, broken: Array, arrays: list[Array], batch: Batch) -> None:
-        if broken.any():
-            row = int(broken.argmax())
-            rows = (array[row : row + 1] if len(array) > 1 else array for array in arrays)
-            one = dict(zip(self._variables, rows, strict=True))
-            root = self._plan.outputs[index].node
-            raise blame(self._checked, root, self._plan.terms, row, batch.rows, one)
+    def _require_earlier(self, prev: Inputs | None) -> None:
+        for name, lag in self._earlier:
+            if lag > 1 or name not in self._declared:
+                cause = "nested `prev`" if name in self._declared else "`memory` or `once`"
+                raise RewardError(
+                    f"this spec uses {cause}, so it needs state: use `start` and `step`"
+                )
+        if self._earlier and prev is None:
+            names = listing(variable.name for variable in self._earlier)
+            raise RewardError(f"this spec reads {names} before the step too: pass `prev`")
+
+    def _settle(self, batch: Batch, inputs: Inputs) -> None:
+        """Take what nothing read has shown from declared inputs that are not read."""
+        for table in self._tables:
+            if table not in batch.rows:
+                columns = [column for column in self._declared.values() if column.table == table]
+                column = next((column for column in columns if column.name in inputs), columns[0])
+                label = f"input `{column.name}`"
+                if column.name in inputs:
+                    batch.read(column, inputs[column.name], label)
+                elif column.rows:
+                    batch.fix_rows(table, column.rows, label)
+                else:
+                    raise missing(column.name, f"{label}, which gives the number of rows,", inputs)
+        if batch.is_open():
+            batch.fall_back_on(self.given(inputs))
 
 
-def _program(model: Model, plan: Plan, backend: str) -> Program:
-    if backend == "numpy":
-        return NumpyProgram(plan.outputs, model.param_values)
-    from rewardlang.backends.numba_program import numba_program  # numba is slow to import.
+def require_mapping(inputs: object) -> None:
+    if not isinstance(inputs, (dict, Mapping)):
+        kind = type(inputs).__name__
+        raise RewardError(f"inputs must be a mapping from names to arrays, not a {kind}")
 
-    lengths = {column.table: column.rows for column in model.inputs.values() if column.rows}
-    return numba_program(plan.outputs, model.param_values, lengths)
+
+def _before(name: str, label: str, inputs: Inputs, prev: Inputs) -> Any:
+    if name in prev:
+        return prev[name]
+    if name == "step" and name in inputs:
+        now = inputs[name]
+        return np.subtract(now, 1) if isinstance(now, Sequence) else now - 1
+    if name == "progress" and name in inputs:
+        return inputs[name]
+    if name in DEFAULTS:
+        return DEFAULTS[name]
+    raise missing(name, label, prev)

@@ -1,60 +1,86 @@
 """What each kind of call must compute, and what an episode must keep between steps."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
-from rewardlang.backends.program import Output
+from rewardlang.backends.program import Interface, Output, replaced
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import Model
-from rewardlang.semantics.formulas import assemble, remembered
-from rewardlang.semantics.graph import Axis, Node, Variable
+from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Model
+from rewardlang.semantics.formulas import METRICS, TERMS, assemble, remembered
+from rewardlang.semantics.graph import Node, Variable
+
+# Kinds of output that are not reported as such: the reward, under the same name, and the state.
+REWARD, KEPT = "reward", "kept"
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The first `checked` outputs must be finite. `terms` names the nodes that are terms."""
+    """Outputs by kind and name. Those of the kind `REWARD` must be finite.
 
-    outputs: list[Output]
-    terms: dict[Node, str]
-    checked: int = 1
+    For errors, `terms` names the nodes that are terms, and `need` says why an input is needed.
+    """
+
+    groups: Mapping[str, Mapping[Any, Output]]
+    terms: Mapping[Node, str] = field(default_factory=dict)
+    need: str = ""
 
     @cached_property
-    def leaves(self) -> list[Node]:
-        return graph.variables(output.node for output in self.outputs)
+    def outputs(self) -> list[Output]:
+        """In the order in which a backend is given them, and gives their values."""
+        return [output for group in self.groups.values() for output in group.values()]
 
     @cached_property
-    def tables(self) -> list[str]:
-        nodes = graph.walk(output.node for output in self.outputs)
-        axes = [axis for node in nodes for axis in node.axes]
-        axes += [axis for output in self.outputs for axis in output.axes]
-        axes += [node.data for node in nodes if isinstance(node.data, Axis)]
-        return sorted({axis.table for axis in axes} - {""})
+    def interface(self) -> Interface:
+        return Interface.of(self.outputs)
+
+    @property
+    def finite(self) -> list[int]:
+        return list(self.named(range(len(self.outputs))).get(REWARD, {}).values())
+
+    def named(self, values: Iterable[_Value]) -> dict[str, dict[Any, _Value]]:
+        """One value for each of `outputs`, by kind and name."""
+        rest = iter(values)
+        return {kind: dict(zip(group, rest)) for kind, group in self.groups.items()}  # noqa: B905
 
     def inputs(self, model: Model) -> list[str]:
         """The inputs read from the present transition, with a column of each table it counts."""
-        names = [leaf.data.name for leaf in self.leaves if not leaf.data.lag]
+        names = [name for name, lag in self.interface.variables if not lag]
         covered = {model.inputs[name].table for name in names}
         for declared in model.inputs.values():
             if (
-                declared.table in self.tables
+                declared.table in self.interface.tables
                 and declared.table not in covered
                 and not declared.rows
             ):
                 names.append(declared.name)
                 covered.add(declared.table)
-        return list(dict.fromkeys(names))
+        return names
+
+
+def outputs_of(nodes: Mapping[Any, Node]) -> dict[Any, Output]:
+    return {name: Output(node, node.axes) for name, node in nodes.items()}
+
+
+def transition_plan(checked: Checked, kind: str) -> Plan:
+    """One kind of output with no state. The terms are refused if the reward is not finite."""
+    formulas = assemble(checked.model, checked.origins)
+    kinds = {REWARD: {REWARD: formulas.reward}, **formulas.reported}
+    wanted = (REWARD, kind) if kind == TERMS else (kind,)
+    terms = {node: path for path, node in formulas.terms.items()}
+    return Plan({key: outputs_of(kinds[key]) for key in wanted}, terms)
 
 
 class EpisodePlans:
-    """`step` gives the reward, the terms, the metrics and then what is `kept`; `start` gives the
-    potentials at reset and then the same `kept` values."""
+    """`start` and `step` both give what is `kept`, with its axes, for the next step."""
 
     def __init__(self, checked: Checked, metrics: bool) -> None:
         self._model, self._origins = checked.model, checked.origins
         formulas = assemble(self._model, self._origins, remember=True)
-        self.term_names = list(formulas.logged)
-        self.metric_names = list(formulas.metrics) if metrics else []
+        self.formulas = formulas
         self._starts: dict[str, Node] = {}
         self._updates: dict[str, Node] = {}
         for name, memory in self._model.memories.items():
@@ -62,24 +88,48 @@ class EpisodePlans:
         for path, potential in formulas.potentials.items():
             self._define(remembered(path), potential, potential)
 
-        logged = [*formulas.logged.values(), *(formulas.metrics[m] for m in self.metric_names)]
-        results = self._updated([formulas.reward, *logged])
+        groups = {REWARD: {REWARD: formulas.reward}} | {
+            kind: nodes
+            for kind, nodes in formulas.reported.items()
+            if kind == TERMS or (nodes and (metrics or kind != METRICS))
+        }
+        written = Plan({kind: outputs_of(nodes) for kind, nodes in groups.items()})
+        results = self._updated([output.node for output in written.outputs])
         leaves = self._kept_leaves(results)
         self.kept = {variable: leaf.axes for variable, leaf in leaves.items()}
         newer = [graph.with_lag(leaf, leaf.data.lag - 1) for leaf in leaves.values()]
         terms = dict(zip(self._updated([*formulas.terms.values()]), formulas.terms, strict=True))
-        self.step = Plan([*map(Output, results), *self._carried(self._updated(newer))], terms)
+        reported = written.named(replaced(written.outputs, results))
+        self.step = Plan({**reported, KEPT: self._carried(self._updated(newer))}, terms)
 
         first = {path: self._starts[remembered(path)] for path in formulas.potentials}
-        outputs = [*map(Output, first.values()), *self._carried(self._at_reset(newer))]
-        self.start = Plan(outputs, {node: path for path, node in first.items()}, len(first))
+        self.start = Plan(
+            {REWARD: outputs_of(first), KEPT: self._carried(self._at_reset(newer))},
+            {node: path for path, node in first.items()},
+            ", which is needed at reset and has no `start` value,",
+        )
+
+    @cached_property
+    def reads(self) -> set[str]:
+        """Every input, built in or not, that an episode reads."""
+        return {name for plan in (self.start, self.step) for name, _ in plan.interface.variables}
+
+    @cached_property
+    def sourced(self) -> tuple[list[Input], list[Input]]:
+        """What an environment must give at reset and after a step, beyond the built-in inputs."""
+        model = self._model
+        at_reset, after_step = (
+            [model.inputs[name] for name in plan.inputs(model) if name not in BUILT_IN_INPUTS]
+            for plan in (self.start, self.step)
+        )
+        return at_reset, after_step
 
     def _define(self, name: str, start: Node, update: Node) -> None:
         [self._starts[name]] = self._at_reset([start])
         [self._updates[name]] = self._updated([update])
 
-    def _carried(self, nodes: list[Node]) -> list[Output]:
-        return list(map(Output, nodes, self.kept.values()))
+    def _carried(self, nodes: list[Node]) -> dict[Variable, Output]:
+        return dict(zip(self.kept, map(Output, nodes, self.kept.values()), strict=True))
 
     def _updated(self, roots: list[Node]) -> list[Node]:
         """With each memory's new value written out."""

@@ -1,14 +1,14 @@
 """Reads a caller's tensors, and settles the device and dtype of one call."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensor
 
-from rewardlang.runtime.batch import Batch, convert
+from rewardlang.runtime.batch import Batch, Named, convert
 from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.state import State
 from rewardlang.semantics.components import Input
 
 CPU = torch.device("cpu")
@@ -17,12 +17,17 @@ CPU = torch.device("cpu")
 class TensorBatch(Batch):
     """`device` and `dtype` are None until a tensor shows them."""
 
-    def __init__(self, size: int | None, check_values: bool) -> None:
-        super().__init__(size)
-        self.device: torch.device | None = None
-        self.dtype: torch.dtype | None = None
-        self.is_fake = False
+    where = staticmethod(torch.where)
+
+    def __init__(self, state: State | None, mask: Tensor | None, check_values: bool) -> None:
+        """It must agree with the state and the mask."""
+        super().__init__(mask.shape[0] if mask is not None else state.size if state else None)
+        self.device, self.dtype, self.is_fake = None, None, False
         self._check_values, self._device_witness = check_values, ""
+        if state is not None and state.device is not None:
+            self.place(state.steps, "the state")
+        if mask is not None:
+            self.place(mask, "the mask")
 
     def read(self, declared: Input, value: Any, label: str) -> Any:
         """A tensor, or a plain number, which has to wait until the device is known."""
@@ -61,10 +66,11 @@ class TensorBatch(Batch):
                 "move them to one device"
             )
 
+    def is_open(self) -> bool:
+        return self.size is None or self.device is None or self.dtype is None
+
     def fall_back_on(self, values: list[Any]) -> None:
-        """Take what is still unknown from the first value that shows it."""
-        if self.size is None:
-            self.size = next((len(v) for v in values if _has_batch_axis(v)), None)
+        super().fall_back_on(values)
         tensors = [value for value in values if isinstance(value, Tensor)]
         for tensor in [*(t for t in tensors if t.ndim), *(t for t in tensors if not t.ndim)]:
             if self.device is None:
@@ -78,9 +84,21 @@ class TensorBatch(Batch):
         is_double = self.dtype == torch.float64 or (self.dtype is None and device == CPU)
         return device, torch.float64 if is_double else torch.float32
 
-    def paid(self, results: Iterable[Tensor]) -> list[Tensor]:
+    def zeros(self) -> Tensor:
+        return torch.zeros(self.length, dtype=torch.int64, device=self.working()[0])
+
+    def paid(self, result: Tensor) -> Tensor:
         dtype = self.dtype or torch.get_default_dtype()
-        return [result if result.dtype == dtype else result.to(dtype) for result in results]
+        return result if result.dtype == dtype else result.to(dtype)
+
+    def reported(self, named: Named, mask: Any) -> Named:
+        return {
+            kind: {
+                name: self.paid(column if mask is None else torch.where(mask, column, 0))
+                for name, column in columns.items()
+            }
+            for kind, columns in named.items()
+        }
 
 
 def _is_plain(value: Any, kind: str) -> bool:
@@ -88,10 +106,6 @@ def _is_plain(value: Any, kind: str) -> bool:
     if kind == "number":
         return isinstance(value, (int, float))
     return kind == "bool" and isinstance(value, int)
-
-
-def _has_batch_axis(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) or bool(getattr(value, "ndim", 0))
 
 
 def as_array(tensor: Tensor) -> Any:

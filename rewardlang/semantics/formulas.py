@@ -10,6 +10,8 @@ from rewardlang.semantics.graph import ONE, ZERO, Node, Origins, apply
 from rewardlang.semantics.unrolling import static_value
 
 ADJUSTMENT = "(adjustment)"
+# The kinds of output beside the reward, each named by its key in a step's `info`.
+TERMS, METRICS = KINDS = "reward_terms", "reward_metrics"
 TERMINATED = BUILT_IN_INPUTS["terminated"].leaf()
 
 
@@ -29,6 +31,10 @@ class Formulas:
     logged: dict[str, Node] = field(default_factory=dict)
     reward: Node = ZERO
     metrics: dict[str, Node] = field(default_factory=dict)
+
+    @property
+    def reported(self) -> dict[str, dict[str, Node]]:
+        return {TERMS: self.logged, METRICS: self.metrics}
 
     @cached_property
     def properties(self) -> dict[str, Node]:

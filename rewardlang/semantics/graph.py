@@ -96,9 +96,7 @@ def position(axis: Axis) -> Node:
 def apply(op: str, *args: Node, data: Any = None) -> Node:
     axes = {axis for arg in args for axis in arg.axes}
     is_bool = op in _BOOL_OPS
-    if op in REDUCTIONS:
-        axes.discard(data)
-    elif op == "pick":
+    if op == "pick":
         axes = (set(args[0].axes) - {data}) | set(args[1].axes)
     elif op == "stack":
         axes.add(data)
@@ -107,6 +105,8 @@ def apply(op: str, *args: Node, data: Any = None) -> Node:
         is_bool = args[1].is_bool
     elif op == "changed":
         axes, is_bool = set(data.axes), args[0].is_bool
+    elif isinstance(data, Axis):
+        axes.discard(data)
     return _node(op, args, data, axes, is_bool)
 
 

@@ -32,6 +32,16 @@ def unroll(
     return [root if root.op == "variable" else unroller.whole(root, {}) for root in roots]
 
 
+def unroll_if_small(
+    roots: Sequence[Node], width: float, simplify: Callable[[Node], Node] = fold
+) -> list[Node]:
+    """As `unroll`, but only simplified if that would be too large."""
+    try:
+        return unroll(roots, width, simplify)
+    except TooLarge:
+        return graph.rewrite(roots, simplify)
+
+
 def static_value(node: Node, params: Mapping[str, Numbers]) -> Numbers | None:
     """The value of an expression of constants and the given params; None if it reads more."""
     if node.op != "constant":

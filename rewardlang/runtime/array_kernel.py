@@ -1,0 +1,131 @@
+"""A kernel on numpy arrays, computed by numpy or numba.
+
+A training loop gives arrays of the same kind on every step, and on a small batch checking them
+again would cost more than the reward does. So a call just like an earlier one takes a shortcut.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.program import Program, Run
+from rewardlang.runtime.batch import Array, Batch, Inputs, convert
+from rewardlang.runtime.blame import blame
+from rewardlang.runtime.kernel import DEFAULTS, Kernel, require_mapping
+from rewardlang.runtime.plans import Plan
+from rewardlang.runtime.state import State
+from rewardlang.semantics.checker import Checked
+from rewardlang.semantics.components import Input, Model
+
+_MOST_SHORTCUTS = 16
+_Conversion = Callable[[Any], Array]
+
+
+class _Shortcut(NamedTuple):
+    """`conversions` are for the values, by position, that `run` cannot take as they are."""
+
+    batch: Batch
+    conversions: list[tuple[int, _Conversion]]
+    run: Run
+
+
+class ArrayKernel(Kernel):
+    def __init__(self, checked: Checked, plan: Plan, backend: str, check_finite: bool) -> None:
+        super().__init__(checked, plan, backend, check_finite)
+        self._program = _program(checked.model, plan, backend)
+        self._order = [self._variables.index(variable) for variable in self._program.variables]
+        self._defaults = [DEFAULTS.get(name) for name in self._present]
+        self._shortcuts: dict[Hashable, _Shortcut] = {}
+
+    def __call__(
+        self,
+        inputs: Inputs,
+        prev: Inputs | None = None,
+        state: State | None = None,
+        steps: Any = None,
+        mask: Any = None,
+    ) -> tuple[Sequence[Any], Batch]:
+        if type(inputs) is not dict:
+            require_mapping(inputs)
+        values, size = [*map(inputs.get, self._present, self._defaults)], None
+        counts = steps is not None and "step" not in inputs
+        if state is not None:
+            values += map(state.kept.__getitem__, self._earlier)
+            size = state.size if mask is None else len(mask)
+            if counts and "step" in self._present:
+                values[self._present.index("step")] = steps
+        elif self._earlier:
+            before = prev if isinstance(prev, Mapping) else {}
+            values += [before.get(variable.name) for variable in self._earlier]
+        array = np.ndarray
+        kinds = [
+            (v.shape, v.dtype, v.strides, v.flags.aligned) if type(v) is array else type(v)
+            for v in values
+        ]
+        if shortcut := self._shortcuts.get(key := (size, counts, *kinds)):
+            batch, conversions, run = shortcut
+            for position, converted in conversions:
+                values[position] = converted(values[position])
+        else:
+            batch = Batch(size)
+            given, values = values, self._read(batch, inputs, prev, state, steps)
+            # A length that comes from an input that is not read is not in the key.
+            is_settled = batch.size is not None and batch.rows.keys() >= set(self._tables)
+            self._settle(batch, inputs)
+            ordered = [values[position] for position in self._order]
+            run = self._program.prepared(batch.length, batch.rows, ordered)
+            if is_settled and all(map(_is_described, given)):
+                unchecked = given if state is None else given[: len(self._present)]
+                self._remember(key, batch, zip(unchecked, values, strict=False), run)
+        results = run([values[position] for position in self._order])
+        for index in self._checks:
+            finite = np.isfinite(results[index])
+            if np.count_nonzero(finite) < len(finite):
+                self._refuse(index, ~finite if mask is None else ~finite & mask, values, batch)
+        return results, batch
+
+    def _remember(self, key: Hashable, batch: Batch, pairs: Any, run: Run) -> None:
+        conversions = []
+        for position, (value, array) in enumerate(pairs):
+            name, lag = self._variables[position]
+            declared = self._declared[name]
+            if array is not value or declared.type.kind == "enum":
+                label = f"input `{name}`" + " in `prev`" * lag
+                conversions.append((position, _conversion(declared, label, value)))
+        if len(self._shortcuts) >= _MOST_SHORTCUTS:
+            self._shortcuts.clear()
+        self._shortcuts[key] = _Shortcut(batch, conversions, run)
+
+    def _refuse(self, index: int, broken: Array, arrays: list[Array], batch: Batch) -> None:
+        if broken.any():
+            row = int(broken.argmax())
+            rows = (array[row : row + 1] if len(array) > 1 else array for array in arrays)
+            one = dict(zip(self._variables, rows, strict=True))
+            root = self.plan.outputs[index].node
+            raise blame(self._checked, root, self.plan.terms, row, batch.rows, one)
+
+
+def _is_described(value: Any) -> bool:
+    """Whether its type, or its shape and layout, tell all, as a list's type does not."""
+    return type(value) in (np.ndarray, float, int, bool) or isinstance(value, np.generic)
+
+
+def _conversion(declared: Input, label: str, value: Any) -> _Conversion:
+    """How to read another value like this one."""
+    if type(value) is float and declared.type.kind == "number":
+        return lambda number: np.array([number])
+    if np.ndim(value):
+        return partial(convert, declared, label=label)
+    return lambda scalar: convert(declared, scalar, label).reshape(1)
+
+
+def _program(model: Model, plan: Plan, backend: str) -> Program:
+    if backend == "numpy":
+        return NumpyProgram(plan.outputs, model.param_values)
+    from rewardlang.backends.numba_program import numba_program  # numba is slow to import.
+
+    lengths = {column.table: column.rows for column in model.inputs.values() if column.rows}
+    return numba_program(plan.outputs, model.param_values, lengths)
