@@ -9,7 +9,6 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 import rewardlang
-from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.wrappers.progress import HasProgress, unset_progress
 
 from ._simulation import Columns, Flags, Observations, Simulation
@@ -35,14 +34,14 @@ class Episodes:
         self._terminated = np.zeros(simulation.size, np.bool_)
         self._truncated = np.zeros(simulation.size, np.bool_)
         provided = self._live_inputs(progress=0.0)
-        read = {given.name for part in sourced_inputs(spec.compile(metrics=True)) for given in part}
+        read = {given.name for part in spec.compile(metrics=True).plans.sourced for given in part}
         if missing := [name for name in spec.inputs if name in read and name not in provided]:
             raise ValueError(
                 f"the reward declares {', '.join(missing)}, which world {simulation.world!r} "
                 f"does not provide; it has {', '.join(provided)}"
             )
         self._reward = spec.compile("numba", metrics=True)
-        self._reads_progress = "progress" in names_read(self._reward)
+        self._reads_progress = "progress" in self._reward.plans.reads
         self._state: Any = None
 
     @property
@@ -68,7 +67,7 @@ class Episodes:
     def start_again(self, progress: float) -> None:
         """The rows that have taken no step yet, from the state that they are in."""
         if self._reads_progress and self._state is not None:
-            fresh = np.broadcast_to(self._state._steps == 0, self.simulation.size).copy()
+            fresh = np.broadcast_to(self._state.steps == 0, self.simulation.size).copy()
             if fresh.any():
                 self._state = self._reward.start(self._live_inputs(progress), self._state, fresh)
 

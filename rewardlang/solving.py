@@ -84,7 +84,7 @@ def _discount(named: Mapping[str, Spec]) -> tuple[float, list[str]]:
 
 
 def _time_notes(name: str, spec: Spec, progress: float | None) -> list[str]:
-    read, notes = {leaf.data.name for leaf in spec.compile()._plans.step.leaves}, []
+    read, notes = spec.compile().plans.reads, []
     if "step" in read:
         raise ValueError(
             f"{name} reads `step`, so its best action depends on the time as well as the state; "

@@ -7,8 +7,8 @@ from dataclasses import replace
 from rewardlang.analysis import comparison, epic, proofs
 from rewardlang.analysis.comparison import Difference
 from rewardlang.analysis.deadline import Deadline, OutOfTime
-from rewardlang.analysis.merging import Incomparable, merge
 from rewardlang.analysis.proofs import Proof
+from rewardlang.analysis.sides import Incomparable, side_by_side
 from rewardlang.semantics.paths import full_path
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers import recording_file
@@ -60,7 +60,7 @@ def _epic(
     first: Spec, second: Spec, recording: Recording | None, deadline: Deadline
 ) -> tuple[float, str]:
     deadline.enforce()
-    merged, a, b = merge(first._checked, second._checked)
+    merged, a, b = side_by_side(first._checked, second._checked)
     discount, rewards = (
         comparison.shared_discount(first._checked, second._checked),
         [a.reward, b.reward],

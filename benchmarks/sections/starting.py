@@ -34,7 +34,7 @@ def seconds_to_compile(path: Path) -> float:
     gc.collect()
     began = time.process_time()
     reward = rewardlang.load(path).compile()
-    _ = reward._start_kernel, reward._step_kernel
+    _ = reward._kernel("start"), reward._kernel("step")
     return time.process_time() - began
 
 

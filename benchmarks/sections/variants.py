@@ -8,7 +8,7 @@ from timing import seconds_per_call
 from workloads import potential_field
 
 import rewardlang
-from rewardlang.runtime.together import Together
+from rewardlang.runtime.joint import JointReward
 
 SPECS = {"full": potential_field.SPEC, **potential_field.SPEC.ablations()}
 
@@ -16,7 +16,7 @@ SPECS = {"full": potential_field.SPEC, **potential_field.SPEC.ablations()}
 def stepping(batch: int):
     inputs = potential_field.inputs(batch, np.random.default_rng(0))
     rewards = [spec.compile() for spec in SPECS.values()]
-    rewards.append(Together([spec._checked for spec in SPECS.values()]))
+    rewards.append(JointReward([spec._checked for spec in SPECS.values()]))
     *singly, together = (partial(r.step, r.start(inputs), inputs) for r in rewards)
     return singly, together
 

@@ -11,7 +11,6 @@ from rewardlang.analysis.confirmation import contradiction
 from rewardlang.analysis.deadline import Deadline, OutOfTime
 from rewardlang.analysis.domains import Domains
 from rewardlang.analysis.intervals.ranges import Ranges
-from rewardlang.analysis.merging import Incomparable, Side, merge
 from rewardlang.analysis.outline import weighted_formula
 from rewardlang.analysis.overlaps import overlapping
 from rewardlang.analysis.shaping import (
@@ -23,6 +22,7 @@ from rewardlang.analysis.shaping import (
     shaping_of,
     whole_variables,
 )
+from rewardlang.analysis.sides import Incomparable, Side, side_by_side
 from rewardlang.analysis.trials import Kind, Pairs, Route, Trials
 from rewardlang.backends.sympy_text import form_text
 from rewardlang.semantics import graph
@@ -60,7 +60,7 @@ def shared_discount(first: Checked, second: Checked) -> float | None:
 
 def compare(first: Checked, second: Checked, deadline: Deadline) -> Difference:
     try:
-        merged, a, b = merge(first, second)
+        merged, a, b = side_by_side(first, second)
     except Incomparable as failure:
         return Difference("unknown", str(failure))
     comparison = _Comparison(merged, a, b, shared_discount(first, second), deadline)

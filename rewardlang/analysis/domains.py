@@ -13,6 +13,7 @@ from rewardlang.backends.sympy_algebra import factors
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import ZERO, Node, apply
+from rewardlang.semantics.operations import OPERATIONS
 
 # An operation that may make something infinite or NaN, and the conditions under which it counts.
 Hazard = tuple[Node, frozenset[Node]]
@@ -95,7 +96,7 @@ def _can_fail(node: Node, args: list[Interval]) -> bool:
     """Given finite arguments."""
     if node.op in _DIVISIONS:
         return args[1].holds(0)
-    if node.op in ("sqrt", "log", "exp", "pow"):
+    if node.op in OPERATIONS and OPERATIONS[node.op].can_fail:
         return not operate(node.op, *(arg.meet(FINITE) for arg in args)).is_finite
     if node.op in ("least", "greatest"):
         return bool(node.data.table)

@@ -13,7 +13,7 @@ from rewardlang.analysis.sampling import constants_in, elements, sample_inputs
 from rewardlang.backends.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.plans import Plan
+from rewardlang.runtime.plans import REWARD, Plan, outputs_of
 from rewardlang.semantics import graph
 from rewardlang.semantics.components import Model
 from rewardlang.semantics.graph import Node
@@ -35,7 +35,7 @@ def needed_inputs(model: Model, rewards: Sequence[Node]) -> list[str]:
     leaves = graph.variables(rewards)
     if any(leaf.data.name not in model.inputs or leaf.data.lag > 1 for leaf in leaves):
         raise Undefined("a reward with memory or nested `prev` is no function of one transition")
-    present = Plan([Output(reward) for reward in rewards], {}).inputs(model)
+    present = Plan({REWARD: outputs_of(dict(enumerate(rewards)))}).inputs(model)
     return list(dict.fromkeys([*present, *(leaf.data.name for leaf in leaves)]))
 
 

@@ -9,6 +9,7 @@ from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.components import Input, Model
 from rewardlang.semantics.graph import Axis, Node
+from rewardlang.semantics.operations import REDUCTIONS
 
 # How far from 0, or from the nearest bound, a transition's values lie.
 _SCALES = (1.0, 1.0, 3.0, 10.0, 10.0, 100.0)
@@ -30,7 +31,7 @@ def elements(model: Model, roots: Iterable[Node], rows: int) -> int:
         return math.prod(axis.size or lengths[axis.table] for axis in axes)
 
     nodes = graph.walk(roots)
-    loops = ({*node.axes, node.data} for node in nodes if node.op in graph.REDUCTIONS)
+    loops = ({*node.axes, node.data} for node in nodes if node.op in REDUCTIONS)
     widest = max(map(width, [(), *loops, *{node.axes for node in nodes}]))
     inputs = {node.data.name: width(node.axes) for node in nodes if node.op == "variable"}
     return widest + sum(inputs.values())

@@ -17,6 +17,7 @@ from rewardlang.semantics.components import Model
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.formulas import TERMINATED, with_values
 from rewardlang.semantics.graph import ZERO, Node, apply
+from rewardlang.semantics.operations import REDUCTIONS
 from rewardlang.semantics.unrolling import TooLarge, unroll
 
 _FLAGS = ("terminated", "truncated")
@@ -136,7 +137,7 @@ def shaping_of(root: Node, model: Model, discount: float, algebra: Algebra) -> S
 
     beyond = _reads(algebra, ending + before, lambda v: 0 < v.lag < _ORIGIN or is_not_state(v))
     ends_on_state = is_zeroed or not beyond or algebra.is_zero(ending - going_on)
-    counted = {atom.data.table for atom in _atoms(algebra, now) if atom.op in graph.REDUCTIONS}
+    counted = {atom.data.table for atom in _atoms(algebra, now) if atom.op in REDUCTIONS}
     not_state = _reads(algebra, now, is_not_state)
     read = _reads(algebra, now, lambda v: v.name in ("step", "progress", *model.memories))
     ahead = apply("mul", graph.constant(discount), apply("where", TERMINATED, ZERO, new))
@@ -155,7 +156,7 @@ def _as_written(name: str) -> str:
 
 
 def looped_tables(roots: Iterable[Node]) -> set[str]:
-    return {node.data.table for node in graph.walk(roots) if node.op in graph.REDUCTIONS} - {""}
+    return {node.data.table for node in graph.walk(roots) if node.op in REDUCTIONS} - {""}
 
 
 def loose_tables(roots: list[Node], model: Model) -> set[str]:

@@ -93,7 +93,7 @@ class Trials:
             checked, {**formulas, _SIZE: largest_addend([*formulas.values()])}
         )
         deadline.enforce()
-        plans = self._reward._plans
+        plans = self._reward.plans
         deadline.enforce()
         names = dict.fromkeys([*plans.start.inputs(self._model), *plans.step.inputs(self._model)])
         self.inputs = [self._model.inputs[name] for name in names]
@@ -200,7 +200,7 @@ class Trials:
         weights = self._discount ** np.arange(len(steps))[:, None]
         with np.errstate(all="ignore"):
             returns = {name: (weights * paid[name]).sum(0) for name in self._names}
-        return Run(moments, paid, returns, list(state._kept.values()))
+        return Run(moments, paid, returns, list(state.kept.values()))
 
 
 def as_metrics(checked: Checked, formulas: Mapping[str, Node]) -> Reward:

@@ -13,34 +13,21 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from rewardlang.semantics.primitives import PRIMITIVES
+from rewardlang.semantics.operations import OPERATIONS
 
 # A long reduction keeps this many partial results, which the processor updates side by side.
 PARTIALS = 16
 _PARTIALS_TYPE = ir.VectorType(ir.DoubleType(), PARTIALS)
-
-# numba compiles an operator much sooner than the ufunc that means the same.
-_OPERATORS = {
-    "neg": "-{}",
-    "add": "{} + {}",
-    "sub": "{} - {}",
-    "mul": "{} * {}",
-    "div": "{} / {}",
-    "lt": "{} < {}",
-    "le": "{} <= {}",
-    "eq": "{} == {}",
-    "ne": "{} != {}",
-    "and": "{} & {}",
-    "or": "{} | {}",
-    "not": "not {}",
-}
 
 types: Any = numba.types  # Only partly annotated.
 Emit = Callable[[Any, Any, Any], Any]
 
 
 def operation(op: str, *args: str) -> str:
-    return _OPERATORS[op].format(*args) if op in _OPERATORS else f"op_{op}({', '.join(args)})"
+    """numba compiles an operator much sooner than the ufunc that means the same."""
+    if OPERATIONS[op].symbol and op not in _OWN:
+        return OPERATIONS[op].symbol.format(*args)
+    return f"op_{op}({', '.join(args)})"
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Any:
@@ -144,14 +131,16 @@ def _locate(index: float, size: int) -> int:
 
 _callable = register_jitable(error_model="numpy")
 
+_OWN = {
+    "number": numba.float64,
+    "where": _where,
+    "min": _binary(_extreme("<")),
+    "max": _binary(_extreme(">")),
+    "mod": _callable(_mod),
+    "floordiv": _callable(_floordiv),
+}
 NAMESPACE: dict[str, Any] = {
-    **{f"op_{name}": function for name, function in PRIMITIVES.items()},
-    "op_number": numba.float64,
-    "op_where": _where,
-    "op_min": _binary(_extreme("<")),
-    "op_max": _binary(_extreme(">")),
-    "op_mod": _callable(_mod),
-    "op_floordiv": _callable(_floordiv),
+    **{f"op_{name}": _OWN.get(name, each.numpy) for name, each in OPERATIONS.items()},
     "combine_add": _combining(ir.IRBuilder.fadd),
     "combine_min": _combining(_extreme("<")),
     "combine_max": _combining(_extreme(">")),

@@ -13,11 +13,11 @@ from rewardlang.backends.numba_loops import Range, Reduction, Scope, Value, inne
 from rewardlang.backends.numba_memory import Memory, Place, loaded
 from rewardlang.backends.program import Interface, Output
 from rewardlang.semantics import graph
-from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
+from rewardlang.semantics.graph import Axis, Node
+from rewardlang.semantics.operations import REDUCTIONS
 
 # Graphs can be too deep to recurse over, so a method yields what it needs and is sent its value.
 Steps = Generator[tuple[Node, Place], Value, Value]
-_INITIAL = {"sum": "0.0", "least": "inf", "greatest": "-inf"}
 
 
 class NumbaSource:
@@ -100,10 +100,8 @@ class NumbaSource:
         if ordering:
             self._values[_key(ordering, inside)] = Value("True", self._setup)
         element = yield node.args[0], inside
-        name = next(self._names)
-        loop.reductions.append(
-            Reduction(name, REDUCTIONS[node.op], _INITIAL[node.op], element.code)
-        )
+        name, how = next(self._names), REDUCTIONS[node.op]
+        loop.reductions.append(Reduction(name, how.repeats, repr(how.empty), element.code))
         return self._assign(node, place, name)
 
     def _pick(self, node: Node, place: Place) -> Steps:
@@ -165,7 +163,7 @@ def _key(node: Node, place: Place) -> tuple[Any, ...]:
 def _ordering(reduction: Node) -> Node | None:
     """A filter `a < b` between the reduction's row and another, which its loop need not pass."""
     body = reduction.args[0]
-    nothing = graph.constant(float(_INITIAL[reduction.op]))
+    nothing = graph.constant(REDUCTIONS[reduction.op].empty)
     is_filtered = body.op == "where" and body.args[2] is nothing
     is_count = body.op == "number" and reduction.op == "sum"
     conditions = [body.args[0]] if is_filtered or is_count else []

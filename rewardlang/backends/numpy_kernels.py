@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlang.backends.array_source import Library
-from rewardlang.semantics.primitives import PRIMITIVES
+from rewardlang.semantics.operations import OPERATIONS
 
 Array = NDArray[Any]
 
@@ -68,7 +68,7 @@ def _power(base: Array, exponent: Any) -> Any:
 
 NUMPY = Library(
     {
-        **PRIMITIVES,
+        **{name: operation.numpy for name, operation in OPERATIONS.items()},
         **{function.__name__: function for function in (spread, fresh, stack, pick, filtered_sum)},
         "pow": _power,
         "square": np.square,

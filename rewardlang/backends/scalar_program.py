@@ -12,30 +12,19 @@ from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.program import Output
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node, Variable
+from rewardlang.semantics.operations import OPERATIONS
 from rewardlang.semantics.unrolling import Numbers, TooLarge, unroll
 
 FAILURES = (ArithmeticError, ValueError, IndexError)
 # Beyond this many operations numpy is the faster again.
 _MOST_NODES = 3000
 
+# Any other operation is its symbol, or the function of its name in `math`.
 _TEMPLATES = {
-    **{
-        op: f"{op}({{0}})" for op in ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "isfinite")
-    },
-    **{
-        op: f"{{0}} {symbol} {{1}}"
-        for op, symbol in zip(
-            ("add", "sub", "mul", "div", "floordiv", "mod", "lt", "le", "eq", "ne", "and", "or"),
-            ("+", "-", "*", "/", "//", "%", "<", "<=", "==", "!=", "and", "or"),
-            strict=True,
-        )
-    },
-    "neg": "-{0}",
-    "not": "not {0}",
+    "and": "{0} and {1}",
+    "or": "{0} or {1}",
     "number": "float({0})",
     "floor": "float(floor({0}))",
-    "atan2": "atan2({0}, {1})",
-    "pow": "pow({0}, {1})",
     "sign": "1.0 if {0} > 0 else -1.0 if {0} < 0 else abs({0})",
     "min": "{0} if {0} <= {1} or {0} != {0} else {1}",
     "max": "{0} if {0} >= {1} or {0} != {0} else {1}",
@@ -46,22 +35,24 @@ _TEMPLATES = {
 
 
 def scalar_program(
-    outputs: Sequence[Node],
+    groups: Mapping[str, Mapping[Any, Output]],
     variables: Sequence[Variable],
     params: Mapping[str, Numbers],
-    terms: Sequence[str],
-    metrics: Sequence[str],
-) -> Callable[..., tuple[Any, ...]] | None:
+) -> Callable[..., dict[str, dict[Any, Any]]] | None:
     """A function of the variables, as floats, bools and lists of them; None if it would not pay.
 
-    The outputs are the reward, the terms, the metrics and what is kept. It returns those four.
+    It gives the outputs by kind and name.
     """
-    lowered, values = with_gathers([*map(Output, outputs)], params)
-    roots = tuple(output.node for output in lowered)
-    bind = _generate(roots, tuple(variables), tuple(values), len(terms), len(metrics))
+    outputs = [output for group in groups.values() for output in group.values()]
+    if any(output.axes != output.node.axes for output in outputs):
+        return None
+    lowered, values = with_gathers(outputs, params)
+    roots, sizes = tuple(output.node for output in lowered), tuple(map(len, groups.values()))
+    bind = _generate(roots, tuple(variables), tuple(values), sizes)
+    keys = [key for kind, group in groups.items() for key in (kind, *group)]
     # A memoryview's elements are Python's own floats.
     given = (v if isinstance(v, float | tuple) else memoryview(v) for v in values.values())
-    return bind([*terms, *metrics], *given) if bind else None
+    return bind(*keys, *given) if bind else None
 
 
 @lru_cache(maxsize=64)
@@ -69,8 +60,7 @@ def _generate(
     outputs: tuple[Node, ...],
     variables: tuple[Variable, ...],
     params: tuple[str, ...],
-    terms: int,
-    metrics: int,
+    sizes: tuple[int, ...],
 ) -> Callable[..., Any] | None:
     nodes = graph.walk(outputs)
     axes = [
@@ -99,13 +89,16 @@ def _generate(
         names[node] = f"t{len(names)}"
         table = [slots[node.data]] if node.op == "gather" else []
         lines.append(f"{names[node]} = {_code(node, table + [names[arg] for arg in node.args])}")
-    reward, *rest = (names[root] for root in roots)
-    named = [f"keys[{i}]: {name}" for i, name in enumerate(rest[: terms + metrics])]
-    dicts = (f"{{{', '.join(part)}}}" for part in (named[:terms], named[terms:]))
-    lines.append(f"return {reward}, {', '.join(dicts)}, [{', '.join(rest[len(named) :])}]")
+    keys = [f"k{i}" for i in range(len(sizes) + len(roots))]
+    key, result = iter(keys), map(names.get, roots)
+    groups = (
+        f"{next(key)}: {{{', '.join(f'{next(key)}: {next(result)}' for _ in range(size))}}}"
+        for size in sizes
+    )
+    lines.append(f"return {{{', '.join(groups)}}}")
     text = "\n".join(
         [
-            f"def bind(keys, {', '.join(slots[name] for name in params)}):",
+            f"def bind({', '.join([*keys, *map(slots.__getitem__, params)])}):",
             f"    def run({', '.join(slots[variable] for variable in variables)}):",
             *(f"        {line}" for line in lines),
             "    return run",
@@ -123,4 +116,5 @@ def _code(node: Node, args: list[str]) -> str:
         return f"[float(flag) for flag in {args[0]}]"
     if node.op == "pick" and node.args[1].op == "constant":
         return f"{args[0]}[{int(node.args[1].data)}]"
-    return _TEMPLATES[node.op].format(*args)
+    template = _TEMPLATES.get(node.op) or OPERATIONS[node.op].symbol
+    return template.format(*args) if template else f"{node.op}({', '.join(args)})"

@@ -18,20 +18,20 @@ from sympy import Add, Expr, Mul, Rational, S
 
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
-from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
+from rewardlang.semantics.graph import Axis, Node
 from rewardlang.semantics.lookups import Field
+from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS, having
 
 # A product with more terms than this is not multiplied out, which bounds every single step.
 _MOST_TERMS = 400
 _HIGHEST_POWER = 16
 _POINTS = 12
 # These can give NaN, which makes every comparison false.
-_PARTIAL = frozenset({"div", "log", "sqrt", "pow", "mod", "floordiv", "pick", "exp"})
-# The least change in an argument can change these by a whole step.
-_JUMPING = frozenset({"floor", "sign", "mod", "floordiv", "pick", "lookup", "atan2"})
+_PARTIAL = having(lambda operation: operation.can_fail) | {"pick"}
+_JUMPING = having(lambda operation: operation.jumps) | {"pick", "lookup"}
 # These make a finite number of infinity, whose sign is that of the zero it came from.
-_SATURATING = frozenset({"tanh", "exp", "pow", "min", "max", "least", "greatest", "sign", "atan2"})
-_ODD = frozenset({"sin", "tanh", "sign"})
+_SATURATING = having(lambda operation: operation.saturates)
+_SYMMETRIC = having(lambda operation: operation.symmetry)
 _IDENTITIES: dict[str, Callable[[complex], complex]] = {
     "inverse": lambda x: 1 / x if abs(x) > 1e-7 else math.nan,
     "abs": lambda x: x if x.real > 0 else -x,
@@ -213,8 +213,9 @@ class Algebra:
                 return self._atom(
                     node.op, *sorted(args, key=sympy.default_sort_key), rounding=rounding
                 )
-            case op, [x] if (op in _ODD or op == "cos") and x.could_extract_minus_sign():
-                return (1 if op == "cos" else -1) * self._atom(op, -x, rounding=rounding)
+            case op, [x] if op in _SYMMETRIC and x.could_extract_minus_sign():
+                sign = -1 if OPERATIONS[op].symmetry == "odd" else 1
+                return sign * self._atom(op, -x, rounding=rounding)
         data = repr(node.data) if node.op == "constant" else node.data
         return self._atom(
             node.op, *args, data=data, axes=node.axes, is_flag=node.is_bool, rounding=rounding

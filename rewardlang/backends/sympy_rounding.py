@@ -14,13 +14,10 @@ from sympy import Expr, Mul, Rational, S
 
 from rewardlang.backends.sympy_algebra import Algebra, normalised
 from rewardlang.semantics.graph import Node
-from rewardlang.semantics.primitives import PRIMITIVES
+from rewardlang.semantics.operations import OPERATIONS, having
 
-_ALWAYS_WHOLE = frozenset({"position", "floor", "floordiv", "sign"})
-_KEEPING_WHOLE = frozenset(
-    {"add", "sub", "mul", "neg", "abs", "min", "max", "mod", "number", "where", "pick", "stack"}
-    | {"sum", "least", "greatest"}
-)
+_ALWAYS_WHOLE = having(lambda operation: operation.whole == "always") | {"position"}
+_KEEPING_WHOLE = having(lambda operation: operation.whole) | {"pick", "stack"}
 _LARGEST_THRESHOLD = 10**300
 
 
@@ -51,9 +48,9 @@ class Rounding(Algebra):
         return keeps or node.is_bool or node.op in _ALWAYS_WHOLE
 
     def _computed(self, node: Node, args: list[Expr]) -> Expr:
-        if node.op in PRIMITIVES and all(arg.is_Number for arg in args):
+        if node.op in OPERATIONS and all(arg.is_Number for arg in args):
             with np.errstate(all="ignore"):
-                if math.isfinite(value := float(PRIMITIVES[node.op](*map(float, args)))):
+                if math.isfinite(value := float(OPERATIONS[node.op].numpy(*map(float, args)))):
                     return Rational(value)
         is_whole = node in self._whole_nodes
         match node.op, args:

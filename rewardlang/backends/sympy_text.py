@@ -7,12 +7,12 @@ from sympy.printing.str import StrPrinter
 
 from rewardlang.backends.sympy_algebra import Algebra, Atom
 from rewardlang.semantics.graph import Axis
+from rewardlang.semantics.operations import REDUCTIONS
 
 _LONGEST = 400
 _DEEPEST = 12
 _INFIX = {"pow": "**", "mod": "%", "floordiv": "//"}
 _RELATIONS = {"lt": ">", "le": ">=", "eq": "=="}
-_LOOPS = {"sum": "sum", "least": "min", "greatest": "max", "any": "any", "all": "all"}
 
 
 def form_text(algebra: Algebra, form: sympy.Expr) -> str:
@@ -72,9 +72,9 @@ class _Printer(StrPrinter):  # type: ignore[misc]
                 return f"(1/({args[0]}))"
             case op if op in _INFIX:
                 return f"(({args[0]}) {_INFIX[op]} ({args[1]}))"
-            case op if op in _LOOPS:
+            case op if op in REDUCTIONS:
                 loop = f" for {_row(atom.data)} in {atom.data.table}" if atom.data.table else ""
-                return f"{_LOOPS[op]}({args[0]}{loop})"
+                return f"{REDUCTIONS[op].name}({args[0]}{loop})"
         return f"{atom.op}({', '.join(args)})"
 
 

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from rewardlang.backends.torch_kernels import OPERATIONS, norm
+from rewardlang.backends.torch_kernels import FUNCTIONS, norm
+from rewardlang.semantics.operations import OPERATIONS
 
 Operation = Callable[..., Tensor]
 
@@ -31,6 +32,13 @@ def is_tracked(values: Tensor) -> bool:
 
 def _finite(values: Tensor) -> Tensor:
     return values.abs() < math.inf
+
+
+def _inside(low: float, high: float) -> Operation:
+    """A function's slope is finite within its domain, but not at the ends."""
+    if high == math.inf:
+        return _finite if low == -math.inf else lambda x: x > low
+    return lambda x: (x > low) & (x < high)
 
 
 def _only_where(smooth: Tensor, values: Tensor) -> Tensor:
@@ -93,14 +101,17 @@ def _atan2_witness(a: Tensor, b: Tensor) -> Tensor:
 
 
 GUARDED: dict[str, Callable[..., Any]] = {
-    **OPERATIONS,
-    **{name: _unary(OPERATIONS[name], _finite) for name in ("sin", "cos", "tanh")},
-    **{name: _unary(OPERATIONS[name], lambda x: x > 0) for name in ("sqrt", "log")},
-    **{name: _reduction(OPERATIONS[name]) for name in ("least", "greatest", "norm")},
+    **FUNCTIONS,
+    **{
+        name: _unary(FUNCTIONS[name], _inside(*operation.domain))
+        for name, operation in OPERATIONS.items()
+        if len(operation.parameters) == 1 and not (operation.is_bool or operation.whole)
+    },
+    **{name: _reduction(FUNCTIONS[name]) for name in ("least", "greatest", "norm")},
     "exp": _unary(torch.exp, lambda x: x.exp() < math.inf),
     "mul": _binary(torch.mul, torch.mul),
     "div": _binary(torch.div, lambda a, b: a / b / b),
-    "mod": _binary(OPERATIONS["mod"], torch.div),
+    "mod": _binary(FUNCTIONS["mod"], torch.div),
     "atan2": _binary(torch.atan2, _atan2_witness),
     "pow": _power,
 }

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rewardlang.backends.array_source import Library
+from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
 
 
 def fresh(values: Tensor, *shape: int) -> Tensor:
@@ -69,14 +70,8 @@ def _remainder(left: Tensor, right: Tensor) -> Tensor:
     return torch.where(divisor < 0, -(0.0 - rest), rest + 0.0)
 
 
-_AS_NAMED = (
-    *("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "atan2", "floor", "isfinite"),
-    *("neg", "add", "sub", "mul", "div", "pow", "lt", "le", "eq", "ne", "where"),
-    *("sum", "any", "all", "clamp"),
-)
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(torch, name) for name in _AS_NAMED},
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{op: getattr(torch, op) for op in (*OPERATIONS, *REDUCTIONS, "clamp") if hasattr(torch, op)},
     **{f.__name__: f for f in (fresh, spread, stack, pick, least, greatest, norm)},
     "sign": _sign,
     "floordiv": _floor_divide,
@@ -101,4 +96,4 @@ _METHODS = {
     "expand": "{0}.unsqueeze({dimension})",
     "select": "{0}.select({dimension}, {1})",
 }
-TORCH = Library(OPERATIONS, _METHODS, ("pow",))
+TORCH = Library(FUNCTIONS, _METHODS, ("pow",))

@@ -9,7 +9,8 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.graph import REDUCTIONS, Axis, Node, Variable
+from rewardlang.semantics.graph import Axis, Node, Variable
+from rewardlang.semantics.operations import REDUCTIONS
 from rewardlang.syntax.diagnostics import Diagnostic
 
 Place = dict[Axis, int]

@@ -1,7 +1,7 @@
 """A checked spec, as frozen models. Two specs are equal when these are."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
@@ -171,6 +171,11 @@ class Model(_Frozen):
     @property
     def param_values(self) -> dict[str, Numbers]:
         return {name: param.value for name, param in self.params.items()}
+
+    def computing(self, metrics: Mapping[str, Node]) -> "Model":
+        """With these metrics and nothing to pay, to run any expressions through episodes."""
+        bare = {"components": (), "reward": None, "properties": {}, "metrics": dict(metrics)}
+        return self.model_copy(update=bare)
 
     def is_dropped(self, component: Component) -> bool:
         return self.dropped.issuperset(component.leaves)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rewardlang.semantics.graph import FALSE, ONE, TRUE, ZERO, Node, apply, constant
-from rewardlang.semantics.primitives import PRIMITIVES
+from rewardlang.semantics.operations import OPERATIONS
 
 _IDENTITY = {"add": ZERO, "mul": ONE, "and": TRUE, "or": FALSE}
 _RIGHT_IDENTITY = {**_IDENTITY, "sub": ZERO, "div": ONE, "pow": ONE}
@@ -15,9 +15,9 @@ def fold(node: Node) -> Node:
     """Simplify one node whose arguments are already folded."""
     op, args = node.op, node.args
     if args and all(arg.op == "constant" for arg in args):
-        if op in PRIMITIVES and not (node.is_bool and node.axes):
+        if op in OPERATIONS and not (node.is_bool and node.axes):
             with np.errstate(all="ignore"):
-                value = PRIMITIVES[op](*(arg.data for arg in args)).tolist()
+                value = OPERATIONS[op].numpy(*(arg.data for arg in args)).tolist()
             return constant(tuple(value) if node.axes else value)
         if op == "lookup":
             return constant(node.data.values.at(args[0].data, args[1].data))

@@ -13,7 +13,7 @@ from rewardlang.semantics.components import Memory, ValueType
 from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.graph import Node, apply
 from rewardlang.semantics.names import Scope
-from rewardlang.semantics.primitives import FUNCTIONS
+from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
 from rewardlang.semantics.unrolling import static_value
 from rewardlang.semantics.values import Operand, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
@@ -166,7 +166,7 @@ def _reading_its_tables(node: Node, evaluator: Evaluator) -> Node:
     The column is then kept, so a table that changes length under `prev` is noticed.
     """
     nodes = graph.walk([node])
-    counted = {inner.data.table for inner in nodes if inner.op in graph.REDUCTIONS}
+    counted = {inner.data.table for inner in nodes if inner.op in REDUCTIONS}
     read = {axis.table for inner in nodes if inner.op == "variable" for axis in inner.axes}
     for table in sorted(counted - read - {""}):
         column = next(given.leaf() for given in evaluator.inputs.values() if given.table == table)
@@ -200,8 +200,9 @@ def _of_values(function: Callable[..., Value], parameters: Sequence[str] = ()) -
 
 BUILT_IN_FUNCTIONS: dict[str, Function] = {
     **{
-        name: _of_values(partial(operators.elementwise, name), ["y", "x"][-ufunc.nin :])
-        for name, ufunc in FUNCTIONS.items()
+        name: _of_values(partial(operators.elementwise, name), operation.parameters)
+        for name, operation in OPERATIONS.items()
+        if operation.parameters
     },
     **{name: partial(reductions.reduction, name) for name in reductions.NAMES},
     "clip": _clip,

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from rewardlang.semantics.operations import having
 from rewardlang.syntax.source import Span
 
 _LANE_LEVEL = 1_000
-_BOOL_OPS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not", "isfinite", "any", "all"})
-# Each reduction, and the operation that it repeats.
-REDUCTIONS = {"sum": "add", "least": "min", "greatest": "max", "any": "or", "all": "and"}
+_BOOL_OPS = having(lambda operation: operation.is_bool)
 
 
 class Axis(NamedTuple):

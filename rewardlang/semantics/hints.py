@@ -4,10 +4,9 @@ from rewardlang.syntax.diagnostics import misspelt, nearest
 
 # Well-known functions, under each of their names, in the language.
 FORMULAS = {
-    "tan": "sin(x) / cos(x)",
-    "asin arcsin": "atan2(x, sqrt(1 - x ** 2))",
-    "acos arccos": "atan2(sqrt(1 - x ** 2), x)",
-    "atan arctan": "atan2(x, 1)",
+    "arcsin": "asin(x)",
+    "arccos": "acos(x)",
+    "arctan": "atan(x)",
     "arctan2": "atan2(y, x)",
     "sinh": "(exp(x) - exp(-x)) / 2",
     "cosh": "(exp(x) + exp(-x)) / 2",

@@ -9,19 +9,14 @@ from rewardlang.semantics import graph, operators
 from rewardlang.semantics.expressions import Evaluator
 from rewardlang.semantics.graph import Axis, Node, apply
 from rewardlang.semantics.names import Scope
+from rewardlang.semantics.operations import REDUCTIONS
 from rewardlang.semantics.values import Operand, Table, Typed, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error
 
 NAMES = ("sum", "mean", "min", "max", "any", "all", "count")
 # The graph operation for each, and what a row that is filtered out contributes.
-_OPERATIONS = {
-    "sum": ("sum", graph.ZERO),
-    "min": ("least", graph.constant(math.inf)),
-    "max": ("greatest", graph.constant(-math.inf)),
-    "any": ("any", graph.FALSE),
-    "all": ("all", graph.TRUE),
-}
+_OPERATIONS = {how.name: (op, graph.constant(how.empty)) for op, how in REDUCTIONS.items()}
 
 
 class _Elements(NamedTuple):

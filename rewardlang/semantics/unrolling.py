@@ -9,6 +9,7 @@ from rewardlang import limits
 from rewardlang.semantics import graph
 from rewardlang.semantics.folding import fold
 from rewardlang.semantics.graph import Axis, Node, apply
+from rewardlang.semantics.operations import REDUCTIONS
 
 Numbers = float | tuple[float, ...]
 
@@ -102,7 +103,7 @@ class _Unroller:
                 return self._at(node.args[place[axis]], place)
             if node.op == "pick":
                 return self._pick(node.args[0], axis, self._at(node.args[1], place), place)
-            op = graph.REDUCTIONS[node.op]
+            op = REDUCTIONS[node.op].repeats
             parts = self._along(node.args[0], axis, place)
             return reduce(lambda left, right: self._simplify(apply(op, left, right)), parts)
         args = (self._at(arg, place) for arg in node.args)

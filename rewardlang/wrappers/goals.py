@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.plans import REWARD, transition_plan
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.components import Input
 from rewardlang.semantics.graph import Variable
@@ -41,10 +42,11 @@ class Relabeller(NamedTuple):
 def relabeller(spec: Spec) -> Relabeller:
     """An error if the spec reads what a new goal might have changed."""
     reward, model = spec.compile(), spec._checked.model
-    kernel = reward._reward_kernel
-    needs = [f"potential {path}" for path in reward._formulas.potentials]
-    needs = needs or [_state(v.name) for v in kernel.earlier if v.name not in model.inputs]
-    variables = [] if needs else [*map(Variable, kernel._plan.inputs(model)), *kernel.earlier]
+    plan = transition_plan(reward.checked, REWARD)
+    earlier = [v for v in plan.interface.variables if v.lag or v.name not in model.inputs]
+    needs = [f"potential {path}" for path in reward.plans.formulas.potentials]
+    needs = needs or [_state(v.name) for v in earlier if v.name not in model.inputs]
+    variables = [] if needs else [*map(Variable, plan.inputs(model)), *earlier]
     inputs = {variable: model.inputs[variable.name] for variable in variables}
     needs += [_text(v) for v, declared in inputs.items() if not _outlasts_goal(declared, v.lag)]
     if needs:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.reward import State
+from rewardlang.runtime.state import State
 from rewardlang.semantics.components import Input
 from rewardlang.semantics.graph import Variable
 from rewardlang.spec import Spec
@@ -35,12 +34,12 @@ class _Cohort:
 
     def use(self, spec: Spec) -> None:
         self.spec, self.reward = spec, spec.compile(metrics=True)
-        self.at_reset, self.after_step = map(self._placement.locate, sourced_inputs(self.reward))
-        self.reads, self.to_keep = names_read(self.reward), goals.to_keep(spec, self._space)
+        self.at_reset, self.after_step = map(self._placement.locate, self.reward.plans.sourced)
+        self.reads, self.to_keep = self.reward.plans.reads, goals.to_keep(spec, self._space)
         if self.state:
             # A weight that is now a constant may no longer need all that was kept.
-            kept = {variable: self.state._kept[variable] for variable in self.reward._plans.kept}
-            self.state = replace(self.state, _kept=kept)
+            kept = {variable: self.state.kept[variable] for variable in self.reward.plans.kept}
+            self.state = replace(self.state, kept=kept)
 
     def start(self, inputs: dict[str, Array], rows: Array, progress: float) -> None:
         if not (self.rows & ~rows).any():
@@ -131,10 +130,10 @@ class Ledger:
     def _nothing(self) -> Payments:
         if all(cohort.state is None for cohort in self._cohorts):
             raise RewardError("call reset() before step()")
-        plans = self._cohorts[-1].reward._plans
+        plans = self._cohorts[-1].reward.plans
         terms, metrics = (
             {name: np.zeros(self._size) for name in names}
-            for names in (plans.term_names, plans.metric_names)
+            for names in plans.formulas.reported.values()
         )
         return Payments(np.zeros(self._size), terms, metrics)
 
@@ -142,8 +141,8 @@ class Ledger:
 def _kept(
     variables: Sequence[Variable], state: State, inputs: Mapping[str, Any], rows: Array
 ) -> dict[int, Any]:
-    known = {Variable(name): value for name, value in inputs.items()} | dict(state._kept)
-    known[Variable("step")] = state._steps + 1
+    known = {Variable(name): value for name, value in inputs.items()} | dict(state.kept)
+    known[Variable("step")] = state.steps + 1
     columns = {v: np.broadcast_to(known[v], (len(rows), *known[v].shape[1:])) for v in variables}
     return {
         row: goals.kept_values({variable: column[row] for variable, column in columns.items()})

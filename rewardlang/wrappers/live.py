@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rewardlang.runtime.episode import names_read, sourced_inputs
 from rewardlang.semantics.components import Input
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.layers import Placement
@@ -28,7 +27,7 @@ class LiveBatch(HasProgress):
 
     def _open_ledger(self, given: SpecLike, size: int, progress: float | None) -> None:
         spec = as_spec(given)
-        placement = self._place(spec, names_read(spec.compile(metrics=True)))
+        placement = self._place(spec, spec.compile(metrics=True).plans.reads)
         self._ledger = Ledger(spec, size, placement, self._goal_space())
         self.progress = progress
         require_same_maze(self.reward_spec, self._mazes)
@@ -51,8 +50,8 @@ class LiveBatch(HasProgress):
         new = as_spec(spec)
         require_same_maze(new, self._mazes)
         reward = new.compile(metrics=True)
-        placement = self._place(new, names_read(reward))
-        needs = zip(self._ledger.inputs, map(placement.locate, sourced_inputs(reward)), strict=True)
+        placement = self._place(new, reward.plans.reads)
+        needs = zip(self._ledger.inputs, map(placement.locate, reward.plans.sourced), strict=True)
         at_reset, after_step = (now + then for now, then in needs)
         self._prepare(at_reset, after_step, placement)
         self._ledger.set_spec(new, placement)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import sourced_inputs
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.components import BUILT_IN_INPUTS, SourcePath
 from rewardlang.semantics.sources import SourceError, follow
@@ -22,7 +21,7 @@ class Recorder:
     """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read."""
 
     def __init__(self, specs: Collection[Spec], omit: Collection[str] | None) -> None:
-        needs = [sourced_inputs(spec.compile(metrics=True)) for spec in specs]
+        needs = [spec.compile(metrics=True).plans.sourced for spec in specs]
         self._at_reset = [declared for inputs, _ in needs for declared in inputs]
         self._after_step = [declared for _, inputs in needs for declared in inputs]
         self.needed = [*self._at_reset, *self._after_step]

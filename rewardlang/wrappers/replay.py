@@ -1,6 +1,5 @@
 """Any spec paid over recorded episodes."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
@@ -8,11 +7,13 @@ from math import prod
 import numpy as np
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import sourced_inputs
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.reward import Reward, State
-from rewardlang.runtime.together import Together
+from rewardlang.runtime.joint import JointReward
+from rewardlang.runtime.plans import REWARD
+from rewardlang.runtime.reward import Reward
+from rewardlang.runtime.state import State
 from rewardlang.semantics.components import Input
+from rewardlang.semantics.formulas import METRICS, TERMS
 from rewardlang.spec import Spec
 from rewardlang.wrappers.columns import Column, reset_rows
 from rewardlang.wrappers.lookup import leads_to, look_up, moment, path_of
@@ -38,8 +39,7 @@ def replay_each(
 
 
 def reads_progress(spec: Spec) -> bool:
-    plans = spec.compile(metrics=True)._plans
-    return any(leaf.data.name == "progress" for leaf in (*plans.start.leaves, *plans.step.leaves))
+    return "progress" in spec.compile(metrics=True).plans.reads
 
 
 def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
@@ -61,20 +61,18 @@ def _replay_together(
     specs: Sequence[Spec], recording: Recording, progress: float
 ) -> list[Payments] | None:
     """None if one of them fails, which it can explain better alone."""
-    together = Together([spec._checked for spec in specs])
+    joint = JointReward([spec._checked for spec in specs])
     try:
-        paid = _replay(together, recording, progress).terms
+        each = joint.split(_replay(joint, recording, progress).metrics)
     except RewardError:
         return None
-    return [
-        Payments(paid[reward], *({name: paid[key] for name, key in part.items()} for part in parts))
-        for reward, *parts in together.columns
-    ]
+    paid = [Payments(own[REWARD][REWARD], own[TERMS], own[METRICS]) for own in each]
+    return paid if all(np.isfinite(own.reward).all() for own in paid) else None
 
 
 def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
-    paths = [path_of(declared) for inputs in sourced_inputs(reward) for declared in inputs]
+    paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
     columns = [c for c in recording._columns if any(leads_to(c.path, path) for path in paths)]
     width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
     most = max(1, _MOST_READ // max(1, width))
@@ -92,7 +90,7 @@ def _pay(
 ) -> None:
     """Fills in these neighbouring episodes. One leaves the batch when it ends."""
     lengths, starts, resets = recording.lengths, recording._starts, reset_rows(recording.lengths)
-    read_at_reset, read_after_step = sourced_inputs(reward)
+    read_at_reset, read_after_step = reward.plans.sourced
     end = starts[group[-1]] + lengths[group[-1]]
 
     def steps_from(first: int) -> dict[str, Array]:
@@ -126,7 +124,8 @@ def _pay(
                             columns[name] = np.empty(len(paid.reward))
                         columns[name][places] = value
         except RewardError as failure:
-            raise _placed(failure, episodes, step) from None
+            row = failure.row
+            raise (failure if row is None else failure.at(moment(episodes[row], step))) from None
 
 
 def _read(inputs: Sequence[Input], recording: Recording, rows: Array) -> dict[str, Array]:
@@ -148,14 +147,5 @@ def _batch(inputs: Mapping[str, Array], places: Array) -> dict[str, Array]:
 
 def _only(state: State, keep: Array) -> State:
     # A value that is the same for the whole batch may be held once.
-    kept = {key: value[keep] if len(value) > 1 else value for key, value in state._kept.items()}
-    return replace(state, _size=int(keep.sum()), _kept=kept)
-
-
-def _placed(failure: RewardError, episodes: Array, step: int) -> RewardError:
-    """A row of the shrinking batch means nothing to the reader; an episode and a step do."""
-
-    def place(row: re.Match[str]) -> str:
-        return moment(episodes[int(row[1])], step)
-
-    return RewardError(re.sub(r"in row (\d+)", place, str(failure), count=1))
+    kept = {key: value[keep] if len(value) > 1 else value for key, value in state.kept.items()}
+    return replace(state, size=int(keep.sum()), kept=kept)

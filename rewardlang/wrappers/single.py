@@ -153,16 +153,12 @@ class RewardWrapper(
             known = episode.before_step(values, truncated)
             info = {**info, goals.KEPT: goals.kept_values({v: known[v] for v in payer.to_keep})}
         given = own_reward(given) if "env_reward" in episode.reads else 0.0
-        reward, terms, metrics = episode.step(
-            values, bool(terminated), bool(truncated), given, progress
-        )
-        info = {**info, TERMS: terms}
-        if metrics:
-            info[METRICS] = metrics
-        else:
+        reward, breakdown = episode.step(values, bool(terminated), bool(truncated), given, progress)
+        info = {**info, **breakdown}
+        if METRICS not in breakdown:
             info.pop(METRICS, None)
         if self._tally is not None:
-            info[TALLY] = self._tally = self._tally.after(terms, metrics)
+            info[TALLY] = self._tally = self._tally.after(info[TERMS], info.get(METRICS, {}))
         return observation, reward, terminated, truncated, info
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:

@@ -5,7 +5,6 @@ is paid in one batch.
 """
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,9 +13,8 @@ import numpy as np
 from rewardlang.analysis.processes import END, Process, hops
 from rewardlang.analysis.rankings import Paid
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import sourced_inputs
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.reward import State
+from rewardlang.runtime.state import State
 from rewardlang.semantics.graph import Variable
 from rewardlang.spec import Spec
 from rewardlang.wrappers.finite_worlds import MOST_STATES, FiniteWorld, place_name, read
@@ -88,12 +86,12 @@ class _Payer:
     def __init__(self, spec: Spec, world: FiniteWorld, progress: float) -> None:
         self._spec, self._world, self._progress = spec, world, progress
         self._reward = spec.compile()
-        self._at_reset, self._after_step = sourced_inputs(self._reward)
+        self._at_reset, self._after_step = self._reward.plans.sourced
         model = spec._checked.model
         # What an episode keeps is otherwise a function of where it is.
-        kept = [model.inputs[v.name] for v in self._reward._plans.kept if v.name in model.inputs]
+        kept = [model.inputs[v.name] for v in self._reward.plans.kept if v.name in model.inputs]
         self.remembers = (
-            any(v.lag > 1 or v.name in model.memories for v in self._reward._plans.kept)
+            any(v.lag > 1 or v.name in model.memories for v in self._reward.plans.kept)
             or any(declared.is_action or declared.start is not None for declared in kept)
             or any(declared.start is not None for declared in self._after_step)
         )
@@ -113,7 +111,7 @@ class _Payer:
         roots = world.roots(action, world.target[step])
         inputs = {given.name: read(given, roots, size) for given in self._after_step}
         inputs |= {"terminated": world.terminated[step], "env_reward": world.reward[step]}
-        before = State(size, np.zeros(1), kept)
+        before = State(size, np.zeros(1), kept, {})
         try:
             reward, terms, after = self._reward.step(before, {**inputs, "progress": self._progress})
         except RewardError as failure:
@@ -122,19 +120,17 @@ class _Payer:
 
     def split(self, table: Array) -> Paid:
         reward, *columns = np.ascontiguousarray(table.T)
-        terms = dict(zip(self._reward._plans.term_names, columns, strict=True))
-        potentials = self._reward._formulas.potentials
+        terms = dict(zip(self._reward.plans.formulas.logged, columns, strict=True))
+        potentials = self._reward.plans.formulas.potentials
         if not potentials:
             return Paid(reward, reward, terms)
         others = [column for path, column in terms.items() if path not in potentials]
         return Paid(reward, sum(others, np.zeros_like(reward)), terms)
 
     def _placed(self, failure: RewardError, places: Array) -> RewardError:
-        def place(row: re.Match[str]) -> str:
-            return f"on reaching {place_name(self._world.grid, int(places[int(row[1])]))}"
-
-        message = re.sub(r"in row (\d+)", place, str(failure), count=1)
-        return RewardError(message)
+        if failure.row is None:
+            return failure
+        return failure.at(f"on reaching {place_name(self._world.grid, int(places[failure.row]))}")
 
 
 class _Numbering:
@@ -169,7 +165,7 @@ def _reachable(world: FiniteWorld) -> Array:
 
 def _whole(state: State, size: int) -> Kept:
     # A value that is the same for the whole batch may be held once.
-    return {key: np.broadcast_to(v, (size, *v.shape[1:])) for key, v in state._kept.items()}
+    return {key: np.broadcast_to(v, (size, *v.shape[1:])) for key, v in state.kept.items()}
 
 
 def _rows(kept: Kept, rows: Array) -> Kept:

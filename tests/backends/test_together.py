@@ -15,8 +15,9 @@ from support import (
 )
 
 import rewardlang
-from rewardlang.runtime.together import Together
+from rewardlang.runtime.joint import JointReward
 from rewardlang.semantics import graph
+from rewardlang.semantics.formulas import TERMS
 from rewardlang.wrappers import replay
 
 PENDULUM = 'world "Pendulum-v1"\ninput x: number from obs[0]\n'
@@ -31,7 +32,23 @@ term t = plain + 10 * second
 
 
 def together(specs):
-    return Together([spec._checked for spec in specs])
+    return JointReward([spec._checked for spec in specs])
+
+
+def rewards(joint, state):
+    return [own["reward"]["reward"].item() for own in joint.split(state.metrics)]
+
+
+class OneOf:
+    """One spec's share of a joint reward, as a reward."""
+
+    def __init__(self, joint, index):
+        self.joint, self.index, self.start = joint, index, joint.start
+
+    def step(self, *arguments):
+        state = self.joint.step(*arguments)[2]
+        own = self.joint.split(state.metrics)[self.index]
+        return own["reward"]["reward"], own[TERMS], state
 
 
 @settings(max_examples=settings.default.max_examples // 3)
@@ -40,26 +57,26 @@ def test_generated_variants_match_the_scalar_evaluator(program, episodes, data):
     spec = rewardlang.parse(program.text)
     edits = [([], {}), *(data.draw(variants(program)) for _ in range(2))]
     joint = together(spec.without(*paths).with_params(values) for paths, values in edits)
-    played = play_episodes(joint, episodes)
-    for (paths, values), columns in zip(edits, joint.columns, strict=True):
+    for index, (paths, values) in enumerate(edits):
+        played = play_episodes(OneOf(joint, index), episodes)
         expected = score_episodes(program.without(*paths).with_params(values), episodes)
-        for (_, paid), (reward, terms) in zip(played, expected, strict=True):
-            assert_close(paid[columns.reward], reward)
-            assert_terms_close({path: paid[key] for path, key in columns.terms.items()}, terms)
+        for paid, (reward, terms) in zip(played, expected, strict=True):
+            assert_close(paid[0], reward)
+            assert_terms_close(paid[1], terms)
 
 
 def test_a_memory_is_shared_unless_a_param_reaches_it():
     joint = together([CHAIN, CHAIN.with_params(rate=2)])
     state = joint.start({"x": [0]})
     for _ in range(3):
-        _, paid, state = joint.step(state, {"x": [1]})
-    assert [paid[columns.reward].item() for columns in joint.columns] == [3 + 60, 3 + 120]
-    assert len(state._kept) == 1 + 2 + 2
+        _, _, state = joint.step(state, {"x": [1]})
+    assert rewards(joint, state) == [3 + 60, 3 + 120]
+    assert len(state.kept) == 1 + 2 + 2
 
 
 def test_the_ablations_of_the_potential_field_share_the_crowd():
     def powers(specs):
-        nodes = graph.walk(output.node for output in together(specs)._plans.step.outputs)
+        nodes = graph.walk(output.node for output in together(specs).plans.step.outputs)
         return sum(node.op == "pow" for node in nodes)
 
     spec = rewardlang.load("epidemic/potential_field")
@@ -72,8 +89,8 @@ def test_variants_on_different_maps_read_their_own():
         'input p: vector[2]\nmap m = ["G.."]\nfield far = distance_field(m, "G")\nterm t = far(p)'
     )
     joint, inputs = together([spec, spec.with_params(m=[".G."])]), {"p": [[0.5, 2.5]]}
-    _, paid, _ = joint.step(joint.start(inputs), inputs)
-    assert [paid[columns.reward].item() for columns in joint.columns] == [2, 1]
+    _, _, state = joint.step(joint.start(inputs), inputs)
+    assert rewards(joint, state) == [2, 1]
 
 
 @pytest.fixture(scope="module")

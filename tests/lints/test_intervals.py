@@ -166,7 +166,7 @@ def test_every_computed_value_lies_inside_its_interval(program, episodes, with_r
     plans = EpisodePlans(
         replace(checked, model=model.model_copy(update={"metrics": metrics})), True
     )
-    first = 1 + len(plans.term_names)
+    first = 1 + len(plans.formulas.logged)
     outputs = [Output(node, axes or node.axes) for node, axes in plans.step.outputs]
     start, step = (NumpyProgram(o, model.param_values) for o in (plans.start.outputs, outputs))
     rows = {"cars": scenes[0]["cars.speed"].shape[1], "points": scenes[0]["points"].shape[1]}

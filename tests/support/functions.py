@@ -98,6 +98,7 @@ FUNCTIONS = {
         name: elementwise(getattr(math, name))
         for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "atan2", "isfinite")
     },
+    **{name: elementwise(getattr(math, name)) for name in ("tan", "asin", "acos", "atan")},
     "abs": elementwise(abs),
     "sign": elementwise(lambda x: float((x > 0) - (x < 0))),
     "floor": elementwise(lambda x: float(math.floor(x))),

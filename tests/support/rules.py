@@ -80,6 +80,9 @@ RULES = {
         "exp(-abs(<real>))",
         "sin(<exact>)",
         "cos(<exact>)",
+        "tan(clip(<exact>, -1, 1))",
+        "asin(<exact>) if abs(<exact>) <= 1 else atan(<real>)",
+        "acos(clip(<exact>, -1, 1))",
         # Never on the cut, where the sign of a zero decides between π and −π.
         "atan2(<exact1> + 0.1, <exact_b2>)",
         "min(<real1>, <real_b2>)",

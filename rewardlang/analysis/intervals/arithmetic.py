@@ -14,10 +14,10 @@ import numpy as np
 from rewardlang.analysis.intervals.interval import (
     EITHER,
     EMPTY,
+    FINITE,
     INF,
     LARGE,
     NAN,
-    NOT_NEGATIVE,
     TINY,
     Interval,
     between,
@@ -26,6 +26,7 @@ from rewardlang.analysis.intervals.interval import (
     point,
     truth,
 )
+from rewardlang.semantics.operations import OPERATIONS
 
 EPSILON = math.ulp(1.0)
 _UNIT = between(-1.0, 1.0)
@@ -58,7 +59,7 @@ def padded(x: Interval, slack: float = 0.0) -> Interval:
     return between(low, high, x.nan)
 
 
-def _approximate(function: np.ufunc, *args: Interval) -> Interval:
+def _approximate(function: Callable[..., float], *args: Interval) -> Interval:
     """Maths libraries differ in the last digits, but agree on which side of 0 and 1 a value is."""
     with np.errstate(all="ignore"):
         exact = _corners(function, *args)
@@ -150,12 +151,26 @@ def _reaching_infinity(exponent: Interval) -> Interval:
     return exponent._replace(low=min(low, exponent.low), high=max(high, exponent.high))
 
 
-def _on_positives(function: Callable[[Interval], Interval]) -> Callable[[Interval], Interval]:
-    def restricted(x: Interval) -> Interval:
-        inside = x.meet(NOT_NEGATIVE)
-        return (function(inside) if inside.has_numbers else EMPTY).or_nan(x.nan or x.low < 0)
+def _on_domain(op: str, x: Interval) -> Interval:
+    """A function of one number, from its traits unless it has a rule of its own."""
+    operation = OPERATIONS[op]
+    low, high = operation.domain
+    inside, result = x.meet(between(low, high)), between(*operation.image, nan=True)
+    if not inside.has_numbers:
+        result = EMPTY
+    elif op in _UNARY:
+        result = _UNARY[op](inside)
+    elif operation.is_monotonic:
+        result = _approximate(operation.numpy, inside).meet(result)
+    return result.or_nan(x.nan or x.low < low or x.high > high)
 
-    return restricted
+
+def _tangent(x: Interval) -> Interval:
+    """No float is exactly at a pole, so it is finite there, but has no useful bound."""
+    first, last = (end / math.pi - 0.5 for end in (x.low, x.high))
+    if x.magnitude > 1e6 or math.ceil(first - 1e-9) <= last + 1e-9:
+        return FINITE.or_nan(x.has_infinity)
+    return _approximate(np.tan, x)
 
 
 def _log(x: Interval) -> Interval:
@@ -217,6 +232,14 @@ def _rounding(ends: Sequence[float], count: float) -> float:
     return 0.0 if is_exact or is_open(size) else size * count * EPSILON + TINY
 
 
+_UNARY: dict[str, Callable[[Interval], Interval]] = {
+    "sqrt": lambda x: _corners(math.sqrt, x),
+    "log": _log,
+    "exp": lambda x: _approximate(np.exp, _reaching_infinity(x)),
+    "sin": _wave(np.sin, math.pi / 2),
+    "cos": _wave(np.cos, 0.0),
+    "tan": _tangent,
+}
 _NUMERIC: dict[str, Callable[..., Interval]] = {
     "abs": absolute,
     "neg": negate,
@@ -224,12 +247,6 @@ _NUMERIC: dict[str, Callable[..., Interval]] = {
     "sign": lambda x: _corners(np.sign, x, whole=True).meet(
         between(-1.0, 1.0, True, gap=float(x.gap > 0))
     ),
-    "sqrt": _on_positives(lambda x: _corners(math.sqrt, x)),
-    "log": _on_positives(_log),
-    "exp": lambda x: _approximate(np.exp, _reaching_infinity(x)),
-    "sin": _wave(np.sin, math.pi / 2),
-    "cos": _wave(np.cos, 0.0),
-    "tanh": lambda x: _approximate(np.tanh, x).meet(_UNIT.or_nan()),
     "atan2": lambda y, x: padded(between(-math.pi, math.pi, y.nan or x.nan)),
     "floor": _floor,
     "add": add,
@@ -258,5 +275,5 @@ def operate(op: str, *args: Interval) -> Interval:
     if op in _TOTAL:
         return _TOTAL[op](*args)
     if all(arg.has_numbers for arg in args):
-        return _NUMERIC[op](*args)
+        return _NUMERIC[op](*args) if op in _NUMERIC else _on_domain(op, *args)
     return EMPTY if any(arg.is_empty for arg in args) else NAN

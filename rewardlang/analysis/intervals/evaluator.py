@@ -25,15 +25,14 @@ from rewardlang.analysis.intervals.interval import (
 )
 from rewardlang.analysis.intervals.lookups import looked_up
 from rewardlang.semantics import graph
-from rewardlang.semantics.graph import REDUCTIONS, Axis, Node
+from rewardlang.semantics.graph import Axis, Node
+from rewardlang.semantics.operations import REDUCTIONS
 
 # One interval for a whole leaf, or one for each element of its vector.
 LeafRanges = Callable[[Node], list[Interval]]
 
 _DEPTH, _CASES, _ELEMENTS = 40, 6, 64
 _STEPS_AT_FIRST, _STEPS_PER_NODE, _STEPS_AT_ONCE = 20_000, 4, 3_000
-_OF_NOTHING = {"sum": FALSE, "any": FALSE, "all": TRUE, "least": point(INF)}
-_OF_NOTHING["greatest"] = point(-INF)
 
 
 @dataclass
@@ -218,8 +217,9 @@ class IntervalEvaluator:
             low = min(row.low, -LARGE) if row.low < 0 else 0.0
             high = max(row.high, LARGE) if row.high > 0 else 0.0
             return between(low, high, row.nan or (low, high) == (-INF, INF), row.whole)
-        repeated = {"any": "max", "all": "min"}.get(op, REDUCTIONS[op])
-        return hull([reduce(partial(operate, repeated), parts), EMPTY if size else _OF_NOTHING[op]])
+        repeated = {"any": "max", "all": "min"}.get(op, REDUCTIONS[op].repeats)
+        nothing = EMPTY if size else point(REDUCTIONS[op].empty)
+        return hull([reduce(partial(operate, repeated), parts), nothing])
 
     def _elements(self, generator: idioms.Generator, case: _Case) -> Interval:
         case = reduce(self._enter, generator.axes, case)

@@ -18,9 +18,9 @@ from rewardlang.analysis.intervals.interval import (
 )
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Axis, Node, apply
+from rewardlang.semantics.operations import REDUCTIONS
 
 _HALF = graph.constant(0.5)
-_SKIPPED = {"sum": graph.ZERO, "least": graph.constant(INF), "greatest": graph.constant(-INF)}
 # A value without a range is taken to wrap round no more often than this.
 _TURNS = 1e6
 
@@ -44,7 +44,7 @@ def generators(reduction: Node) -> Iterator[Generator]:
         axes.append(body.data)
         body = body.args[0]
         yield Generator(tuple(axes), graph.TRUE, body)
-    if body.op == "where" and body.args[2] is _SKIPPED[reduction.op]:
+    if body.op == "where" and body.args[2] is graph.constant(REDUCTIONS[reduction.op].empty):
         yield Generator(tuple(axes), body.args[0], body.args[1])
 
 

@@ -3,6 +3,7 @@
 The bounds say where that cannot happen. Elsewhere, only a step on which it does happen counts.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.runtime.blame import Place, Trace
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Node
+from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
 from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"
@@ -72,6 +74,10 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
             return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
         case "sqrt", _:
             return "can take the root of a negative number", f"write `sqrt(max(…, 0))`, {_GUARD}"
+        case op, [x] if op in OPERATIONS and math.isfinite(high := OPERATIONS[op].domain[1]):
+            ends = f"{OPERATIONS[op].domain[0]:g}, {high:g}"
+            fault = f"can take `{op}` of a number outside [{ends}]"
+            return fault, f"write `{op}(clip(…, {ends}))`, {_GUARD}"
         case "pow", [0, _]:
             return "can raise 0 to a negative power", f"raise `max(…, 1e-8)`, {_GUARD}"
         case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
@@ -95,7 +101,7 @@ def _witness(subject: Subject, node: Node, failure: Failure) -> str:
     for leaf in graph.walk(operands):
         if leaf.op == "param":
             clauses.append(f"`{leaf.data}` is {figure(subject.model.params[leaf.data].value)}")
-        elif leaf.op in graph.REDUCTIONS and failure.rows.get(leaf.data.table) == 0:
+        elif leaf.op in REDUCTIONS and failure.rows.get(leaf.data.table) == 0:
             clauses.append(f"`{leaf.data.table}` has no rows")
         elif leaf.op == "variable" and not leaf.data.name.startswith("("):
             (name, lag), [value] = leaf.data, failure.arrays[leaf.data]

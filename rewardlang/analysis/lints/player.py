@@ -54,7 +54,7 @@ class Player:
         self.nodes = graph.walk(output.node for output in plans.step.outputs + plans.start.outputs)
         names = (node.data.name for node in self.nodes if node.op == "variable")
         self.inputs = [name for name in dict.fromkeys(names) if name in self.model.inputs]
-        self.tables = sorted({*plans.start.tables, *plans.step.tables})
+        self.tables = sorted({*plans.start.interface.tables, *plans.step.interface.tables})
 
         rows, shapes = self._rows(ROWS), {node.axes for node in self.nodes}
         widest = max(math.prod(axis.size or rows[axis.table] for axis in axes) for axes in shapes)

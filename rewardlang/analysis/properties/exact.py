@@ -18,14 +18,13 @@ from rewardlang.backends.program import Output
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics import graph
 from rewardlang.semantics.graph import Axis, Node, Variable
-from rewardlang.semantics.primitives import PRIMITIVES
+from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
 from rewardlang.semantics.unrolling import Numbers
 
 _BEYOND = (decimal.Overflow, decimal.Underflow)
 _CONTEXT = decimal.Context(120, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[*_BEYOND])
 _NEGLIGIBLE = Decimal("1e-90")
-_ZERO, _ONE, _NAN, _INF = map(Decimal, ("0", "1", "nan", "inf"))
-_EMPTY = {"sum": _ZERO, "least": _INF, "greatest": -_INF, "any": False, "all": True}
+_ZERO, _ONE, _NAN = map(Decimal, ("0", "1", "nan"))
 
 
 class Undecided(ArithmeticError):
@@ -40,7 +39,7 @@ def _decimal(value: float | Decimal) -> Decimal:
     if isinstance(value, Decimal):
         return value
     if abs(value) == math.pi:
-        return _trigonometric("atan2", _ZERO, -_ONE).copy_sign(Decimal(value))
+        return _by_mpmath("atan2", _ZERO, -_ONE).copy_sign(Decimal(value))
     return Decimal(repr(float(value)))
 
 
@@ -67,11 +66,14 @@ def _floor(x: Decimal) -> Decimal:
     return nearest if _equal(x, nearest) else x.to_integral_value(decimal.ROUND_FLOOR)
 
 
-def _trigonometric(name: str, *args: Decimal) -> Decimal:
+def _by_mpmath(name: str, *args: Decimal) -> Decimal:
     import mpmath  # The decimal module has no trigonometry.
 
-    if not all(arg.is_finite() for arg in args):
-        return Decimal(float(PRIMITIVES[name](*map(float, args))))
+    low, high = domain = OPERATIONS[name].domain
+    ends = (Decimal(end) for end in domain if math.isfinite(end))
+    args = (next((end for end in ends if _equal(args[0], end)), args[0]), *args[1:])
+    if not (all(arg.is_finite() for arg in args) and low <= args[0] <= high):
+        return Decimal(float(OPERATIONS[name].numpy(*map(float, args))))
     if name == "tanh" and abs(args[0]) > 100:
         return _Blurred(_ONE.copy_sign(args[0]))
     if name != "atan2" and abs(args[0]) > 1e30:
@@ -82,7 +84,7 @@ def _trigonometric(name: str, *args: Decimal) -> Decimal:
 
 
 _NUMERIC: dict[str, Callable[..., Any]] = {
-    **{name: partial(_trigonometric, name) for name in ("sin", "cos", "tanh", "atan2")},
+    **{name: partial(_by_mpmath, name) for name, each in OPERATIONS.items() if each.parameters},
     "abs": abs,
     "sign": lambda x: x.compare(0),
     "sqrt": Decimal.sqrt,
@@ -152,10 +154,11 @@ def _evaluate(
             read = node.data.values.at
             coordinates = (spread(arg, axes) for arg in node.args)
             return _map(lambda *at: Decimal(repr(read(*map(float, at)))), *coordinates)
-        if op in graph.REDUCTIONS:
+        if op in REDUCTIONS:
             parts = along(node.args[0], axis, axes)
-            nothing = np.full(parts.shape[1:], _EMPTY[op])
-            return reduce(partial(_apply, graph.REDUCTIONS[op]), parts, nothing)
+            empty = REDUCTIONS[op].empty
+            nothing = np.full(parts.shape[1:], empty if node.is_bool else Decimal(empty))
+            return reduce(partial(_apply, REDUCTIONS[op].repeats), parts, nothing)
         return _apply(op, *(spread(arg, axes) for arg in node.args))
 
     with decimal.localcontext(_CONTEXT):
@@ -193,7 +196,7 @@ def _spread(
 
 def _apply(op: str, *args: Array) -> Array:
     if op not in _NUMERIC:
-        return np.asarray(PRIMITIVES[op](*args))
+        return np.asarray(OPERATIONS[op].numpy(*args))
     function = _NUMERIC[op]
 
     def keeping_blur(*values: Any) -> Any:

@@ -53,7 +53,7 @@ class Finite(Check):
             else:
                 Reward(self._checked)(case.at(1), case.at(0))
         except RewardError as failure:
-            text = str(failure).replace(" in row 0;", ";", 1)
+            text = str(failure.at(""))
         return Explanation(text, span)
 
     def _is_far_out(self, name: str, cases: Cases) -> Array:

@@ -11,7 +11,6 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.episode import names_read
 from rewardlang.semantics.worlds import find_world
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers.live import METRICS, TERMS, as_spec
@@ -45,7 +44,7 @@ class NativeVecEnv(HasProgress, VecEnv):
         self._envs: Any = gymnasium.make_vec(
             env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
         )
-        self._reads_progress = "progress" in names_read(self._spec.compile(metrics=True))
+        self._reads_progress = "progress" in self._spec.compile(metrics=True).plans.reads
         self.progress, rows = progress, self._envs.num_envs
         self._totals = EpisodeTotals(rows, per_step)
         self._returns, self._lengths = np.zeros(rows), np.zeros(rows, np.int64)

@@ -262,6 +262,6 @@ def _unrounded(rewards: Array, taps: Taps) -> Array:
 
 def _reads_truncated_when_terminated(spec: Spec) -> bool:
     terminated, truncated = (BUILT_IN_INPUTS[name].leaf() for name in ("terminated", "truncated"))
-    outputs = [output.node for output in spec.compile(metrics=True)._plans.step.outputs]
+    outputs = [output.node for output in spec.compile(metrics=True).plans.step.outputs]
     ending = graph.rewrite(outputs, lambda node: graph.TRUE if node is terminated else fold(node))
     return truncated in graph.walk(ending)
