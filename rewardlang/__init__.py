@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from rewardlang.loading.worlds import World
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Reward
-from rewardlang.semantics.worlds import World
 from rewardlang.spec import Spec, load, parse
 from rewardlang.syntax.diagnostics import SpecError
 
@@ -34,13 +34,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from rewardlang.checking import check
-    from rewardlang.solving import solve
-    from rewardlang.studies.conducting import study, train
+    from rewardlang.rollouts.recording import Recording
+    from rewardlang.rollouts.scoring import record, score
+    from rewardlang.solver.solve import solve
+    from rewardlang.studies.study import study, train
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
     from rewardlang.wrappers.parallel import ParallelRewardWrapper
-    from rewardlang.wrappers.recording import Recording
-    from rewardlang.wrappers.scoring import record, score
     from rewardlang.wrappers.single import RewardWrapper
     from rewardlang.wrappers.vector import VectorRewardWrapper
 else:
@@ -48,17 +48,17 @@ else:
     _HOMES = {
         "CaptureWrapper": "wrappers.capture",
         "ParallelRewardWrapper": "wrappers.parallel",
-        "Recording": "wrappers.recording",
+        "Recording": "rollouts.recording",
         "RewardWrapper": "wrappers.single",
         "VectorRewardWrapper": "wrappers.vector",
         "check": "checking",
         "diff": "verdicts",
         "prove": "verdicts",
-        "record": "wrappers.scoring",
-        "solve": "solving",
-        "study": "studies.conducting",
-        "train": "studies.conducting",
-        "score": "wrappers.scoring",
+        "record": "rollouts.scoring",
+        "solve": "solver.solve",
+        "study": "studies.study",
+        "train": "studies.study",
+        "score": "rollouts.scoring",
     }
 
     def __getattr__(name: str) -> object:

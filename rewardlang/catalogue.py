@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.semantics.components import BUILT_IN_INPUTS, Input
-from rewardlang.semantics.library import LIBRARY, library_names
-from rewardlang.semantics.unrolling import Numbers
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input
+from rewardlang.ir.unrolling import Numbers
+from rewardlang.loading.library import LIBRARY, library_names
+from rewardlang.rollouts.environments import Venue
 from rewardlang.spec import parse
 from rewardlang.syntax import tree
 from rewardlang.syntax.parser import parse_file
 from rewardlang.syntax.source import Source
-from rewardlang.wrappers.venues import Venue
 
 # More bounds than this are summed up by the widest.
 _LISTED_BOUNDS = 8
@@ -102,7 +102,7 @@ def _world_line(venue: Venue) -> str:
 
 
 def _declared(venue: Venue) -> dict[str, Input]:
-    inputs = parse(f"{_world_line(venue)}\nterm nothing = 0")._checked.model.inputs
+    inputs = parse(f"{_world_line(venue)}\nterm nothing = 0").model.inputs
     return {name: declared for name, declared in inputs.items() if name not in BUILT_IN_INPUTS}
 
 

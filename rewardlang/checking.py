@@ -1,9 +1,9 @@
 """`rewardlang.check`: every error and warning in a spec."""
 
-from rewardlang.analysis import ablations
 from rewardlang.analysis.lints.runner import lint
 from rewardlang.spec import SpecLike, load
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError
+from rewardlang.variants import ablations
 
 
 def check(spec: SpecLike, *, time_limit: float = 10.0) -> list[Diagnostic]:
@@ -14,7 +14,7 @@ def check(spec: SpecLike, *, time_limit: float = 10.0) -> list[Diagnostic]:
     if not time_limit > 0:
         raise ValueError(f"the time limit must be a positive number of seconds, not {time_limit}")
     try:
-        checked = load(spec)._checked
+        checked = load(spec).checked
         list(ablations.declared(checked))
     except SpecError as failure:
         return list(failure.diagnostics)

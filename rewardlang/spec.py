@@ -7,66 +7,66 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlang.analysis import ablations, conversion, edits
 from rewardlang.extras import requiring
 from rewardlang.fields import Grid
+from rewardlang.ir.components import BUILT_IN_INPUTS
+from rewardlang.loading.imports import read_source
+from rewardlang.loading.library import locate
 from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked, check
-from rewardlang.semantics.components import BUILT_IN_INPUTS
-from rewardlang.semantics.imports import read_source
-from rewardlang.semantics.library import locate
 from rewardlang.syntax.source import Source
+from rewardlang.variants import ablations, edits, potentials
 
 
 class Spec:
     """A checked reward. Immutable; equal to any spec that differs only in comments and layout."""
 
-    __slots__ = ("_checked",)
+    __slots__ = ("checked", "model")
 
     def __init__(self, checked: Checked) -> None:
-        """Use `load` or `parse`."""
-        self._checked = checked
+        """Use `load` or `parse`. `checked` and `model` are for the package's own use."""
+        self.checked, self.model = checked, checked.model
 
     @property
     def source(self) -> str:
         """Text that parses back to an equal spec, anywhere: imports and maps are written out."""
-        return self._checked.text
+        return self.checked.text
 
     @property
     def world(self) -> str | None:
         """The name of the spec's world, or its Gymnasium id."""
-        return self._checked.model.world
+        return self.model.world
 
     @property
     def discount(self) -> float | None:
-        return self._checked.model.discount
+        return self.model.discount
 
     @property
     def params(self) -> dict[str, float | tuple[float, ...]]:
-        return self._checked.model.param_values
+        return self.model.param_values
 
     @property
     def maps(self) -> dict[str, Grid]:
-        return dict(self._checked.model.maps)
+        return dict(self.model.maps)
 
     @property
     def fields(self) -> dict[str, NDArray[np.float64]]:
         """Each field's read-only array, of its map's shape and NaN at the walls."""
-        return {name: f.values.array.view() for name, f in self._checked.model.fields.items()}
+        return {name: f.values.array.view() for name, f in self.model.fields.items()}
 
     @property
     def inputs(self) -> dict[str, str]:
         """The flat name and the type of each declared input."""
         return {
             name: f"{declared.type} per row" if declared.table else str(declared.type)
-            for name, declared in self._checked.model.inputs.items()
+            for name, declared in self.model.inputs.items()
             if name not in BUILT_IN_INPUTS
         }
 
     @property
     def terms(self) -> tuple[str, ...]:
         """The path of each term and potential."""
-        return tuple(path for part in self._checked.model.components for path in part.leaves)
+        return tuple(path for part in self.model.components for path in part.leaves)
 
     def compile(
         self, backend: str = "numpy", *, metrics: bool = False, check_finite: bool | None = None
@@ -76,58 +76,58 @@ class Spec:
         `check_finite` is on by default, except on torch, where it would wait for the device.
         """
         if backend != "torch":
-            return Reward(self._checked, backend, metrics, check_finite in (None, True))
+            return Reward(self.checked, backend, metrics, check_finite in (None, True))
         with requiring("torch"):
             from rewardlang.runtime.torch_reward import TorchReward
-        return TorchReward(self._checked, backend, metrics, bool(check_finite))
+        return TorchReward(self.checked, backend, metrics, bool(check_finite))
 
     def with_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Spec":
         """A variant with other values for params, `"PATH.weight"`, `discount` or maps.
 
         A map takes a `Grid`, a path, a name in the library, or rows of text.
         """
-        return Spec(edits.with_params(self._checked, {**(values or {}), **named}))
+        return Spec(edits.with_params(self.checked, {**(values or {}), **named}))
 
     def without(self, *paths: str) -> "Spec":
         """A variant with these terms, groups, blends or potentials dropped."""
-        return Spec(edits.without(self._checked, paths))
+        return Spec(edits.without(self.checked, paths))
 
     def as_potential(self, path: str) -> "Spec":
         """A variant in which this term, which must read only state, is a potential instead."""
-        return Spec(conversion.as_potential(self._checked, path))
+        return Spec(potentials.as_potential(self.checked, path))
 
     def ablations(self) -> dict[str, "Spec"]:
         """`no_NAME` for each term, group, blend and potential, and the declared ablations."""
-        return dict(_specs(ablations.ablations(self._checked)))
+        return dict(_specs(ablations.ablations(self.checked)))
 
     def leave_one_out(self) -> Iterator[tuple[str, "Spec"]]:
         """`no_NAME` for each term and potential."""
-        return _specs(ablations.leave_one_out(self._checked))
+        return _specs(ablations.leave_one_out(self.checked))
 
     def only_one(self) -> Iterator[tuple[str, "Spec"]]:
         """`only_NAME` for each term and potential."""
-        return _specs(ablations.only_one(self._checked))
+        return _specs(ablations.only_one(self.checked))
 
     def subsets(self) -> Iterator[tuple[str, "Spec"]]:
         """`only_A+B` for each non-empty subset of the terms and potentials."""
-        return _specs(ablations.subsets(self._checked))
+        return _specs(ablations.subsets(self.checked))
 
     def grid(
         self, values: Mapping[str, Iterable[Any]] | None = None, /, **named: Iterable[Any]
     ) -> Iterator[tuple[str, "Spec"]]:
         """`a=1,b=2` for each combination of values, which are as for `with_params`."""
-        return _specs(ablations.grid(self._checked, {**(values or {}), **named}))
+        return _specs(ablations.grid(self.checked, {**(values or {}), **named}))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Spec):
             return NotImplemented
-        return self._checked.model == other._checked.model
+        return self.model == other.model
 
     def __hash__(self) -> int:
-        return hash((self._checked.model.components, self._checked.model.dropped))
+        return hash((self.model.components, self.model.dropped))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.source, self._checked.name)
+        return _restore, (self.source, self.checked.name)
 
     def __deepcopy__(self, memo: object) -> "Spec":
         return self
@@ -136,14 +136,14 @@ class Spec:
         return self.source
 
     def __repr__(self) -> str:
-        kept = (path for path in self.terms if path not in self._checked.model.dropped)
-        return f"<Spec {self._checked.name}: {', '.join(kept)}>"
+        kept = (path for path in self.terms if path not in self.model.dropped)
+        return f"<Spec {self.checked.name}: {', '.join(kept)}>"
 
     def _repr_html_(self) -> str:
         """The table that a notebook shows."""
-        from rewardlang.analysis.summary import as_html
+        from rewardlang.analysis.display.summary import as_html
 
-        return as_html(self._checked)
+        return as_html(self.checked)
 
 
 SpecLike = Spec | str | os.PathLike[str]

@@ -6,8 +6,8 @@ from rewardlang.analysis.properties import runner
 from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.outcomes import Outcome
 from rewardlang.analysis.properties.shrinking import all_cases
+from rewardlang.ir.formulas import assemble
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.formulas import assemble
 from rewardlang.spec import SpecLike, load
 
 __all__ = ["Outcome", "assert_properties", "check_properties", "episodes", "transitions"]
@@ -21,7 +21,7 @@ def check_properties(
     time_limit: float | None = runner.TIME_LIMIT,
 ) -> dict[str, Outcome]:
     """What `rewardlang test` does: the outcome of each named check, by default of all."""
-    return runner.run(load(spec)._checked, names, examples, seed, time_limit)
+    return runner.run(load(spec).checked, names, examples, seed, time_limit)
 
 
 def assert_properties(
@@ -45,6 +45,6 @@ def episodes(spec: SpecLike) -> SearchStrategy[list[dict[str, Array]]]:
 
 
 def _cases(spec: SpecLike, episodic: bool) -> SearchStrategy[Cases]:
-    model = load(spec)._checked.model
+    model = load(spec).model
     leaves = [given.leaf() for given in model.inputs.values()]
     return all_cases(Space(model, [*leaves, assemble(model).reward], episodic))

@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rewardlang.analysis import comparison, epic, proofs
-from rewardlang.analysis.comparison import Difference
 from rewardlang.analysis.deadline import Deadline, OutOfTime
-from rewardlang.analysis.proofs import Proof
-from rewardlang.analysis.sides import Incomparable, side_by_side
+from rewardlang.analysis.proofs import epic
+from rewardlang.analysis.proofs.diff import Difference, compare, shared_discount
+from rewardlang.analysis.proofs.prove import Proof, prove_terms
+from rewardlang.analysis.proofs.sides import Incomparable, side_by_side
+from rewardlang.rollouts import recording_file
+from rewardlang.rollouts.recording import Recording
+from rewardlang.rollouts.scoring import require_same_world
+from rewardlang.rollouts.transitions import recorded_transitions
 from rewardlang.semantics.paths import full_path
 from rewardlang.spec import Spec, SpecLike, load
-from rewardlang.wrappers import recording_file
-from rewardlang.wrappers.recording import Recording
-from rewardlang.wrappers.scoring import require_same_world
-from rewardlang.wrappers.transitions import recorded_transitions
 
 
 def prove(
@@ -24,11 +24,11 @@ def prove(
 
     With `terms`, only those are judged, and a group or blend among them is judged as one sum.
     """
-    checked = load(spec)._checked
+    checked = load(spec).checked
     model, names = checked.model, [terms] if isinstance(terms, str) else terms
     chosen = dict.fromkeys(full_path(name, model.by_path) for name in names)
     live = (path for part in model.components for path in part.leaves if path not in model.dropped)
-    return proofs.prove(checked, list(chosen or live), _seconds(time_limit))
+    return prove_terms(checked, list(chosen or live), _seconds(time_limit))
 
 
 def diff(
@@ -44,9 +44,9 @@ def diff(
         recording = recording_file.read(recording)
     if recording is not None:
         for spec in (first, second):
-            require_same_world(spec._checked.name, spec, recording)
+            require_same_world(spec.checked.name, spec, recording)
     deadline = Deadline(_seconds(time_limit))
-    found = comparison.compare(first._checked, second._checked, deadline)
+    found = compare(first.checked, second.checked, deadline)
     try:
         distance, note = _epic(first, second, recording, deadline)
     except OutOfTime:
@@ -60,9 +60,9 @@ def _epic(
     first: Spec, second: Spec, recording: Recording | None, deadline: Deadline
 ) -> tuple[float, str]:
     deadline.enforce()
-    merged, a, b = side_by_side(first._checked, second._checked)
+    merged, a, b = side_by_side(first.checked, second.checked)
     discount, rewards = (
-        comparison.shared_discount(first._checked, second._checked),
+        shared_discount(first.checked, second.checked),
         [a.reward, b.reward],
     )
     if discount is None and first.discount is not None:

@@ -9,6 +9,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+import rewardlang
+
 pytest.register_assert_rewrite("support")
 
 settings.register_profile(
@@ -44,9 +46,7 @@ def backend(request):
         return
     from torch_arrays import OnArrays
 
-    from rewardlang import Spec
-
-    original = Spec.compile
+    original = rewardlang.Spec.compile
 
     def compile_(spec, backend="numpy", **options):
         if backend == "torch on arrays":
@@ -54,7 +54,7 @@ def backend(request):
         return original(spec, backend, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Spec, "compile", compile_)
+        patch.setattr(rewardlang.Spec, "compile", compile_)
         yield "torch on arrays"
 
 
@@ -67,3 +67,14 @@ def cli():
 
     app = application()
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def build(backend):
+    """Compiles a spec, or the lines of one, on each backend."""
+
+    def build(*lines):
+        spec = rewardlang.parse("\n".join(lines)) if isinstance(lines[0], str) else lines[0]
+        return spec.compile(backend=backend)
+
+    return build

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rewardlang
-from rewardlang.semantics import worlds
+from rewardlang.loading import worlds
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

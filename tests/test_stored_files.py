@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import rewardlang
 from rewardlang.studies import workers
-from rewardlang.studies.conducting import plan_study
+from rewardlang.studies.study import plan_study
 
 STORED = Path(__file__).parent / "data" / "release_846a819"
 ENV_SPECS = json.loads((STORED / "env_specs.json").read_text())

@@ -16,7 +16,7 @@ SPECS = {"full": potential_field.SPEC, **potential_field.SPEC.ablations()}
 def stepping(batch: int):
     inputs = potential_field.inputs(batch, np.random.default_rng(0))
     rewards = [spec.compile() for spec in SPECS.values()]
-    rewards.append(JointReward([spec._checked for spec in SPECS.values()]))
+    rewards.append(JointReward([spec.checked for spec in SPECS.values()]))
     *singly, together = (partial(r.step, r.start(inputs), inputs) for r in rewards)
     return singly, together
 

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from rewardlang.fields import Grid
-from rewardlang.wrappers.finite_worlds import FiniteWorld, check_size
+from rewardlang.solver.finite_worlds import FiniteWorld, check_size
 from rewardlang.wrappers.reading import WORLD
 
 from .._kernels import integer, kernel, uniform

@@ -15,7 +15,7 @@ from scipy import ndimage
 from scipy.sparse.csgraph import shortest_path
 
 from rewardlang.fields import Grid, MapError
-from rewardlang.semantics.imports import read_source
+from rewardlang.loading.imports import read_source
 from rewardlang.syntax.diagnostics import nearest_or_all
 
 # In the order that inputs.reward declares them.

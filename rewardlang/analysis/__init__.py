@@ -1,1 +1,1 @@
-"""What can be done with a reward because it is data."""
+"""What can be known of a reward without an environment."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from rewardlang.ir import graph
+from rewardlang.ir.components import Input, Model
+from rewardlang.ir.graph import Axis, Node
+from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import Input, Model
-from rewardlang.semantics.graph import Axis, Node
-from rewardlang.semantics.operations import REDUCTIONS
 
 # How far from 0, or from the nearest bound, a transition's values lie.
 _SCALES = (1.0, 1.0, 3.0, 10.0, 10.0, 100.0)

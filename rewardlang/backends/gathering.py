@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rewardlang.backends.program import Output, replaced
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import NAN, ZERO, Node, apply
-from rewardlang.semantics.lookups import Field
+from rewardlang.ir import graph
+from rewardlang.ir.graph import NAN, ZERO, Node, apply
+from rewardlang.ir.lookups import Field
 
 _TWO = graph.constant(2)
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Node, Variable
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node, Variable
 
 Axes = tuple[Axis, ...]
 Run = Callable[[Sequence[Any]], Sequence[Any]]

@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.analysis.ablations import forgotten_neutrals
-from rewardlang.analysis.edits import differences
 from rewardlang.cli.options import (
     Json,
     SetOption,
@@ -19,8 +17,10 @@ from rewardlang.cli.options import (
 )
 from rewardlang.cli.output import complain, print_json, print_table, say
 from rewardlang.files import write_all
-from rewardlang.semantics.library import SUFFIX
+from rewardlang.loading.library import SUFFIX
 from rewardlang.spec import Spec
+from rewardlang.variants.ablations import forgotten_neutrals
+from rewardlang.variants.edits import differences
 
 # File systems allow a name 255 bytes.
 _LONGEST_STEM = 255 - len(SUFFIX)
@@ -67,8 +67,8 @@ def ablate(
         )
     if not (grid or any(families.values())):
         variants = spec.ablations()
-    warnings = forgotten_neutrals(spec._checked)
-    changes = {key: differences(spec._checked, item._checked) for key, item in variants.items()}
+    warnings = forgotten_neutrals(spec.checked)
+    changes = {key: differences(spec.checked, item.checked) for key, item in variants.items()}
     if out:
         _write(variants, out, force)
     if as_json:

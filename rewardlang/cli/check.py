@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from rewardlang import checking
-from rewardlang.analysis.edits import placed_in
 from rewardlang.cli.options import Json, SetOption, assignments
 from rewardlang.cli.output import print_json, say
 from rewardlang.spec import load
 from rewardlang.syntax.diagnostics import Diagnostic
+from rewardlang.variants.edits import placed_in
 
 
 def check(
@@ -46,7 +46,7 @@ def check(
 def _changed(name: str, sets: list[str], time_limit: float) -> list[Diagnostic]:
     original = load(name)
     found = checking.check(original.with_params(assignments(sets)), time_limit=time_limit)
-    return [placed_in(original._checked, each) for each in found]
+    return [placed_in(original.checked, each) for each in found]
 
 
 def _summary(found: list[Diagnostic]) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from rewardlang.cli.options import Json
 from rewardlang.cli.output import print_json, say
-from rewardlang.cli.routes import CAVEAT, TimeLimit, print_routes
+from rewardlang.cli.printing.witnesses import CAVEAT, TimeLimit, print_routes
 
 
 def diff(

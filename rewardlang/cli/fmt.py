@@ -7,8 +7,8 @@ import typer
 
 from rewardlang.cli.output import print_document, say
 from rewardlang.files import write_all
-from rewardlang.semantics.imports import read_source
-from rewardlang.semantics.library import SUFFIX
+from rewardlang.loading.imports import read_source
+from rewardlang.loading.library import SUFFIX
 from rewardlang.syntax.formatter import format_source
 
 

@@ -8,9 +8,9 @@ import typer
 from rewardlang import catalogue
 from rewardlang.cli.options import Json
 from rewardlang.cli.output import print_json, print_table, say
-from rewardlang.semantics.library import library_names
-from rewardlang.semantics.worlds import all_worlds
-from rewardlang.wrappers.venues import Venue, find_venue
+from rewardlang.loading.library import library_names
+from rewardlang.loading.worlds import all_worlds
+from rewardlang.rollouts.environments import Venue, find_venue
 
 
 def listing(

@@ -11,7 +11,7 @@ import typer
 from rewardlang import catalogue
 from rewardlang.cli.output import say
 from rewardlang.files import write_all
-from rewardlang.wrappers.venues import find_venue
+from rewardlang.rollouts.environments import find_venue
 
 
 def new(

@@ -10,7 +10,7 @@ from rewardlang.spec import Spec, load
 from rewardlang.syntax.diagnostics import SpecError, error
 
 if TYPE_CHECKING:
-    from rewardlang.wrappers.venues import Venue
+    from rewardlang.rollouts.environments import Venue
 
 WorldOption = Annotated[
     str | None,
@@ -56,7 +56,7 @@ def progress_note(progress: float | None) -> str:
 
 def chosen_venue(world: str | None) -> "Venue | None":
     """Called before specs are loaded, since `module:Env-v0` may register the world they name."""
-    from rewardlang.wrappers.venues import find_venue  # Gymnasium is slow to import.
+    from rewardlang.rollouts.environments import find_venue  # Gymnasium is slow to import.
 
     return find_venue(world) if world else None
 

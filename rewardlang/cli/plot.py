@@ -72,11 +72,14 @@ def plot(
     Example: rewardlang plot epidemic/combined --over agent.position --out scene.png
     """
     # These bring in matplotlib, scipy and Gymnasium, which are slow to import.
-    from rewardlang.plots import _fields, _policies, _scenes, _sheet, _terms
-    from rewardlang.wrappers.scoring import by_name
-    from rewardlang.wrappers.venues import shared_venue
+    from rewardlang.plots import held_inputs, terms
+    from rewardlang.plots.fields import field_sheet
+    from rewardlang.plots.policies import policy_sheet
+    from rewardlang.plots.sheet import check_out, write
+    from rewardlang.rollouts.environments import shared_venue
+    from rewardlang.rollouts.scoring import by_name
 
-    _sheet.check_out(out)
+    check_out(out)
     of_scene = {"policy": policy, "seed": seed, "step": step, "vec-normalize": vec_normalize}
     of_world: dict[str, Any] = {"world": world, "env": env or None}
     of_terms = {"term": term or None, "over": over or None, "no-scene": no_scene or None}
@@ -85,22 +88,22 @@ def plot(
     if fields:
         others = {"at": at or None, "policies": policies or None, "against": against}
         _refuse("--fields", of_scene | of_world | of_terms | others)
-        sheet = _fields.field_sheet(specs)
+        sheet = field_sheet(specs)
     elif policies or against is not None:
         _refuse("--policies" if policies else "--against", of_scene | of_terms)
         base = None if against is None else load(against)
-        sheet = _policies.policy_sheet(specs, base, world, settings, held)
+        sheet = policy_sheet(specs, base, world, settings, held)
     else:
         if no_scene or not (venue or any(spec.world for spec in specs.values())):
             _refuse("--no-scene" if no_scene else "a spec that has no world", of_scene | of_world)
-            scenes = {name: _scenes.made_up(spec) for name, spec in specs.items()}
+            scenes = {name: held_inputs.made_up(spec) for name, spec in specs.items()}
         else:
             how = "random" if policy is None else policy, seed or 0, step or _DEFAULT_STEP
-            scenes = _scenes.sampled(
+            scenes = held_inputs.sampled(
                 specs, shared_venue(specs, venue), *how, settings, statistics(vec_normalize)
             )
-        sheet = _terms.term_sheet(scenes, term or [], over or [], held)
-    _sheet.write(sheet, out)
+        sheet = terms.term_sheet(scenes, term or [], over or [], held)
+    write(sheet, out)
     say(f"Wrote {len(sheet.panels)} panel{'s' * (len(sheet.panels) != 1)} to {out}")
 
 

@@ -45,7 +45,7 @@ def record(
 
     Example: rewardlang record --world Pendulum-v1 --episodes 20 --out swings.npz
     """
-    from rewardlang.wrappers import recording_file, scoring
+    from rewardlang.rollouts import recording_file, scoring
 
     recording_file.check_destination(out)
     recording = scoring.record(

@@ -34,7 +34,7 @@ def report(
 
 
 def print_results(results: "Results", as_json: bool) -> None:
-    from rewardlang.studies.summaries import number, span
+    from rewardlang.studies.statistics.summaries import number, span
     from rewardlang.studies.verdict import judge
 
     findings, measure = judge(results), results.measure

@@ -51,8 +51,8 @@ def score(
     Example: rewardlang score epidemic/potential_field --ablations --policy greedy
     """
     # These bring in Gymnasium, which is slow to import.
-    from rewardlang.cli.score_tables import print_scores
-    from rewardlang.wrappers import recording_file, scoring
+    from rewardlang.cli.printing.scores import print_scores
+    from rewardlang.rollouts import recording_file, scoring
 
     files = [name for name in names if name.lower().endswith(".npz")]
     names = [name for name in names if name not in files]

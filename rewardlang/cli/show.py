@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.analysis import summary
-from rewardlang.analysis.equations import equations
-from rewardlang.analysis.outline import one_line, outline, reward_form
+from rewardlang.analysis.display import summary
+from rewardlang.analysis.display.equations import equations
+from rewardlang.analysis.display.outline import outline, reward_form
 from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
 from rewardlang.cli.output import print_json, print_table, say
 from rewardlang.fields import Grid
+from rewardlang.syntax.formatter import one_line
 
 
 def show(
@@ -24,7 +25,7 @@ def show(
     Example: rewardlang show epidemic/potential_field --set movement.weight=0.5
     """
     spec = load_spec(name, sets)
-    checked = spec._checked
+    checked = spec.checked
     if as_json:
         entries, form = outline(checked), reward_form(checked)
         print_json(

@@ -32,12 +32,12 @@ def solve(
     Example: rewardlang solve arena/exponential --against arena/sparse
     """
     # These bring in scipy and Gymnasium, which are slow to import.
-    from rewardlang import solving
-    from rewardlang.cli.solutions import print_solution, summary
+    import rewardlang
+    from rewardlang.cli.printing.solutions import print_solution, summary
 
     chosen_venue(world)
     spec, settings = load_for_play(name, sets), assignments(env)
-    found = solving.solve(spec, against, world=world, settings=settings, progress=progress)
+    found = rewardlang.solve(spec, against, world=world, settings=settings, progress=progress)
     if as_json:
         print_json(summary(found))
     else:

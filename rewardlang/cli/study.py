@@ -45,8 +45,8 @@ def study(
 
 
 def _list_runs(file: str, preset: str | None, out: Path | None, as_json: bool) -> None:
-    from rewardlang.studies.conducting import plan_study
     from rewardlang.studies.resuming import Resumption, resume
+    from rewardlang.studies.study import plan_study
 
     planned = plan_study(file, preset)
     found = resume(planned, out) if out else Resumption(planned)

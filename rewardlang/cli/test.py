@@ -29,7 +29,7 @@ def test(
 
     Example: rewardlang test epidemic/potential_field
     """
-    outcomes = runner.run(load_spec(spec, sets)._checked, (), examples, seed, time_limit)
+    outcomes = runner.run(load_spec(spec, sets).checked, (), examples, seed, time_limit)
     counts = Counter(outcome.status for outcome in outcomes.values())
     if as_json:
         results = {name: asdict(outcome) for name, outcome in outcomes.items()}

@@ -41,8 +41,8 @@ def watch(
     """
     venue, spec, settings = chosen_venue(world), load_for_play(name, sets), assignments(env)
 
-    from rewardlang.wrappers.animation import animate
-    from rewardlang.wrappers.replay import reads_progress
+    from rewardlang.plots.animation import animate
+    from rewardlang.rollouts.replay import reads_progress
 
     length = animate(
         spec,

@@ -1,5 +1,5 @@
 """Pictures of fields, policies and terms."""
 
-from rewardlang.plots._fields import plot_field
+from rewardlang.plots.fields import plot_field
 
 __all__ = ["plot_field"]

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Program, Run
+from rewardlang.ir.components import Input, Model
 from rewardlang.runtime.batch import Array, Batch, Inputs, convert
 from rewardlang.runtime.blame import blame
 from rewardlang.runtime.kernel import DEFAULTS, Kernel, require_mapping
 from rewardlang.runtime.plans import Plan
 from rewardlang.runtime.state import State
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import Input, Model
 
 _MOST_SHORTCUTS = 16
 _Conversion = Callable[[Any], Array]
@@ -125,7 +125,7 @@ def _conversion(declared: Input, label: str, value: Any) -> _Conversion:
 def _program(model: Model, plan: Plan, backend: str) -> Program:
     if backend == "numpy":
         return NumpyProgram(plan.outputs, model.param_values)
-    from rewardlang.backends.numba_program import numba_program  # numba is slow to import.
+    from rewardlang.backends.numba.program import numba_program  # numba is slow to import.
 
     lengths = {column.table: column.rows for column in model.inputs.values() if column.rows}
     return numba_program(plan.outputs, model.param_values, lengths)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlang.backends.blocks import MOST_COPIED
+from rewardlang.ir.components import Input
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input
 from rewardlang.syntax.diagnostics import listing, nearest
 
 Array = NDArray[Any]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping
 
-from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node, Variable
+from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.graph import Axis, Node, Variable
-from rewardlang.semantics.operations import REDUCTIONS
 from rewardlang.syntax.diagnostics import Diagnostic
 
 Place = dict[Axis, int]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.backends.scalar_program import FAILURES, scalar_program
+from rewardlang.backends.scalar import FAILURES, scalar_program
+from rewardlang.ir.components import BUILT_IN_INPUTS
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.plans import KEPT, REWARD
 from rewardlang.runtime.reward import Breakdown, Reward
 from rewardlang.runtime.state import State
-from rewardlang.semantics.components import BUILT_IN_INPUTS
-from rewardlang.semantics.graph import Variable
 
 
 class Episode:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from rewardlang.ir import graph
+from rewardlang.ir.components import Memory
+from rewardlang.ir.formulas import assemble, remembered
+from rewardlang.ir.graph import Node
+from rewardlang.ir.merging import Member, merge
 from rewardlang.runtime.plans import REWARD
 from rewardlang.runtime.reward import Breakdown, Reward
-from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import Memory
-from rewardlang.semantics.formulas import assemble, remembered
-from rewardlang.semantics.graph import Node
-from rewardlang.semantics.merging import Member, merge
 
 
 class JointReward(Reward):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Batch, Inputs, missing
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.plans import KEPT, Plan
 from rewardlang.runtime.state import State
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.graph import Variable
 from rewardlang.syntax.diagnostics import listing
 
 DEFAULTS = {"terminated": False, "truncated": False, "progress": 0.0}

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from rewardlang.backends.program import Interface, Output, replaced
-from rewardlang.semantics import graph
+from rewardlang.ir import graph
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
+from rewardlang.ir.formulas import METRICS, TERMS, assemble, remembered
+from rewardlang.ir.graph import Node, Variable
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Model
-from rewardlang.semantics.formulas import METRICS, TERMS, assemble, remembered
-from rewardlang.semantics.graph import Node, Variable
 
 # Kinds of output that are not reported as such: the reward, under the same name, and the state.
 REWARD, KEPT = "reward", "kept"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.formulas import METRICS, TERMS
 from rewardlang.runtime.array_kernel import ArrayKernel
 from rewardlang.runtime.batch import Array, Batch, Inputs
 from rewardlang.runtime.errors import RewardError
@@ -13,7 +14,6 @@ from rewardlang.runtime.kernel import Kernel
 from rewardlang.runtime.plans import KEPT, REWARD, EpisodePlans, transition_plan
 from rewardlang.runtime.state import State
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.formulas import METRICS, TERMS
 from rewardlang.syntax.diagnostics import listing
 
 # For each kind of output, such as `TERMS`, the value of each name.

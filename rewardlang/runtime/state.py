@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from rewardlang.semantics.graph import Variable
+from rewardlang.ir.graph import Variable
 
 
 @dataclass(eq=False)
@@ -20,3 +20,11 @@ class State:
     metrics: Mapping[str, Any]
     device: Any = None
     dtype: Any = None
+
+
+class Payments(NamedTuple):
+    """One entry per step, one episode after another."""
+
+    reward: Any
+    terms: dict[str, Any]
+    metrics: dict[str, Any]

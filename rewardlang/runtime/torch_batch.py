@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch._subclasses import FakeTensor
 
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Batch, Named, convert
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.state import State
-from rewardlang.semantics.components import Input
 
 CPU = torch.device("cpu")
 

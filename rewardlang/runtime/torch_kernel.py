@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rewardlang.backends.torch_program import TorchProgram
+from rewardlang.backends.array.torch_program import TorchProgram
 from rewardlang.runtime.batch import Inputs
 from rewardlang.runtime.blame import Trace, blame
 from rewardlang.runtime.errors import RewardError

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rewardlang.ir.formulas import KINDS
 from rewardlang.runtime.batch import Inputs
 from rewardlang.runtime.kernel import Kernel
 from rewardlang.runtime.plans import REWARD
@@ -14,7 +15,6 @@ from rewardlang.runtime.state import State
 from rewardlang.runtime.torch_batch import TensorBatch
 from rewardlang.runtime.torch_kernel import TorchKernel
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.formulas import KINDS
 
 
 class TorchState(State):

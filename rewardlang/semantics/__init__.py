@@ -1,1 +1,1 @@
-"""Tree to typed components over one small expression graph."""
+"""The checker: a tree to typed components over the expression graph."""

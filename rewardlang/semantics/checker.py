@@ -6,21 +6,21 @@ from functools import cache
 from typing import Any
 
 from rewardlang import limits
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import Ablation, Component, Model, SourcePath
+from rewardlang.ir import graph
+from rewardlang.ir.components import Ablation, Component, Model, SourcePath
+from rewardlang.ir.graph import Node, Origins
+from rewardlang.loading.imports import Expansion, read_source
+from rewardlang.loading.library import LIBRARY
+from rewardlang.loading.worlds import find_world
 from rewardlang.semantics.declarations import Declaration, Declarations
-from rewardlang.semantics.graph import Node, Origins
-from rewardlang.semantics.imports import Expansion, read_source
-from rewardlang.semantics.library import LIBRARY
-from rewardlang.semantics.names import function_key
 from rewardlang.semantics.namespace import BUILT_INS, Namespace
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.settings import check_discount, check_setting
 from rewardlang.semantics.terms import TermChecker
 from rewardlang.semantics.values import Typed, Unusable
-from rewardlang.semantics.worlds import find_world
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.names import function_key
 from rewardlang.syntax.parser import File, parse_file
 from rewardlang.syntax.source import Source, Span
 

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from rewardlang.semantics import graph, inputs
-from rewardlang.semantics.components import BOOL, Memory, Param, ValueType
+from rewardlang.ir import graph
+from rewardlang.ir.components import BOOL, Memory, Param, ValueType
+from rewardlang.ir.graph import Node
+from rewardlang.semantics import inputs
 from rewardlang.semantics.expressions import Function
 from rewardlang.semantics.functions import Definition
-from rewardlang.semantics.graph import Node
 from rewardlang.semantics.maps import Maps
-from rewardlang.semantics.names import function_key
 from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.settings import check_param
 from rewardlang.semantics.values import Operand, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.names import function_key
 
 Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree.Map | tree.MapField
 

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rewardlang import limits
-from rewardlang.semantics import graph, indexing, operators
-from rewardlang.semantics.components import BUILT_IN_INPUTS, Input, Memory
-from rewardlang.semantics.graph import Axis, Node, Origins
-from rewardlang.semantics.lookups import Field
-from rewardlang.semantics.names import Scope, function_key
+from rewardlang.ir import graph
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Memory
+from rewardlang.ir.graph import Axis, Node, Origins
+from rewardlang.ir.lookups import Field
+from rewardlang.ir.unrolling import Numbers, static_value
+from rewardlang.semantics import indexing, operators
 from rewardlang.semantics.paths import full_path
-from rewardlang.semantics.unrolling import Numbers, static_value
 from rewardlang.semantics.values import Operand, Terms, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.names import Scope, function_key
 from rewardlang.syntax.source import Span
 
 Function = Callable[["Evaluator", tree.Call, Scope], Value]

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.semantics import changes, graph, operators, reductions
-from rewardlang.semantics.components import Memory, ValueType
+from rewardlang.ir import graph
+from rewardlang.ir.components import Memory, ValueType
+from rewardlang.ir.graph import Node, apply
+from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
+from rewardlang.ir.unrolling import static_value
+from rewardlang.semantics import changes, operators, reductions
 from rewardlang.semantics.expressions import Evaluator, Function
-from rewardlang.semantics.graph import Node, apply
-from rewardlang.semantics.names import Scope
-from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
-from rewardlang.semantics.unrolling import static_value
 from rewardlang.semantics.values import Operand, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
+from rewardlang.syntax.names import Scope
 
 
 def bind(

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Node
-from rewardlang.semantics.names import Scope
-from rewardlang.semantics.unrolling import static_value
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node
+from rewardlang.ir.unrolling import static_value
 from rewardlang.semantics.values import Operand, Record, Table, Typed, Value, detached, map_nodes
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, nearest_or_all
+from rewardlang.syntax.names import Scope
 
 if TYPE_CHECKING:
     from rewardlang.semantics.expressions import Evaluator

@@ -1,7 +1,7 @@
 """`input` declarations, flattened to one array for each field."""
 
 from rewardlang import limits
-from rewardlang.semantics.components import (
+from rewardlang.ir.components import (
     BOOL,
     NUMBER,
     Input,
@@ -10,10 +10,10 @@ from rewardlang.semantics.components import (
     SourcePath,
     ValueType,
 )
-from rewardlang.semantics.graph import Axis
+from rewardlang.ir.graph import Axis
+from rewardlang.ir.sources import SourceError, check_against
+from rewardlang.ir.unrolling import Numbers
 from rewardlang.semantics.namespace import Namespace
-from rewardlang.semantics.sources import SourceError, check_against
-from rewardlang.semantics.unrolling import Numbers
 from rewardlang.semantics.values import Record, Table, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, listing, nearest

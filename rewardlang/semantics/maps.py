@@ -7,16 +7,16 @@ from typing import Any
 
 from rewardlang import limits
 from rewardlang.fields import Grid
-from rewardlang.semantics import graph
-from rewardlang.semantics.drawings import grid_of, too_many_cells, typed_rows
+from rewardlang.ir import graph
+from rewardlang.ir.lookups import BUILDERS, Field, Recipe, Values, built_once
+from rewardlang.loading.map_rows import grid_of, too_many_cells, typed_rows
 from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.functions import bind, by_parameter
-from rewardlang.semantics.lookups import BUILDERS, Field, Recipe, Values, built_once
-from rewardlang.semantics.names import Scope
 from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.values import Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
+from rewardlang.syntax.names import Scope
 from rewardlang.syntax.source import Span
 
 _DECAYS = {

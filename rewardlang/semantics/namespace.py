@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from rewardlang import limits
-from rewardlang.semantics import changes, graph, names
-from rewardlang.semantics.components import BUILT_IN_INPUTS
+from rewardlang.ir import graph
+from rewardlang.ir.components import BUILT_IN_INPUTS
+from rewardlang.ir.graph import Node
+from rewardlang.ir.unrolling import Numbers
+from rewardlang.semantics import changes
 from rewardlang.semantics.expressions import Evaluator
 from rewardlang.semantics.functions import BUILT_IN_FUNCTIONS
-from rewardlang.semantics.graph import Node
-from rewardlang.semantics.unrolling import Numbers
 from rewardlang.semantics.values import Operand, Terms, Typed, Unusable
-from rewardlang.syntax import tree
+from rewardlang.syntax import names, tree
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
 from rewardlang.syntax.source import Span
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import ValueType
-from rewardlang.semantics.graph import apply
+from rewardlang.ir import graph
+from rewardlang.ir.components import ValueType
+from rewardlang.ir.graph import apply
 from rewardlang.semantics.values import Operand, Record, Typed
 from rewardlang.syntax.diagnostics import error
 

@@ -5,14 +5,15 @@ from contextlib import ExitStack
 from functools import reduce
 from typing import NamedTuple
 
-from rewardlang.semantics import graph, operators
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node, apply
+from rewardlang.ir.operations import REDUCTIONS
+from rewardlang.semantics import operators
 from rewardlang.semantics.expressions import Evaluator
-from rewardlang.semantics.graph import Axis, Node, apply
-from rewardlang.semantics.names import Scope
-from rewardlang.semantics.operations import REDUCTIONS
 from rewardlang.semantics.values import Operand, Table, Typed, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error
+from rewardlang.syntax.names import Scope
 
 NAMES = ("sum", "mean", "min", "max", "any", "all", "count")
 # The graph operation for each, and what a row that is filtered out contributes.

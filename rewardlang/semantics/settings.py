@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from rewardlang.semantics.components import Param
+from rewardlang.ir.components import Param
+from rewardlang.ir.unrolling import Numbers
 from rewardlang.semantics.paths import full_path
-from rewardlang.semantics.unrolling import Numbers
 from rewardlang.syntax.diagnostics import error, nearest_or_all
 from rewardlang.syntax.source import Span
 

@@ -10,11 +10,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rewardlang import limits
-from rewardlang.semantics.components import Input, SourcePath, ValueType
+from rewardlang.ir.components import Input, SourcePath, ValueType
+from rewardlang.ir.unrolling import Numbers
+from rewardlang.loading.worlds import all_worlds
 from rewardlang.semantics.inputs import Layout
-from rewardlang.semantics.unrolling import Numbers
 from rewardlang.semantics.values import Unusable
-from rewardlang.semantics.worlds import all_worlds
 from rewardlang.syntax.diagnostics import error, nearest
 from rewardlang.syntax.source import Span
 

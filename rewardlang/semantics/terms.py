@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import Component, Input
-from rewardlang.semantics.graph import Node
+from rewardlang.ir import graph
+from rewardlang.ir.components import Component, Input
+from rewardlang.ir.graph import Node
+from rewardlang.ir.unrolling import static_value
 from rewardlang.semantics.namespace import Namespace
-from rewardlang.semantics.unrolling import static_value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import ValueType
-from rewardlang.semantics.graph import Axis, Node
+from rewardlang.ir import graph
+from rewardlang.ir.components import ValueType
+from rewardlang.ir.graph import Axis, Node
 from rewardlang.syntax.diagnostics import SpecError, error, nearest_or_all
 from rewardlang.syntax.source import Span
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from rewardlang.fields import Grid
-from rewardlang.semantics import graph
-from rewardlang.semantics.formulas import assemble, with_values
-from rewardlang.semantics.graph import Node
+from rewardlang.ir import graph
+from rewardlang.ir.formulas import assemble, with_values
+from rewardlang.ir.graph import Node
 from rewardlang.spec import Spec
 
 
@@ -21,13 +21,13 @@ def reward_fingerprint(spec: Spec) -> str:
 
     Every map counts, since a world may be laid out by one that the reward does not read.
     """
-    formulas = assemble(spec._checked.model)
+    formulas = assemble(spec.model)
     maps = map(_map_digest, spec.maps.values())
     return digest([list(formulas.logged), _formula(spec, formulas.reward), *maps])
 
 
 def metric_fingerprint(spec: Spec, name: str) -> str:
-    return digest(_formula(spec, assemble(spec._checked.model).metrics[name]))
+    return digest(_formula(spec, assemble(spec.model).metrics[name]))
 
 
 @lru_cache(maxsize=8)
@@ -41,7 +41,7 @@ def _data(node: Node) -> Any:
 
 
 def _formula(spec: Spec, root: Node) -> list[Any]:
-    model, lines = spec._checked.model, []
+    model, lines = spec.model, []
     numbers: dict[Node, int] = {}
     pending, described = [root], set()
     while pending:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.rollouts.environments import Venue
+from rewardlang.rollouts.playing import play
+from rewardlang.rollouts.replay import replay
 from rewardlang.spec import Spec, parse
 from rewardlang.studies.fingerprint import digest, metric_fingerprint
 from rewardlang.studies.results import Evaluation, Job, Measure
 from rewardlang.studies.study_file import Study
 from rewardlang.syntax.diagnostics import nearest_or_all
-from rewardlang.wrappers.replay import replay
-from rewardlang.wrappers.rollouts import play
-from rewardlang.wrappers.venues import Venue
 
 _BUILT_IN = ("length", "env_return")
 
@@ -20,7 +20,7 @@ def plan_evaluation(study: Study, first: Spec, venue: Venue) -> tuple[Evaluation
     """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
     measure = study.measure or Measure(of=venue.world.measure if venue.world else "env_return")
     named = [each.of for each in (study.measure, *study.extra_measures) if each]
-    for name in first._checked.model.metrics.keys() & set(named) & set(_BUILT_IN):
+    for name in first.model.metrics.keys() & set(named) & set(_BUILT_IN):
         raise ValueError(f"`{name}` is both a metric and a built-in measure; rename the metric")
     formulas = [_formula(each.of, first) for each in (measure, *study.extra_measures)]
     asked = {**study.evaluation.model_dump(), "measure": measure.model_dump()}
@@ -33,7 +33,7 @@ def plan_evaluation(study: Study, first: Spec, venue: Venue) -> tuple[Evaluation
 def _formula(name: str, spec: Spec) -> str | None:
     if name in _BUILT_IN:
         return None
-    if name not in (metrics := spec._checked.model.metrics):
+    if name not in (metrics := spec.model.metrics):
         hint = nearest_or_all(name, [*_BUILT_IN, *metrics])
         raise ValueError(f"the measure `{name}` is not a metric of the first reward; {hint}")
     return metric_fingerprint(spec, name)

@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from rewardlang import limits
-from rewardlang.analysis.ablations import forgotten_neutrals
-from rewardlang.analysis.edits import differences
-from rewardlang.semantics.formulas import assemble
-from rewardlang.semantics.imports import read_source
-from rewardlang.semantics.library import locate
+from rewardlang.ir.formulas import assemble
+from rewardlang.loading.imports import read_source
+from rewardlang.loading.library import locate
+from rewardlang.rollouts.environments import Venue, find_venue, shared_venue
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
-from rewardlang.studies.learners import (
+from rewardlang.studies.learners.algorithms import (
     has_offset_actions,
     is_batched,
     make_envs,
@@ -31,8 +30,9 @@ from rewardlang.studies.provenance import Provenance, file_digest
 from rewardlang.studies.results import Job, Results, Training, Variant
 from rewardlang.studies.study_file import Study, folder_of
 from rewardlang.syntax.diagnostics import SpecError, listing, nearest_or_all
+from rewardlang.variants.ablations import forgotten_neutrals
+from rewardlang.variants.edits import differences
 from rewardlang.wrappers.mazes import MAZE
-from rewardlang.wrappers.venues import Venue, find_venue, shared_venue
 
 DEFAULT_DISCOUNT = 0.99
 
@@ -160,9 +160,7 @@ class _Planner:
         wanted = self._study.ablations
         if not wanted:
             return {"full": spec}
-        self._notes += [
-            f"{label}: {w.message}; {w.hint}" for w in forgotten_neutrals(spec._checked)
-        ]
+        self._notes += [f"{label}: {w.message}; {w.hint}" for w in forgotten_neutrals(spec.checked)]
         known = spec.ablations()
         if "full" in known and (wanted is True or "full" in wanted):
             raise ValueError(
@@ -199,7 +197,7 @@ class _Planner:
                 for ablation, spec in changed.items():
                     factors = {"reward": label} if len(self._specs) > 1 else {}
                     factors |= {"ablation": ablation} if self._study.ablations else {}
-                    yield factors | swept, spec, differences(base._checked, spec._checked)
+                    yield factors | swept, spec, differences(base.checked, spec.checked)
 
     @staticmethod
     def _ablations_of(spec: Spec, names: Mapping[str, Spec]) -> dict[str, Spec]:
@@ -208,7 +206,7 @@ class _Planner:
 
     def _may_normalize(self, specs: list[Spec]) -> bool:
         """One choice for the whole study, or it would be a difference between the variants."""
-        is_shaped = any(assemble(spec._checked.model).potentials for spec in specs)
+        is_shaped = any(assemble(spec.model).potentials for spec in specs)
         if is_shaped and self._study.normalize_reward:
             raise ValueError(
                 "`normalize_reward` rescales and clips the reward, so that a potential could "

@@ -28,8 +28,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rewardlang.rollouts.environments import Venue
 from rewardlang.studies.fingerprint import digest
-from rewardlang.wrappers.venues import Venue
 
 # What environments compute or draw with, rather than what they are.
 _TOOLS = {

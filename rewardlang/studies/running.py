@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rewardlang.semantics.worlds import all_worlds
+from rewardlang.loading.worlds import all_worlds
+from rewardlang.rollouts.environments import Venue, find_venue
 from rewardlang.spec import parse
 from rewardlang.studies.measures import evaluate
 from rewardlang.studies.provenance import imported_digest
 from rewardlang.studies.results import Job, Run, Training
-from rewardlang.wrappers.venues import Venue, find_venue
 
 _LIBRARIES = ("rewardlang", "gymnasium", "stable-baselines3", "torch", "numpy", "numba")
 # Learners seed the whole process, so two runs in one would not repeat.
@@ -95,8 +95,8 @@ def _train(
     from stable_baselines3.common.logger import Logger
 
     from rewardlang.sb3 import RewardCallback
-    from rewardlang.studies.curve import CurveCallback
-    from rewardlang.studies.learners import make_envs, make_model
+    from rewardlang.studies.learners.algorithms import make_envs, make_model
+    from rewardlang.studies.learners.curve import CurveCallback
 
     envs = make_envs(parse(training.spec), venue, job.env, training.n_envs)
     try:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rewardlang.semantics.imports import read_source
-from rewardlang.semantics.library import LIBRARY, locate
+from rewardlang.loading.imports import read_source
+from rewardlang.loading.library import LIBRARY, locate
 from rewardlang.studies.factors import swept_values
 from rewardlang.studies.results import Measure
 from rewardlang.syntax.diagnostics import nearest_or_all

@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 from math import isfinite
 
-from rewardlang.studies.comparisons import Comparison, Outcome, compare, has_losses, is_full
 from rewardlang.studies.results import Measure, Results
-from rewardlang.studies.seed_level import FEWEST_SEEDS
-from rewardlang.studies.summaries import Summary, number, ranked
+from rewardlang.studies.statistics.comparisons import (
+    Comparison,
+    Outcome,
+    compare,
+    has_losses,
+    is_full,
+)
+from rewardlang.studies.statistics.seed_level import FEWEST_SEEDS
+from rewardlang.studies.statistics.summaries import Summary, number, ranked
 
 _MOST_NAMED = 4
 _REVERSED: dict[Outcome, Outcome] = {"better": "worse", "worse": "better"}

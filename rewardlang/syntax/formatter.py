@@ -1,7 +1,10 @@
 """One spacing and indentation for every spec. Line breaks and comments stay where they are."""
 
+import re
+
 import lark
 
+from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.syntax.parser import grammar, parse_file
 from rewardlang.syntax.source import Source
@@ -77,3 +80,8 @@ class _Page:
 
 def _ends_value(token: lark.Token) -> bool:
     return token.type in ("NAME", "NUMBER", "STRING") or token in (")", "]")
+
+
+def one_line(expression: tree.Expr) -> str:
+    uncommented = re.sub(r"""("[^"\n]*"|'[^'\n]*')|#.*""", r"\1", expression.span.text)
+    return " ".join(uncommented.split()).replace("( ", "(").replace(" )", ")")

@@ -1,1 +1,1 @@
-"""Specs on live environments, and the episodes they produce."""
+"""Specs on live environments: adapters for Gymnasium and PettingZoo."""

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import Input
+from rewardlang.ir.sources import subscripts
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Input
-from rewardlang.semantics.sources import subscripts
 from rewardlang.wrappers.reading import read_batch
 
 

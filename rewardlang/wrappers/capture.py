@@ -9,9 +9,9 @@ from typing import Any, Self, SupportsFloat
 import gymnasium
 import numpy as np
 
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input
 from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, world_within
 from rewardlang.wrappers.reading import NUMBERS, WORLD, own_reward, read_one, root_of, stack_rows
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rewardlang.ir.components import Input
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.plans import REWARD, transition_plan
 from rewardlang.runtime.reward import Reward
-from rewardlang.semantics.components import Input
-from rewardlang.semantics.graph import Variable
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
 from rewardlang.wrappers.progress import unset_progress
@@ -41,7 +41,7 @@ class Relabeller(NamedTuple):
 @lru_cache(maxsize=16)
 def relabeller(spec: Spec) -> Relabeller:
     """An error if the spec reads what a new goal might have changed."""
-    reward, model = spec.compile(), spec._checked.model
+    reward, model = spec.compile(), spec.model
     plan = transition_plan(reward.checked, REWARD)
     earlier = [v for v in plan.interface.variables if v.lag or v.name not in model.inputs]
     needs = [f"potential {path}" for path in reward.plans.formulas.potentials]

@@ -15,8 +15,8 @@ import gymnasium
 from gymnasium import vector
 from gymnasium.wrappers import TimeLimit
 
+from rewardlang.ir.components import Input, SourcePath
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input, SourcePath
 from rewardlang.spec import Spec
 
 # The roots of sources that are read from the world itself, beneath every wrapper.
@@ -95,7 +95,7 @@ def place(
 ) -> Placement:
     """A spec that names a Gymnasium world was checked against that world's own spaces, so those
     are what it reads. `above` lies between the `envs` and the spec's wrapper."""
-    if spec.world is None or not spec._checked.model.world_is_gymnasium:
+    if spec.world is None or not spec.model.world_is_gymnasium:
         return Placement()
     chains, layers = dict.fromkeys(map(names_of, envs)), list(above)
     registered: tuple[str, ...] = ()

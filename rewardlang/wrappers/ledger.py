@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import Input
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.state import State
-from rewardlang.semantics.components import Input
-from rewardlang.semantics.graph import Variable
+from rewardlang.runtime.state import Payments, State
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.reading import needed_at_reset
-from rewardlang.wrappers.recording import Payments
 
 # Gives an input for the whole batch; only the rows in the mask need be right.
 Read = Callable[[Input, Array], Array]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Input
 from rewardlang.wrappers.capture import CAPTURED, Listener, Values, read_values, values_in
 from rewardlang.wrappers.reading import root_of
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rewardlang.semantics.components import Input
+from rewardlang.ir.components import Input
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.ledger import Ledger

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.fields import Grid, MapError
-from rewardlang.semantics.drawings import grid_of, read_rows
+from rewardlang.loading.map_rows import grid_of, read_rows
 from rewardlang.spec import Spec
 
 # The name of such a world's setting, and of its environment's attribute.
@@ -42,7 +42,7 @@ def require_same_maze(spec: Spec, mazes: Callable[[], Iterable[Any]], name: str 
     """For a world that is laid out already. It is asked for its `mazes` only if that matters."""
     if not spec.maps:
         return
-    key, name = next(iter(spec.maps)), name or spec._checked.name
+    key, name = next(iter(spec.maps)), name or spec.checked.name
     for maze in mazes():
         if isinstance(maze, Grid) and _own_rows(name, spec) != _text(maze):
             raise ValueError(

@@ -8,9 +8,9 @@ import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input
 from rewardlang.spec import SpecLike
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.ledger import Read

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rewardlang.runtime.batch import Array, convert
-from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input, PathStep, SourcePath
-from rewardlang.semantics.sources import (
+from rewardlang.ir.components import Input, PathStep, SourcePath
+from rewardlang.ir.sources import (
     SourceError,
     absent,
     check_against,
@@ -18,6 +16,8 @@ from rewardlang.semantics.sources import (
     follow,
     subscripts,
 )
+from rewardlang.runtime.batch import Array, convert
+from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.spaces import samples_of
 from rewardlang.syntax.diagnostics import listing
 

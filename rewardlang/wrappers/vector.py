@@ -10,9 +10,10 @@ from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.semantics.components import Input
+from rewardlang.runtime.state import Payments
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.batch_reader import BatchReader
@@ -37,7 +38,6 @@ from rewardlang.wrappers.reading import (
     stack_rows,
     world_value,
 )
-from rewardlang.wrappers.recording import Payments
 
 Info = dict[str, Any]
 _HIDDEN = (METRICS, f"_{METRICS}")

@@ -2,20 +2,20 @@ from functools import partial
 
 import pytest
 
-from rewardlang.backends import numba_program
+from rewardlang.backends.numba import program
 
 
 @pytest.fixture
 def kernels(monkeypatch):
     """The code of each kernel that is compiled, or loaded from disk, during the test."""
-    texts, compiled = [], numba_program.compiled
+    texts, compiled = [], program.compiled
 
     def recording(arguments, body):
         texts.append("\n".join([*arguments, *body]))
         return compiled(arguments, body)
 
-    numba_program._family.cache_clear()
-    monkeypatch.setattr(numba_program, "compiled", recording)
+    program._family.cache_clear()
+    monkeypatch.setattr(program, "compiled", recording)
     return texts
 
 
@@ -35,7 +35,7 @@ def build(path):
         return
     from torch_arrays import OnArrays
 
-    from rewardlang.backends import torch_program
+    from rewardlang.backends.array import torch_program
 
     with pytest.MonkeyPatch.context() as patch:
         if path == "torch in blocks":

@@ -7,7 +7,8 @@ from matplotlib.quiver import Quiver
 from PIL import Image
 
 from rewardlang.fields import Grid
-from rewardlang.plots import _sheet, plot_field
+from rewardlang.plots import plot_field
+from rewardlang.plots.sheet import laid_out
 
 CART = """
 input speed: number in [0, 30]
@@ -27,10 +28,10 @@ def plot(cli, tmp_path, monkeypatch):
 
     def plot(*words):
         sheets = []
-        monkeypatch.setattr(_sheet, "write", lambda sheet, out: sheets.append(sheet))
+        monkeypatch.setattr("rewardlang.plots.sheet.write", lambda sheet, out: sheets.append(sheet))
         result = cli("plot", *words)
         assert result.exit_code == 0, result.output
-        axes = _sheet.laid_out(*sheets).axes
+        axes = laid_out(*sheets).axes
         return {each.get_title("left") or each.get_title(): each for each in axes}
 
     return plot

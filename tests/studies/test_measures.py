@@ -7,10 +7,10 @@ import pytest
 import rewardlang
 from rewardlang.cli.report import print_results
 from rewardlang.studies import workers
-from rewardlang.studies.conducting import plan_study
 from rewardlang.studies.report import write_report
+from rewardlang.studies.report.trade_off import trade_off_figure
 from rewardlang.studies.results import Evaluation, Job, Measure, Results, Run, Variant
-from rewardlang.studies.trade_off import trade_off_figure
+from rewardlang.studies.study import plan_study
 from rewardlang.studies.verdict import judge
 
 HOSTILE = r"_<script>$\nope{$"

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import rewardlang
-from rewardlang.semantics.library import library_names
-from rewardlang.studies.conducting import plan_study
+from rewardlang.loading.library import library_names
+from rewardlang.studies.study import plan_study
 from rewardlang.studies.study_file import read_study
 
 

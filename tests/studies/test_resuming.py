@@ -12,9 +12,9 @@ import pytest
 
 import rewardlang
 from rewardlang.studies import running, workers
-from rewardlang.studies.conducting import plan_study
 from rewardlang.studies.resuming import resume
 from rewardlang.studies.store import read_results
+from rewardlang.studies.study import plan_study
 
 pytestmark = pytest.mark.usefixtures("no_report", "here")
 

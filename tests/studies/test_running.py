@@ -13,8 +13,8 @@ import pytest
 
 import rewardlang
 from rewardlang.studies import running
-from rewardlang.studies.conducting import plan_study
 from rewardlang.studies.store import read_results
+from rewardlang.studies.study import plan_study
 
 pytestmark = pytest.mark.usefixtures("no_report")
 

@@ -26,7 +26,7 @@ from rewardlang.analysis.intervals.interval import (
     point,
     truth,
 )
-from rewardlang.semantics.operations import OPERATIONS
+from rewardlang.ir.operations import OPERATIONS
 
 EPSILON = math.ulp(1.0)
 _UNIT = between(-1.0, 1.0)

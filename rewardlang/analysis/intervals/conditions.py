@@ -13,7 +13,7 @@ from rewardlang.analysis.intervals.interval import (
     Interval,
     between,
 )
-from rewardlang.semantics.graph import Node
+from rewardlang.ir.graph import Node
 
 Fact = tuple[Node, Interval]
 Lookup = Callable[[Node], Interval]

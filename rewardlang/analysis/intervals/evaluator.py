@@ -24,9 +24,9 @@ from rewardlang.analysis.intervals.interval import (
     point,
 )
 from rewardlang.analysis.intervals.lookups import looked_up
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Node
-from rewardlang.semantics.operations import REDUCTIONS
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node
+from rewardlang.ir.operations import REDUCTIONS
 
 # One interval for a whole leaf, or one for each element of its vector.
 LeafRanges = Callable[[Node], list[Interval]]

@@ -16,9 +16,9 @@ from rewardlang.analysis.intervals.interval import (
     between,
     is_open,
 )
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Node, apply
-from rewardlang.semantics.operations import REDUCTIONS
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node, apply
+from rewardlang.ir.operations import REDUCTIONS
 
 _HALF = graph.constant(0.5)
 # A value without a range is taken to wrap round no more often than this.

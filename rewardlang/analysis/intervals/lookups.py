@@ -3,7 +3,7 @@
 import numpy as np
 
 from rewardlang.analysis.intervals.interval import EMPTY, INF, Interval, between
-from rewardlang.semantics.lookups import Values, extremes
+from rewardlang.ir.lookups import Values, extremes
 
 # In a rectangle of more half cells than this, the whole field's bounds stand.
 _MOST_SEARCHED = 40_000

@@ -16,9 +16,9 @@ from rewardlang.analysis.intervals.interval import (
     hull,
     point,
 )
-from rewardlang.semantics import graph
-from rewardlang.semantics.components import Input, Memory, Model
-from rewardlang.semantics.graph import Node
+from rewardlang.ir import graph
+from rewardlang.ir.components import Input, Memory, Model
+from rewardlang.ir.graph import Node
 
 # Rounds of a memory's fixed point: exact ones, then ones that jump to the bounds of its parts.
 _EXACT_ROUNDS, _JUMPING_ROUNDS = 3, 12

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Node
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node
 from rewardlang.semantics.settings import WEIGHT
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from rewardlang.analysis.intervals.interval import Interval
 from rewardlang.analysis.lints.scenes import Scenes
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Variable
 from rewardlang.syntax.diagnostics import listing
 
 _RATIO = 40

@@ -14,10 +14,10 @@ from rewardlang.analysis.lints.player import Scene
 from rewardlang.analysis.lints.scenes import Scenes, select
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.analysis.properties.exact import Undecided
+from rewardlang.ir import graph
+from rewardlang.ir.formulas import TERMINATED
+from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.formulas import TERMINATED
-from rewardlang.semantics.graph import Node
 
 _SETTLING_STEPS, _LATE_STEP = 4, 1_000.0
 # A payment this many times the running cost is a prize for arriving, not an income that offsets it.

@@ -10,9 +10,9 @@ from rewardlang.analysis.intervals.conditions import square_base
 from rewardlang.analysis.lints.player import ROWS, Player, Scene
 from rewardlang.analysis.lints.scenes import Scenes, blend, per_episode
 from rewardlang.analysis.lints.subject import Subject
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node, Variable
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Node, Variable
 
 _LONGEST_EPISODE, _STEPS_PER_TERM, _CROSSINGS, _HALVINGS = 6, 12, 24, 56
 

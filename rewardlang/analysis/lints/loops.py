@@ -10,9 +10,9 @@ from rewardlang.analysis.lints.player import Player, Scene
 from rewardlang.analysis.lints.scenes import Scenes, select
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.analysis.properties.exact import Undecided
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Node
 
 _TOLERANCE = 1e-7
 _WARM_LAPS, _LEAST_EVIDENCE = 3, 3

@@ -10,10 +10,10 @@ import numpy as np
 
 from rewardlang.analysis.lints.failures import Failure, failures
 from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node
+from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
 from rewardlang.runtime.blame import Place, Trace
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Node
-from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
 from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"

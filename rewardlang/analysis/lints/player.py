@@ -8,12 +8,12 @@ import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties.exact import ExactProgram
-from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.array.numpy_program import NumpyProgram
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node, Variable
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.plans import EpisodePlans
-from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.graph import Node, Variable
 
 # The inputs at one moment, batch first.
 Scene = dict[str, Array]

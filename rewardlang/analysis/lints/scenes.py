@@ -7,9 +7,9 @@ import numpy as np
 
 from rewardlang.analysis.lints.player import ROWS, Player, Scene
 from rewardlang.analysis.sampling import sample_inputs
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input
+from rewardlang.ir.unrolling import static_value
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import BUILT_IN_INPUTS, Input
-from rewardlang.semantics.unrolling import static_value
 
 _SET_BY_PLAYER = ("step", "terminated", "truncated")
 # An end of a range beyond this only says "large".

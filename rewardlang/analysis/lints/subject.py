@@ -9,10 +9,10 @@ import numpy as np
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.lints.player import Player
-from rewardlang.semantics import graph
+from rewardlang.ir import graph
+from rewardlang.ir.formulas import assemble
+from rewardlang.ir.graph import Node
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.formulas import assemble
-from rewardlang.semantics.graph import Node
 from rewardlang.syntax import tree
 from rewardlang.syntax.source import Span
 

@@ -6,14 +6,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
+from rewardlang.ir import graph
+from rewardlang.ir.changes import row_order
+from rewardlang.ir.components import Input, Model
+from rewardlang.ir.graph import Axis, Node, Variable
+from rewardlang.ir.unrolling import Numbers, static_value
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.changes import row_order
-from rewardlang.semantics.components import Input, Model
-from rewardlang.semantics.graph import Axis, Node, Variable
-from rewardlang.semantics.unrolling import Numbers, static_value
 
 # A bound beyond this, such as float32's largest value in a Gymnasium space, only says "unbounded".
 LARGEST_BOUND = 1e9

@@ -9,9 +9,9 @@ import numpy as np
 from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.exact import Undecided
 from rewardlang.analysis.properties.probe import Probe
+from rewardlang.ir.formulas import Formulas
+from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.formulas import Formulas
-from rewardlang.semantics.graph import Node
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import Diagnostic
 from rewardlang.syntax.source import Span

@@ -8,8 +8,8 @@ import numpy as np
 
 from rewardlang.analysis.properties.cases import LARGEST_BOUND, Cases, Space, bounds, simplest
 from rewardlang.analysis.sampling import sample_inputs
+from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Input
 
 _ROWS = (1, 2, 0, 3, 2, 5, 3, 12)
 _STEPS = (1, 2, 3, 4, 6, 8, 12, 16)

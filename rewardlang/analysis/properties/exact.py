@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from rewardlang.backends.program import Output
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Axis, Node, Variable
+from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
+from rewardlang.ir.unrolling import Numbers
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics import graph
-from rewardlang.semantics.graph import Axis, Node, Variable
-from rewardlang.semantics.operations import OPERATIONS, REDUCTIONS
-from rewardlang.semantics.unrolling import Numbers
 
 _BEYOND = (decimal.Overflow, decimal.Underflow)
 _CONTEXT = decimal.Context(120, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[*_BEYOND])

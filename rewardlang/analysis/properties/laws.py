@@ -6,19 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardlang.analysis import ablations, edits
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties.cases import LARGEST_BOUND, Cases, Space, bounds, simplest
 from rewardlang.analysis.properties.checks import Check, Explanation, without_rounding
 from rewardlang.analysis.properties.probe import Probe
+from rewardlang.ir import graph
+from rewardlang.ir.components import Component
+from rewardlang.ir.formulas import TERMINATED, Formulas, assemble
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Reward
-from rewardlang.semantics import graph
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.components import Component
-from rewardlang.semantics.formulas import TERMINATED, Formulas, assemble
 from rewardlang.syntax.diagnostics import Diagnostic
+from rewardlang.variants import ablations, edits
 
 # An overflow is not held against a spec if an input is further out than this on an unbounded side.
 _MODEST, _MODEST_STEP = 10, 1_000

@@ -8,9 +8,9 @@ import numpy as np
 
 from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.checks import Check
+from rewardlang.ir.components import Input
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Input
-from rewardlang.semantics.graph import Variable
 from rewardlang.syntax.source import printable
 
 _SHOWN_ELEMENTS, _SHOWN_LINES = 40, 50

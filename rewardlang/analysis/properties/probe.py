@@ -7,11 +7,11 @@ import numpy as np
 
 from rewardlang.analysis.properties.cases import Cases, with_memories
 from rewardlang.analysis.properties.exact import ExactProgram
-from rewardlang.backends.numpy_program import NumpyProgram
+from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
+from rewardlang.ir.components import Model
+from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
-from rewardlang.semantics.components import Model
-from rewardlang.semantics.graph import Node
 
 # The inputs and the memories, each (case, moment, …).
 History = dict[str, Array]

@@ -15,8 +15,8 @@ from rewardlang.analysis.properties.checks import Check, Property
 from rewardlang.analysis.properties.drawing import batches, far_batches
 from rewardlang.analysis.properties.laws import Ablations, Finite, Telescoping
 from rewardlang.analysis.properties.outcomes import Outcome, failure
+from rewardlang.ir.formulas import assemble
 from rewardlang.semantics.checker import Checked
-from rewardlang.semantics.formulas import assemble
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import nearest_or_all
 

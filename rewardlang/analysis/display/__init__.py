@@ -1,0 +1,1 @@
+"""A spec as a table and as equations."""

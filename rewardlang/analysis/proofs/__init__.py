@@ -1,0 +1,1 @@
+"""`prove` and `diff`. Algebra says yes; only a witness says no."""

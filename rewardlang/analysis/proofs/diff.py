@@ -1,0 +1,255 @@
+"""How two rewards relate. Algebra says that they are alike; only a witness says they are not."""
+
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Literal
+
+import numpy as np
+from sympy import Add, Expr, Rational
+
+from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.display.outline import weighted_formula
+from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.analysis.proofs.algebra_text import form_text
+from rewardlang.analysis.proofs.confirmation import contradiction
+from rewardlang.analysis.proofs.domains import Domains
+from rewardlang.analysis.proofs.overlaps import overlapping
+from rewardlang.analysis.proofs.shaping import (
+    Shaping,
+    for_algebra,
+    looped_tables,
+    loose_tables,
+    new_algebra,
+    shaping_of,
+    whole_variables,
+)
+from rewardlang.analysis.proofs.sides import Incomparable, Side, side_by_side
+from rewardlang.analysis.proofs.witnesses import Kind, Pairs, Route, Trials
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node, apply
+from rewardlang.semantics.checker import Checked
+
+_ONE_UNDEFINED = (
+    " where both are finite, but one may be finite where the other is not;"
+    " guard it, or narrow the declared ranges"
+)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The second reward is `factor` times the first, or the first plus shaping by `potential`.
+
+    `witness` is pairs of routes within the declared ranges, not known to be reachable.
+    """
+
+    relation: Literal["identical", "rescaled", "shaping", "different", "unknown"]
+    reason: str
+    factor: float | None = None
+    potential: str | None = None
+    witness: tuple[Route, ...] = ()
+    # For each term that is not the same in both: "added", "removed" or "changed".
+    terms: dict[str, str] = field(default_factory=dict)
+    epic: float | None = None
+    epic_note: str = ""
+
+
+def shared_discount(first: Checked, second: Checked) -> float | None:
+    declared = {first.model.discount, second.model.discount} - {None}
+    return declared.pop() if len(declared) == 1 else None
+
+
+def compare(first: Checked, second: Checked, deadline: Deadline) -> Difference:
+    try:
+        merged, a, b = side_by_side(first, second)
+    except Incomparable as failure:
+        return Difference("unknown", str(failure))
+    comparison = _Comparison(merged, a, b, shared_discount(first, second), deadline)
+    try:
+        found = comparison.relation()
+    except OutOfTime:
+        found = Difference("unknown", deadline.message)
+    if (
+        None not in (gammas := (first.model.discount, second.model.discount))
+        and len(set(gammas)) > 1
+    ):
+        reason = f"{found.reason}; the discounts are {gammas[0]} and {gammas[1]}"
+        found = replace(found, reason=reason + ", so returns are plain sums" * bool(found.witness))
+    found = replace(found, terms=comparison.changed_terms())
+    if found.relation == "shaping":
+        return replace(found, potential=_as_declared(first, second, found) or found.potential)
+    return found
+
+
+def _as_declared(first: Checked, second: Checked, found: Difference) -> str | None:
+    """Φ in the writer's own words, where B only adds declared potentials."""
+    added = [second.terms[path] for path, change in found.terms.items() if change == "added"]
+    is_plain = first.model.reward is second.model.reward is None and len(added) == len(found.terms)
+    if is_plain and all(s.kind == "potential" for s in added):
+        return " + ".join(map(weighted_formula, added))
+    return None
+
+
+class _Comparison:
+    def __init__(
+        self, merged: Checked, a: Side, b: Side, discount: float | None, deadline: Deadline
+    ) -> None:
+        self._merged, self._a, self._b = merged, a, b
+        self._discount, self._deadline = discount, deadline
+        ranges = Ranges(merged.model, deadline.share(0.2))
+        self._algebra = new_algebra(whole_variables(merged.model, ranges), deadline)
+        self._forms: dict[Node, Expr] = {}
+        self._domains = Domains(ranges, self._form, deadline)
+        # A declared potential remembers its Φ, so the old Φ may be of another number of rows.
+        self._loose = loose_tables([a.unshaped, b.unshaped], merged.model)
+
+    def relation(self) -> Difference:
+        a, b = self._a.reward, self._b.reward
+        factor = Rational(1) if self._equal(a, b) else _ratio(self._form(a), self._form(b))
+        is_scaled = factor and self._equal(a, b, factor)
+        found = self._scaled(factor) if is_scaled else self._shaped(Rational(1))
+        if found and found.relation != "unknown":
+            return found
+        tried = self._by_trial(a, b)
+        return tried if tried.relation == "different" else found or tried
+
+    def changed_terms(self) -> dict[str, str]:
+        a, b = self._a.terms, self._b.terms
+        changes = {path: "removed" for path in a if path not in b}
+        for path, term in b.items():
+            try:
+                if path not in a or not self._equal(a[path], term):
+                    changes[path] = "changed" if path in a else "added"
+                elif self._domains.differ(a[path], term):
+                    changes[path] = "changed"
+            except OutOfTime:
+                changes[path] = "changed"
+        return changes
+
+    def _form(self, node: Node) -> Expr:
+        self._deadline.enforce()
+        if node not in self._forms:
+            model, algebra = self._merged.model, self._algebra
+            self._forms[node] = algebra.form(for_algebra(node, model, algebra))
+        return self._forms[node]
+
+    def _equal(self, a: Node, b: Node, factor: Rational = 1) -> bool:
+        is_same = a is b and factor == 1
+        return is_same or self._algebra.is_zero(self._form(b) - factor * self._form(a))
+
+    def _scaled(self, factor: Rational) -> Difference:
+        """The verdict on two rewards whose formulas are in this proportion."""
+        a, b = self._a, self._b
+        claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they pay the same"
+        tables = self._loose & looped_tables([a.reward, b.reward])
+        if tables and not self._equal(a.unshaped, b.unshaped, factor):
+            return _while_rows_stay(claim, tables)
+        scaled = _times(factor, a.reward)
+        if where := contradiction(self._merged, scaled, b.reward, self._deadline, True):
+            return Difference("unknown", f"{claim} on paper, but not {where}")
+        if self._domains.differ(a.reward, b.reward):
+            return Difference("unknown", claim + _ONE_UNDEFINED)
+        if factor == 1:
+            return Difference("identical", f"{claim} on every transition")
+        return Difference("rescaled", claim, float(factor))
+
+    def _shaped(self, factor: Rational) -> Difference | None:
+        """The verdict, if the formula of B is this multiple of A's plus a potential."""
+        a, b, model, discount = self._a, self._b, self._merged.model, self._discount
+        if discount is None:
+            return None
+
+        def shaping_between(first: Node, second: Node) -> Shaping | None:
+            gap = apply("sub", second, _times(factor, first))
+            found = shaping_of(gap, model, discount, self._algebra)
+            return found if found and found.is_zeroed and not found.not_state else None
+
+        if not (shaping := shaping_between(a.reward, b.reward)):
+            return None
+        claim = f"B is {f'{float(factor):.10g} times ' * (factor != 1)}A plus a potential"
+        if tables := self._loose & shaping.counted:
+            by_hand = shaping_between(a.unshaped, b.unshaped)
+            if not by_hand or tables & by_hand.counted:
+                return _while_rows_stay(claim, tables)
+        if where := contradiction(self._merged, *shaping.claim, self._deadline):
+            return Difference("unknown", f"{claim} on paper, but not {where}")
+        if self._domains.differ(a.reward, b.reward, but_for_potentials=True):
+            return Difference("unknown", claim + _ONE_UNDEFINED)
+        condition, potential = shaping.condition, form_text(self._algebra, shaping.potential)
+        if self._domains.differ(a.reward, b.reward):
+            condition += (
+                "; this covers only steps on which Φ is finite, which the ranges do not ensure"
+            )
+        if factor == 1:
+            reason = f"{claim} that is 0 at termination{condition}"
+            return Difference("shaping", reason, potential=potential)
+        reason = f"no one relation fits: {claim}{condition or ', so the best policy is the same'}"
+        return Difference("unknown", reason, float(factor), potential)
+
+    def _by_trial(self, a: Node, b: Node) -> Difference:
+        """Scaling and shaping keep the gaps between episodes from one start in proportion."""
+        unsure = Difference("unknown", "neither a proof nor a witness was found")
+        discount = 1.0 if self._discount is None else self._discount
+        trials = Trials(self._merged, {"A": a, "B": b}, discount, self._deadline)
+        if shared := overlapping(trials.inputs):
+            return replace(
+                unsure,
+                reason=f"`{shared[0].name}` and `{shared[1].name}` come from the same values",
+            )
+        kinds: list[Kind] = ["longer", "ending", "detour", "truncation"]
+        if self._discount is None:
+            kinds.insert(0, "single")  # With no discount there is no shaping to allow for.
+        # The pairs with the lowest and the highest ratio of B's gap to A's.
+        ratios: list[tuple[float, tuple[Route, ...]]] = []
+        for pairs in trials.pairs(*kinds):
+            gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
+            # A gap lost in the other reward's noise is no tie: the factor may just be large.
+            clear = np.maximum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise
+            for rows, reason in (
+                (np.sign(gap_a) * np.sign(gap_b) < 0, "A and B rank two routes in opposite orders"),
+                (
+                    clear & (pairs.ties("A") | pairs.ties("B")),
+                    "one of A and B tells two routes apart, and the other does not",
+                ),
+            ):
+                if rows.any():
+                    return Difference(
+                        "different", reason, witness=trials.routes(pairs, pairs.simplest(rows))
+                    )
+            ratios += _extremes(trials, pairs)
+        if not ratios:
+            return unsure
+        lowest, highest = min(ratios, key=lambda r: r[0]), max(ratios, key=lambda r: r[0])
+        if highest[0] > 1.001 * lowest[0]:
+            ends = f"{lowest[0]:.4g} times A's, and between two others {highest[0]:.4g} times"
+            reason = f"B's gap between two routes is {ends}"
+            return Difference("different", reason, witness=lowest[1] + highest[1])
+        factor = Rational(Fraction(lowest[0]).limit_denominator(10_000))
+        return (self._shaped(factor) if factor not in (0, 1) else None) or unsure
+
+
+def _times(factor: Rational, node: Node) -> Node:
+    if factor == 1:
+        return node
+    if max(factor.p, factor.q) > 2**53:
+        return apply("mul", graph.constant(float(factor)), node)
+    return apply("div", apply("mul", graph.constant(factor.p), node), graph.constant(factor.q))
+
+
+def _while_rows_stay(claim: str, tables: set[str]) -> Difference:
+    reason = f"{claim} only while `{min(tables)}` keeps its number of rows"
+    return Difference("unknown", f"{reason}; if it does, declare it as `table[N]`")
+
+
+def _ratio(first: Expr, second: Expr) -> Rational | None:
+    """The only positive factor that could turn the first form into the second."""
+    coefficient, rest = Add.make_args(first)[0].as_coeff_Mul()
+    other = second.as_coefficients_dict().get(rest, 0)
+    return other / coefficient if coefficient != 0 and other / coefficient > 0 else None
+
+
+def _extremes(trials: Trials, pairs: Pairs) -> list[tuple[float, tuple[Route, ...]]]:
+    gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
+    [rows] = (np.minimum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise).nonzero()
+    ratios = gap_b[rows] / gap_a[rows]
+    ends = [ratios.argmin(), ratios.argmax()] if len(rows) else []
+    return [(float(ratios[end]), trials.routes(pairs, rows[end])) for end in ends]

@@ -1,0 +1,192 @@
+"""For each term, whether it is potential-based. Algebra says yes; only a witness says no."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.display.outline import weighted_formula
+from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.analysis.proofs.algebra_text import form_text
+from rewardlang.analysis.proofs.confirmation import contradiction
+from rewardlang.analysis.proofs.overlaps import overlapping
+from rewardlang.analysis.proofs.shaping import (
+    Shaping,
+    loose_tables,
+    new_algebra,
+    shaping_of,
+    whole_variables,
+)
+from rewardlang.analysis.proofs.witnesses import Kind, Route, Trials
+from rewardlang.ir import graph
+from rewardlang.ir.components import Component
+from rewardlang.ir.formulas import assemble
+from rewardlang.ir.graph import ONE, ZERO, Node, apply
+from rewardlang.semantics.checker import Checked
+
+_GATE = "(added)"
+_WHERE_FINITE = "; this covers only steps on which it is finite, which the ranges do not ensure"
+_CONTRADICTIONS: dict[Kind, str] = {
+    "detour": "two routes between the same states return different sums",
+    "truncation": "it pays differently when the episode is only truncated",
+    "pause": "at a discount of 1, staying in one state must pay 0",
+    "ending": "it is paid at termination, and two ways of ending return different sums",
+    "longer": "it is paid at termination, and ending sooner returns a different sum",
+}
+
+
+@dataclass(frozen=True)
+class Proof:
+    """`witness` is two routes within the declared ranges, not known to be reachable."""
+
+    verdict: Literal["proved", "continuing_only", "refuted", "unknown"]
+    reason: str
+    potential: str | None = None
+    hint: str | None = None
+    witness: tuple[Route, ...] = ()
+
+
+def prove_terms(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Proof]:
+    discount = checked.model.discount
+    if discount is None:
+        hint = "add the learner's, as in `discount 0.99`"
+        return dict.fromkeys(paths, Proof("unknown", "the spec declares no discount", hint=hint))
+    model, end, proofs = checked.model, Deadline(time_limit), {}
+    references, parts = assemble(model).references, model.by_path
+    ranges = Ranges(model, end.share(0.2))
+    whole = whole_variables(model, ranges)
+    for done, path in enumerate(paths, 1):
+        # One hard term must leave time for the others.
+        deadline = end.share(1 if done == len(paths) else 0.5)
+        term = references[f"terms.{path}"]
+        try:
+            deadline.enforce()
+            proof = _Prover(checked, parts[path], term, discount, whole, deadline).proof()
+        except OutOfTime:
+            proof = Proof("unknown", end.message, hint="allow more with `--time-limit`")
+        if proof.verdict in ("proved", "continuing_only") and not ranges.of([term])[0].is_finite:
+            proof = replace(proof, reason=proof.reason + _WHERE_FINITE)
+        if proof.verdict == "refuted" and (block := path.rpartition(".")[0]):
+            hint = f"if it is only one part of the shaping, `--term {block}` judges their sum"
+            proof = replace(proof, hint=hint if len(parts[block].members) > 1 else None)
+        proofs[path] = proof
+    return proofs
+
+
+class _Prover:
+    def __init__(
+        self,
+        checked: Checked,
+        part: Component,
+        term: Node,
+        discount: float,
+        whole: set[str],
+        deadline: Deadline,
+    ) -> None:
+        self._checked, self._path, self._term = checked, part.path, term
+        self._discount, self._deadline = discount, deadline
+        self._algebra, self._statement = new_algebra(whole, deadline), checked.terms[part.path]
+        form, live = checked.model.reward, set(part.leaves) - checked.model.dropped
+        self._is_dropped = not live
+        gates = {ONE if form is None or part.kind == "potential" else _gate(form, p) for p in live}
+        self._gate = gates.pop() if len(gates) == 1 else None
+
+    def proof(self) -> Proof:
+        if self._is_dropped:
+            return Proof("unknown", "it is dropped, and so is not paid")
+        hint = "declare it as a `potential`, which is added after `reward =`"
+        not_added = Proof("unknown", "`reward =` does not simply add it", hint=hint)
+        if self._gate in (None, ZERO):
+            return not_added
+        shaping = shaping_of(self._term, self._checked.model, self._discount, self._algebra)
+        kinds: list[Kind] = ["detour", "truncation"]
+        kinds += ["pause"] if self._discount == 1 else []
+        if shaping is None:
+            unsure = Proof("unknown", "neither a proof nor a counterexample was found")
+            return self._refutation(*kinds) or unsure
+        if shaping.potential == 0 and not shaping.is_zeroed:
+            unsure = Proof("unknown", "it pays only at termination, if ever")
+            return self._refutation("ending", "longer") or unsure
+        if self._gate is not ONE:
+            return not_added
+        potential = self._text(shaping)
+        if shaping.not_state:
+            reason = (
+                f"it has the form, but Φ would read `{shaping.not_state[0]}`, which is not state"
+            )
+            return Proof("unknown", reason, potential, "keep what it needs in a `memory`")
+        is_declared = self._statement.kind == "potential"
+        counted = shaping.counted & loose_tables([self._term], self._checked.model)
+        if counted and not is_declared:
+            reason = f"it has the form only while `{min(counted)}` keeps its number of rows"
+            return Proof("unknown", reason, potential, "if it does, declare it as `table[N]`")
+        if not shaping.ends_on_state:
+            reason = "it has the form until termination, which pays for more than the last state"
+            return Proof("unknown", reason, potential, "pay the ending in a term of its own")
+        # A declared potential is compiled to the very formula that it would be tried against.
+        checked, deadline = self._checked, self._deadline
+        if not is_declared and (where := contradiction(checked, *shaping.claim, deadline)):
+            reason = f"it has the form on paper, but rounding breaks it {where}"
+            hint = "write `potential NAME = Φ`"
+            return self._refutation(*kinds) or Proof("unknown", reason, potential, hint)
+        if shaping.is_zeroed:
+            reason = "it is γΦ(s′) − Φ(s), and Φ is 0 at termination"
+            return Proof("proved", reason + shaping.condition, potential)
+        if (found := self._refutation("longer", "ending")) and found.witness:
+            reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination" + shaping.condition
+            hint = "if it is shaping, write `potential NAME = Φ`, or pay −Φ(s) when `terminated`"
+            return Proof("continuing_only", reason, potential, hint, found.witness)
+        return Proof(
+            "unknown", "it has the form, but whether Φ is 0 at termination is open", potential
+        )
+
+    def _text(self, shaping: Shaping) -> str:
+        if self._statement.kind == "potential":
+            return weighted_formula(self._statement)
+        return form_text(self._algebra, shaping.potential)
+
+    def _refutation(self, *kinds: Kind) -> Proof | None:
+        formulas, model = {self._path: self._term}, self._checked.model
+        if self._gate is not ONE:
+            formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
+        trials = Trials(self._checked, formulas, self._discount, self._deadline)
+        if shared := overlapping(trials.inputs):
+            reason = f"`{shared[0].name}` and `{shared[1].name}` come from the same values"
+            return Proof("unknown", reason, hint="read them through one input")
+        for pairs in trials.pairs(*kinds):
+            rows = pairs.gap(self._path) != 0
+            for run in pairs.runs if _GATE in formulas else ():
+                rows &= np.all(run.paid[_GATE] == 1, axis=0)
+            if rows.any():
+                routes = trials.routes(pairs, pairs.simplest(rows))
+                witness = tuple(_only(route, self._path) for route in routes)
+                return Proof("refuted", _CONTRADICTIONS[pairs.kind], witness=witness)
+        return None
+
+
+def _only(route: Route, path: str) -> Route:
+    return Route(route.inputs, {path: route.paid[path]}, {path: route.returns[path]})
+
+
+def _gate(form: Node, path: str) -> Node | None:
+    """1 where `reward =` adds the term and 0 where it leaves it out; None if it does more."""
+    gates: dict[Node, Node | None] = {}
+    for node in graph.walk([form]):
+        parts = [gates[arg] for arg in node.args]
+        if node.op == "reference":
+            holds_it = node.data == "total" or f"terms.{path}.".startswith(f"{node.data}.")
+            gates[node] = ONE if holds_it else ZERO
+            continue
+        match node.op, parts:
+            case _ if all(part is ZERO for part in parts):
+                gates[node] = ZERO
+            case ("add" | "sub", [gate, graph.ZERO]) | ("add", [graph.ZERO, gate]):
+                gates[node] = gate
+            case "where", [graph.ZERO, Node() as then, Node() as otherwise]:
+                gates[node] = (
+                    then if then is otherwise else apply("where", node.args[0], then, otherwise)
+                )
+            case _:
+                gates[node] = None
+    return gates[form]

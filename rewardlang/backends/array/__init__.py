@@ -1,0 +1,1 @@
+"""One emitter for every array library, and a small table for each."""

@@ -1,0 +1,51 @@
+"""Rewrites a graph into fewer torch calls, since in eager mode each call has a fixed price."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from rewardlang.ir import graph
+from rewardlang.ir.graph import Node, apply
+from rewardlang.ir.unrolling import Numbers, unroll_if_small
+
+
+def fused(roots: Sequence[Node], params: Mapping[str, Numbers], width: int) -> list[Node]:
+    """With the params filled in, and vectors of at most `width` taken apart.
+
+    Adds the operations `norm`, `clamp`, `scale` and `add_scaled`.
+    """
+
+    def fill(node: Node) -> Node:
+        return graph.constant(params[node.data]) if node.op == "param" else node
+
+    roots = graph.rewrite(unroll_if_small(graph.rewrite(roots, fill), width), _special)
+    uses = Counter(arg for node in graph.walk(roots) for arg in node.args) + Counter(roots)
+    new: dict[Node, Node] = {}
+    for node in graph.walk(roots):
+        op, args = _merged(node, [arg.op if uses[arg] == 1 else "" for arg in node.args])
+        new[node] = apply(op, *(new[arg] for arg in args), data=node.data) if args else node
+    return [new[root] for root in roots]
+
+
+def _special(node: Node) -> Node:
+    if node.op == "sqrt" and (total := node.args[0]).op == "sum" and total.args[0].op == "mul":
+        left, right = total.args[0].args
+        if left is right and total.data in left.axes:
+            return apply("norm", left, data=total.data)
+    if node.op == "mul":
+        for factor, other in (node.args, node.args[::-1]):
+            if factor.op == "constant" and not factor.axes and math.isfinite(factor.data):
+                return apply("scale", factor, other)
+    return node
+
+
+def _merged(node: Node, inner: list[str]) -> tuple[str, Sequence[Node]]:
+    """`inner` is the operation of each argument that nothing else reads."""
+    if node.op == "min" and inner[0] == "max":
+        x, low, high = *node.args[0].args, node.args[1]
+        # With bounds that vary, `clamp` loses the gradient where they cross or meet.
+        if low.op == high.op == "constant" and not low.axes + high.axes and low.data < high.data:
+            return "clamp", (x, low, high)
+    if node.op == "add" and inner[1] == "scale":
+        return "add_scaled", (node.args[0], *node.args[1].args)
+    return node.op, node.args

@@ -1,0 +1,119 @@
+"""The torch backend: generated code, with its constants kept on each device that it runs on."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from rewardlang.backends.array.emitter import emit
+from rewardlang.backends.array.torch_fusion import fused
+from rewardlang.backends.array.torch_gradients import GUARDED, is_tracked
+from rewardlang.backends.array.torch_library import TORCH
+from rewardlang.backends.blocks import in_blocks
+from rewardlang.backends.gathering import with_gathers
+from rewardlang.backends.program import Interface, Output, replaced
+from rewardlang.ir.unrolling import Numbers
+
+# On the CPU torch is slow along a last dimension this short, so each component gets its own tensor
+# once there are enough elements to pay for the extra calls.
+_SHORT_VECTOR = 3
+_ELEMENTS_TO_UNROLL = 2_000
+# Elements for each thread in the widest temporary of one block, so that a few fit the cache.
+_BLOCK_ELEMENTS = 100_000
+
+Run = Callable[..., list[Tensor]]
+
+
+class TorchProgram:
+    """Like a `Program`, but told where to compute. Tensors of any dtype may come in."""
+
+    def __init__(self, outputs: Sequence[Output], params: Mapping[str, Numbers]) -> None:
+        self._outputs, self._params = with_gathers(outputs, params)
+        self._interface = Interface.of(self._outputs)
+        self.variables, self.tables = list(self._interface.variables), self._interface.tables
+        self._are_bools = [leaf.is_bool for leaf in self._interface.variables.values()]
+        self._bound = lru_cache(maxsize=None)(self._bind)
+        self._sized = lru_cache(maxsize=16)(self._size)
+        self._widths = lru_cache(maxsize=16)(self._measure)
+
+    def __call__(
+        self,
+        batch: int,
+        rows: Mapping[str, int],
+        tensors: Sequence[Tensor],
+        device: torch.device,
+        dtype: torch.dtype,
+        is_fake: bool = False,
+    ) -> list[Tensor]:
+        sizes = tuple([rows[table] for table in self.tables])
+        guarded = any([is_tracked(tensor) for tensor in tensors])  # noqa: C419
+        if torch.compiler.is_dynamo_compiling():
+            run: Run = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
+        elif is_fake:
+            # Constants made now are fake too, and must not be kept.
+            run = self._bind(device, dtype, guarded, 0)(*sizes)
+        elif device.type != "cpu":
+            run = self._sized(device, dtype, guarded, 0, sizes)
+        else:
+            widest, widest_short = self._widths(sizes)
+            width = _SHORT_VECTOR if batch * widest_short >= _ELEMENTS_TO_UNROLL else 0
+            run = self._sized(device, dtype, guarded, width, sizes)
+            block = max(1, _BLOCK_ELEMENTS * torch.get_num_threads() // widest)
+            if batch > block and not guarded:
+
+                def part(size: int, parts: Sequence[Tensor]) -> list[Tensor]:
+                    return run(size, *self._converted(parts, dtype))
+
+                block = math.ceil(batch / math.ceil(batch / block))
+                return list(in_blocks(part, batch, block, tensors, Tensor.new_empty))
+        if guarded:
+            # The backward pass reads the inputs, perhaps after a simulator has overwritten them.
+            tensors = [tensor.clone() for tensor in tensors]
+        return run(batch, *self._converted(tensors, dtype))
+
+    def _converted(self, tensors: Sequence[Tensor], number: torch.dtype) -> list[Tensor]:
+        dtypes = [torch.bool if is_bool else number for is_bool in self._are_bools]
+        return [t if t.dtype == d else t.to(dtype=d) for t, d in zip(tensors, dtypes, strict=True)]
+
+    def _measure(self, sizes: tuple[int, ...]) -> tuple[int, int]:
+        """Elements a transition in the widest value, and in the widest table of short vectors."""
+        widths = self._interface.widths(sizes)
+        short = [n for s, n in widths.items() if s[1:] and 0 < s[-1].size <= _SHORT_VECTOR]
+        return max([1, *widths.values()]), max([0, *short])
+
+    # What is made in inference mode could not be used for a gradient later.
+    @torch.inference_mode(False)
+    def _bind(
+        self, device: torch.device, dtype: torch.dtype, guarded: bool, width: int
+    ) -> Callable[..., Run]:
+        roots = fused([output.node for output in self._outputs], self._params, width)
+        library = TORCH._replace(functions=GUARDED) if guarded else TORCH
+        bind = emit(replaced(self._outputs, roots), self._interface, library)
+        return bind(self._params, device, dtype)  # type: ignore[no-any-return]
+
+    @torch.inference_mode(False)
+    def _size(
+        self,
+        device: torch.device,
+        dtype: torch.dtype,
+        guarded: bool,
+        width: int,
+        sizes: tuple[int, ...],
+    ) -> Run:
+        return self._bound(device, dtype, guarded, width)(*sizes)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _ready_to_trace(
+    program: TorchProgram, device: torch.device, dtype: torch.dtype, guarded: bool
+) -> str:
+    """The name of an attribute that holds the bound code.
+
+    `torch.compile` runs this instead of tracing it, so the constants are made outside the graph.
+    It then watches that attribute alone; a dict that gained an entry would make it compile again.
+    """
+    name = f"_for_{device.type}_{device.index}_{dtype.itemsize}_{guarded}"
+    setattr(program, name, program._bound(device, dtype, guarded, 0))
+    return name

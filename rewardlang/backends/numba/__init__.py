@@ -1,0 +1,1 @@
+"""The whole graph as one compiled loop over the batch."""

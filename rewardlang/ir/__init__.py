@@ -1,0 +1,1 @@
+"""The expression graph, its operations, and the typed components built on it."""

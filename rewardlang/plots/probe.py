@@ -1,0 +1,132 @@
+"""A term's value on one transition, with a few inputs varied and the rest held."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.lints.player import Player, TooWide
+from rewardlang.analysis.sampling import constants_in
+from rewardlang.backends.array.numpy_program import NumpyProgram
+from rewardlang.backends.program import Output
+from rewardlang.fields import Grid
+from rewardlang.ir import graph
+from rewardlang.ir.components import Input, ValueType
+from rewardlang.ir.folding import fold
+from rewardlang.ir.formulas import with_values
+from rewardlang.ir.graph import Node
+from rewardlang.ir.lookups import Field
+from rewardlang.plots.held_inputs import FURTHEST, History
+from rewardlang.plots.input_parts import Place, find_place
+from rewardlang.runtime.batch import Array
+from rewardlang.semantics.checker import Checked
+
+
+class Probe:
+    """The history is played from its reset, so that memories and `prev` are as they would be."""
+
+    def __init__(self, history: History, nodes: Mapping[str, Node], at: Mapping[str, Any]) -> None:
+        checked = history.spec.checked
+        model = checked.model.model_copy(update={"inputs": history.inputs})
+        try:
+            player = Player(replace(checked, model=model), [*nodes.values()], Deadline(math.inf))
+        except TooWide:
+            raise ValueError("one transition of this spec holds too many numbers to plot") from None
+        self.history, self.inputs = history, history.inputs | _memories(checked)
+        self._model = model
+        self._rows = {given.table: given.rows or 0 for given in history.inputs.values()}
+        self._batch = player.batch
+        self._roots = dict(zip(nodes, player.roots, strict=True))
+        self._programs = {
+            name: NumpyProgram([Output(root)], model.param_values)
+            for name, root in self._roots.items()
+        }
+        changes = [(place := self.find(text), place.value_from(at[text])) for text in at]
+        self.changed = [place for place, _ in changes]
+        scenes = [dict(scene) for scene in history.scenes]
+        for place, value in changes:
+            for scene in scenes if not place.lag else []:
+                scene[place.declared.name] = place.with_value(scene[place.declared.name], value)
+        self.scene = scenes[-1]
+        self._held = player.play(scenes, rows=0).read[-1]
+        for place, value in changes:
+            if place.lag and place.variable in self._held:
+                self._held[place.variable] = place.with_value(self._held[place.variable], value)
+
+    def find(self, text: str) -> Place:
+        place = find_place(text, self.inputs)
+        if place.declared.name in self._model.memories and not place.lag:
+            raise ValueError(f"`{text}` is a memory, which each step computes: use `prev({text})`")
+        return place
+
+    def reads(self, *names: str) -> list[Place]:
+        """In the order of their declarations, the present values before the earlier ones."""
+        found = {leaf.data for leaf in graph.variables(self._roots[name] for name in names)}
+        return [
+            Place(declared, lag)
+            for lag in sorted({variable.lag for variable in found})
+            for name, declared in self.inputs.items()
+            if (name, lag) in found
+        ]
+
+    def fields_at(self, place: Place, *names: str) -> list[Field]:
+        """The fields that these terms, or else any, read at just this input."""
+        return [
+            node.data
+            for node in graph.walk(self._roots[name] for name in names or self._roots)
+            if node.op == "lookup"
+            and [[a.data for a in coordinate.args] for coordinate in node.args]
+            == [[place.variable, lane] for lane in (0, 1)]
+        ]
+
+    def map_under(self, place: Place, *names: str) -> Grid | None:
+        """The map on which this input is a position."""
+        maze, declared = self.history.maze, place.declared
+        if maze and declared.name.endswith(".position") and declared.type.length == 2:
+            return maze
+        return next((field.grid for field in self.fields_at(place, *names)), None)
+
+    def reach(self, name: str) -> float:
+        """How far to follow an input with no bounds: past the thresholds that the term mentions."""
+        [root] = graph.rewrite([with_values(self._roots[name], self._model)], fold)
+        # A factor, or a value that is paid, says nothing of where an input lies.
+        users = (node for node in graph.walk([root]) if node.op not in ("mul", "where"))
+        numbers = np.abs(constants_in(a for node in users for a in node.args if not a.args))
+        return float(1.5 * numbers[numbers <= FURTHEST].max(initial=2))
+
+    def held(self, place: Place) -> Array:
+        batch = self._held.get(place.variable, self.scene.get(place.declared.name))
+        return np.asarray(place.of(np.asarray(batch))[0])
+
+    def values(self, name: str, varied: Mapping[Place, Array]) -> Array:
+        """One for each entry of the arrays in `varied`; NaN where the term is not finite."""
+        program, parts = self._programs[name], []
+        total = max(map(len, varied.values()), default=1)
+        for start in range(0, total, self._batch):
+            size = min(self._batch, total - start)
+            arrays = {v: np.repeat(self._held[v], size, axis=0) for v in program.variables}
+            for place, values in varied.items():
+                if place.variable in arrays:
+                    part = values[start : start + size]
+                    arrays[place.variable] = place.with_value(arrays[place.variable], part)
+            parts += program(size, self._rows, list(arrays.values()))
+        result = np.concatenate(parts).astype(np.float64)
+        return np.where(np.isfinite(result), result, np.nan)
+
+
+def _memories(checked: Checked) -> dict[str, Input]:
+    """The named ones, whose earlier values can be held and varied as inputs are."""
+    return {
+        name: Input(
+            name=name,
+            type=ValueType(
+                "bool" if memory.leaf.is_bool else "number",
+                next((axis.size for axis in memory.leaf.axes), None),
+            ),
+        )
+        for name, memory in checked.model.memories.items()
+        if name.isidentifier()
+    }

@@ -1,0 +1,1 @@
+"""Episodes: played, recorded, replayed and scored."""

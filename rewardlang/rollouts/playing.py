@@ -1,0 +1,221 @@
+"""Plays a policy and records it: in a registered world as one batch, elsewhere one by one."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import count
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rewardlang.rollouts.environments import Venue, layers, reason_for
+from rewardlang.rollouts.normalization import Statistics
+from rewardlang.rollouts.policies import Actor, PolicyLike, actors, name_of, remembers_by_itself
+from rewardlang.rollouts.recorder import Recorder
+from rewardlang.rollouts.recording import Recording
+from rewardlang.runtime.batch import Array
+from rewardlang.spec import Spec
+from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.reading import WORLD, check_early
+from rewardlang.wrappers.single import RewardWrapper
+
+# An episode with no time limit is taken never to end once it is this long.
+MOST_STEPS = 100_000
+
+
+def play(
+    specs: Mapping[str, Spec],
+    venue: Venue,
+    policy: PolicyLike,
+    episodes: int,
+    seed: int,
+    settings: Mapping[str, Any],
+    **options: Any,
+) -> Recording:
+    """All of `play_in_parts` as one recording."""
+    [recording] = play_in_parts(specs, venue, policy, episodes, seed, settings, **options)
+    return recording
+
+
+def play_in_parts(
+    specs: Mapping[str, Spec],
+    venue: Venue,
+    policy: PolicyLike,
+    episodes: int,
+    seed: int,
+    settings: Mapping[str, Any],
+    *,
+    omit: Collection[str] | None = None,
+    steps: int | None = None,
+    pictures: list[Array] | None = None,
+    progress: float | None = None,
+    vec_normalize: Statistics = False,
+    part_bytes: float = np.inf,
+) -> Iterator[Recording]:
+    """Episodes that every spec can be replayed over, cut after `steps`; the i-th has seed + i.
+
+    `omit` is as for `Recorder`. `pictures` is given one at the reset and one after each step.
+    `progress` is for the world's own reward. A model of unknown origin needs `vec_normalize=None`.
+    Where episodes are played one by one, a part ends with the one that takes it past `part_bytes`.
+    """
+    _require_whole("episodes", episodes, least=1)
+    _require_whole("seed", seed, least=0)
+    if steps is not None:
+        _require_whole("steps", steps, least=1)
+    held = checked_progress(progress)
+    specs, settings = venue.settle(specs, settings)
+    episodes, seed, recorder = int(episodes), int(seed), Recorder(specs.values(), omit)
+
+    def make(size: int | None = None, is_drawn: bool = False) -> Any:
+        env = venue.make(settings, size, is_drawn)
+        _set_progress(env, venue, held, is_given=progress is not None)
+        return env
+
+    def part(first: int, lengths: Array) -> Recording:
+        run = venue.env_id, name_of(policy), seed + first, dict(settings)
+        return Recording(*run, lengths, *recorder.finish(lengths))
+
+    # A native batch has no environment for each row that an `env.` path could start from.
+    is_batch = venue.world is not None and not (recorder.reads_env or remembers_by_itself(policy))
+    with closing(make(episodes if is_batch else None, pictures is not None)) as env:
+        prefix = "single_" * is_batch
+        check_early(
+            recorder.needed,
+            is_batch or hasattr(env.unwrapped, "reward_inputs"),
+            obs=getattr(env, f"{prefix}observation_space"),
+            action=getattr(env, f"{prefix}action_space"),
+        )
+        start = actors(policy, venue, env, seed, vec_normalize, make)
+        game = _Game(specs, venue, env, start, recorder, steps, pictures)
+        if is_batch:
+            yield part(0, game.play_batch(episodes, seed))
+            return
+        lengths: list[int] = []
+        for index in range(episodes):
+            lengths.append(game.play_one(len(lengths), seed + index))
+            if index + 1 == episodes or recorder.size > part_bytes:
+                yield part(index + 1 - len(lengths), np.array(lengths))
+                lengths = []
+
+
+def checked_progress(progress: float | None) -> float:
+    """The value at which `progress` is held."""
+    if progress is not None and not (isinstance(progress, Real) and 0 <= progress <= 1):
+        raise ValueError(f"progress must be from 0 to 1, not {progress!r}")
+    return float(progress or 0)
+
+
+def _set_progress(env: Any, venue: Venue, progress: float, is_given: bool) -> None:
+    """Only on what pays a spec: another environment may mean something else by the word."""
+    for each in getattr(env.unwrapped, "envs", [env]):
+        payers: list[Any] = [layer for layer in layers(each) if isinstance(layer, RewardWrapper)]
+        if venue.world and hasattr(each.unwrapped, "progress"):
+            payers.append(each.unwrapped)
+        for payer in payers:
+            if is_given or getattr(payer, "_progress", 0) is None:
+                payer.progress = progress
+
+
+@dataclass
+class _Game:
+    specs: Mapping[str, Spec]
+    venue: Venue
+    env: Any
+    start_acting: Callable[[], Actor]
+    recorder: Recorder
+    steps: int | None
+    pictures: list[Array] | None
+
+    def play_one(self, episode: int, seed: int) -> int:
+        base, outcome, step = self.env.unwrapped, dict[str, Any](), 0
+        observation, info = self.env.reset(seed=seed)
+        act = self.start_acting()
+        while True:
+            inputs = base.reward_inputs() if hasattr(base, "reward_inputs") else {}
+            roots = {"obs": observation, "info": info, "env": base, **outcome}
+            self.recorder.add(episode, step, {**roots, WORLD: inputs} if inputs else roots)
+            self._draw(self.env.render)
+            if outcome.get("terminated") or outcome.get("truncated") or self._is_cut(step):
+                return step
+            action, step = act(observation, inputs), step + 1
+            # Before the step, since an environment may change the action in place.
+            self.recorder.add(episode, step, {"action": action})
+            observation, paid, terminated, truncated, info = self.env.step(action)
+            outcome = _outcome(float(paid), terminated, truncated)
+
+    def play_batch(self, size: int, seed: int) -> Array:
+        observations, info = self.env.reset(seed=seed)
+        act = self.start_acting()
+        running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), dict[str, Any]()
+        terminated = truncated = np.zeros(size, np.bool_)
+        for step in count():
+            inputs = {**_inputs(self.env), "terminated": terminated, "truncated": truncated}
+            if not step:
+                self._require_inputs(inputs)
+            roots = {"obs": observations, "info": info, WORLD: inputs, **outcome}
+            self.recorder.add_batch(running, step, roots)
+            self._draw(lambda: self.env.render()[0])
+            # A row that has ended goes on to other episodes, which are ignored.
+            lengths[running], running = step, running[~(terminated | truncated)[running]]
+            if not len(running) or self._is_cut(step):
+                break
+            actions = act(observations, inputs)
+            # A copy, recorded once the world has accepted the shape.
+            taken = deepcopy(np.array(actions) if isinstance(actions, list) else actions)
+            observations, paid, terminated, truncated, info = self.env.step(actions)
+            outcome = {"action": taken, **_outcome(paid, terminated, truncated)}
+        return lengths
+
+    def _is_cut(self, step: int) -> bool:
+        if step == MOST_STEPS and not (self.venue.world or self.env.spec.max_episode_steps):
+            raise ValueError(
+                f"`{self.venue.name}` has no time limit, and an episode has not ended after "
+                f"{step:,} steps; give it one with --env max_episode_steps=N"
+            )
+        return step == self.steps
+
+    def _draw(self, render: Callable[[], Any]) -> None:
+        if self.pictures is None:
+            return
+        try:
+            picture = np.array(render())
+        except Exception as failure:  # Such as a missing graphics library.
+            raise ValueError(
+                f"`{self.venue.name}` cannot be drawn: {reason_for(failure)}"
+            ) from failure
+        if picture.ndim != 3 or picture.dtype != np.uint8:
+            raise ValueError(f"`{self.venue.name}` cannot be drawn: it renders no `rgb_array`")
+        self.pictures.append(picture)
+
+    def _require_inputs(self, given: Mapping[str, Any]) -> None:
+        for name, spec in self.specs.items():
+            read = {d.name for d in self.recorder.needed if not d.source}
+            if absent := [k for k in spec.inputs if k in read and k not in given]:
+                raise ValueError(
+                    f"{name} declares {listing(absent)}, "
+                    f"which world `{self.venue.name}` does not give"
+                )
+
+
+def _outcome(paid: Any, terminated: Any, truncated: Any) -> dict[str, Any]:
+    return {
+        "env_reward": np.asarray(paid, np.float64),
+        "terminated": np.asarray(terminated, np.bool_),
+        "truncated": np.asarray(truncated, np.bool_),
+    }
+
+
+def _inputs(envs: Any) -> dict[str, Any]:
+    inner = envs.unwrapped
+    if hasattr(inner, "reward_inputs"):
+        return dict(inner.reward_inputs())
+    # A world with no native batch is a list of single environments.
+    rows = inner.call("reward_inputs")
+    return {key: np.concatenate([np.atleast_1d(row[key]) for row in rows]) for key in rows[0]}
+
+
+def _require_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")

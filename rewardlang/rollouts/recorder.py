@@ -1,0 +1,112 @@
+"""Chooses what is kept of each reset and step."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from rewardlang.ir.components import BUILT_IN_INPUTS, SourcePath
+from rewardlang.ir.sources import SourceError, follow
+from rewardlang.rollouts.columns import Column, Tape, as_plain, batch_leaves, leaves
+from rewardlang.rollouts.lookup import leads_to, path_of
+from rewardlang.rollouts.recording import OUTCOMES
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.spec import Spec
+from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.reading import WORLD, needed_at_reset, read_one
+
+
+class Recorder:
+    """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read."""
+
+    def __init__(self, specs: Collection[Spec], omit: Collection[str] | None) -> None:
+        needs = [spec.compile(metrics=True).plans.sourced for spec in specs]
+        self._at_reset = [declared for inputs, _ in needs for declared in inputs]
+        self._after_step = [declared for _, inputs in needs for declared in inputs]
+        self.needed = [*self._at_reset, *self._after_step]
+        every = [declared for spec in specs for declared in spec.model.inputs.values()]
+        self._wanted = {
+            str(path_of(declared)): declared
+            for declared in (self.needed if omit is None else every)
+            if declared.name not in BUILT_IN_INPUTS
+        }
+        self.reads_env = any(path_of(d).root == "env" for d in self._wanted.values())
+        self._omit = omit
+        self._decisions: dict[SourcePath, tuple[bool, list[str]]] = {}
+        self._tape = Tape()
+
+    def add(self, episode: int, step: int, roots: Mapping[str, Any]) -> None:
+        """What one environment gave."""
+        if episode == 0 and step <= 1:
+            self._check(step, roots)
+        episodes, covered = np.array([episode]), set[str]()
+        for root, value in roots.items():
+            if root == WORLD:
+                self.add_batch(np.array([0]), step, {root: value}, episode)
+            elif root in OUTCOMES or (root != "env" and self._omit is not None):
+                for path, array in leaves(SourcePath(root), value):
+                    is_kept, served = self._decide(path)
+                    if is_kept:
+                        self._tape.add(path, episodes, step, array[None])
+                        covered.update(served)
+        for text, declared in self._wanted.items():
+            if declared.source and declared.source.root in roots and text not in covered:
+                try:
+                    found = as_plain(follow(declared, roots[declared.source.root]))
+                except SourceError:
+                    continue  # It is an error only for a spec that reads it at this moment.
+                if found is not None:
+                    self._tape.add(declared.source, episodes, step, found[None])
+
+    def add_batch(self, rows: Array, step: int, roots: Mapping[str, Any], first: int = 0) -> None:
+        """What these rows of a vector environment gave. Row 0 plays the episode `first`."""
+        for root, value in roots.items():
+            if root == WORLD:
+                value = {key: value[key] for key in value if key not in BUILT_IN_INPUTS}
+            for path, having, values in batch_leaves(SourcePath(root), value, rows):
+                is_kept, served = self._decide(path)
+                if is_kept or served:
+                    self._tape.add(path, first + having, step, values)
+
+    @property
+    def size(self) -> int:
+        """The bytes kept since the last `finish`."""
+        return self._tape.size
+
+    def finish(self, lengths: Array) -> tuple[dict[str, Array], tuple[Column, ...]]:
+        columns, self._tape = list(self._tape.columns(lengths)), Tape()
+        outcomes = {c.path.root: c.values for c in columns if c.path.root in OUTCOMES}
+        return outcomes, tuple(c for c in columns if c.path.root not in OUTCOMES)
+
+    def _decide(self, path: SourcePath) -> tuple[bool, list[str]]:
+        """Whether the path is kept for its own sake, and the specs' sources that lie within it."""
+        if path not in self._decisions:
+            parents = {
+                str(SourcePath(path.root, path.steps[:n])) for n in range(len(path.steps) + 1)
+            }
+            is_kept = self._omit is not None and parents.isdisjoint(self._omit)
+            served = [
+                text
+                for text, declared in self._wanted.items()
+                if leads_to(path, whole := path_of(declared))
+                and not any(isinstance(step, str) for step in whole.steps[len(path.steps) :])
+            ]
+            self._decisions[path] = is_kept or path.root in OUTCOMES, served
+        return self._decisions[path]
+
+    def _check(self, step: int, roots: Mapping[str, Any]) -> None:
+        """A wrong source is refused at once, while the environment can say what it has."""
+        for declared in self._after_step if step else self._at_reset:
+            if (root := path_of(declared).root) in roots:
+                try:
+                    read_one(declared, roots[root])
+                except RewardError as failure:
+                    raise (failure if step else needed_at_reset(failure)) from None
+
+
+def check_omissions(omit: Collection[str]) -> None:
+    roots = ("obs", "action", "info")
+    for path in omit:
+        if path.replace("[", ".").partition(".")[0] not in roots:
+            raise ValueError(f"cannot omit `{path}`: a path starts at one of {listing(roots)}")

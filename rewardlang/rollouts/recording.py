@@ -1,0 +1,38 @@
+"""Episodes as plain arrays, and what a spec pays over them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rewardlang.rollouts.columns import Column
+from rewardlang.runtime.batch import Array
+
+# What every step has, whatever the world.
+OUTCOMES = ("env_reward", "terminated", "truncated")
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Episodes that any spec can be scored on. Made by `rewardlang.record`."""
+
+    env_id: str
+    policy: str
+    seed: int
+    settings: Mapping[str, Any]
+    lengths: Array = field(repr=False)
+    _outcomes: Mapping[str, Array] = field(repr=False)
+    _columns: tuple[Column, ...] = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.npz` file. One already there is replaced once the new one is complete."""
+        from rewardlang.rollouts.recording_file import write  # It imports this module.
+
+        write(self, path)
+
+    @property
+    def _starts(self) -> Array:
+        """Where each episode begins in an array with one entry per step."""
+        return np.concatenate([[0], np.cumsum(self.lengths[:-1])])

@@ -1,0 +1,151 @@
+"""Any spec paid over recorded episodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from rewardlang.ir.components import Input
+from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.rollouts.columns import Column, reset_rows
+from rewardlang.rollouts.lookup import leads_to, look_up, moment, path_of
+from rewardlang.rollouts.recording import Recording
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.joint import JointReward
+from rewardlang.runtime.plans import REWARD
+from rewardlang.runtime.reward import Reward
+from rewardlang.runtime.state import Payments, State
+from rewardlang.spec import Spec
+
+# One pass holds every column of its specs for the whole recording, so a long sweep takes several.
+_MOST_SPECS, _MOST_NUMBERS = 32, 2**25
+_MOST_READ = 2**25
+
+
+def replay(spec: Spec, recording: Recording, progress: float = 0.0) -> Payments:
+    """What the spec would have paid."""
+    return _replay(spec.compile(metrics=True), recording, progress)
+
+
+def replay_each(
+    specs: Sequence[Spec], recording: Recording, progress: float = 0.0
+) -> Iterator[Payments]:
+    """As `replay` for each in turn, but neighbours share their work, and their equal columns."""
+    for group in _groups(specs, int(recording.lengths.sum())):
+        shared = _replay_together(group, recording, progress) if len(group) > 1 else None
+        yield from shared or (replay(spec, recording, progress) for spec in group)
+
+
+def reads_progress(spec: Spec) -> bool:
+    return "progress" in spec.compile(metrics=True).plans.reads
+
+
+def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
+    group: list[Spec] = []
+    numbers = 0
+    for spec in specs:
+        model = spec.model
+        own = steps * (1 + len(spec.terms) + len(model.metrics))
+        is_full = len(group) == _MOST_SPECS or numbers + own > _MOST_NUMBERS
+        if group and (is_full or model.inputs != group[0].model.inputs):
+            yield group
+            group, numbers = [], 0
+        group.append(spec)
+        numbers += own
+    yield group
+
+
+def _replay_together(
+    specs: Sequence[Spec], recording: Recording, progress: float
+) -> list[Payments] | None:
+    """None if one of them fails, which it can explain better alone."""
+    joint = JointReward([spec.checked for spec in specs])
+    try:
+        each = joint.split(_replay(joint, recording, progress).metrics)
+    except RewardError:
+        return None
+    paid = [Payments(own[REWARD][REWARD], own[TERMS], own[METRICS]) for own in each]
+    return paid if all(np.isfinite(own.reward).all() for own in paid) else None
+
+
+def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
+    """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
+    paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
+    columns = [c for c in recording._columns if any(leads_to(c.path, path) for path in paths)]
+    width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
+    most = max(1, _MOST_READ // max(1, width))
+    lengths, first = recording.lengths, 0
+    paid, ends = Payments(np.empty(int(lengths.sum())), {}, {}), np.cumsum(lengths)
+    while first < len(lengths):
+        last = max(first + 1, np.searchsorted(ends, ends[first] - lengths[first] + most, "right"))
+        _pay(reward, recording, np.arange(first, last), most, progress, paid)
+        first = int(last)
+    return paid
+
+
+def _pay(
+    reward: Reward, recording: Recording, group: Array, most: int, progress: float, paid: Payments
+) -> None:
+    """Fills in these neighbouring episodes. One leaves the batch when it ends."""
+    lengths, starts, resets = recording.lengths, recording._starts, reset_rows(recording.lengths)
+    read_at_reset, read_after_step = reward.plans.sourced
+    end = starts[group[-1]] + lengths[group[-1]]
+
+    def steps_from(first: int) -> dict[str, Array]:
+        places = np.arange(first, min(first + most, end))
+        rows = places + np.searchsorted(starts, places, "right")
+        outcomes = {name: values[places] for name, values in recording._outcomes.items()}
+        return _read(read_after_step, recording, rows) | outcomes
+
+    first = int(starts[group[0]])
+    at_reset, after_step = _read(read_at_reset, recording, resets[group]), steps_from(first)
+    # Tables of different lengths cannot share a batch.
+    is_ragged = any(v.dtype == object for v in (*at_reset.values(), *after_step.values()))
+    held = {"progress": progress}
+    for episodes in group.reshape((-1, 1) if is_ragged else (1, -1)):
+        step = 0
+        try:
+            state = reward.start(_batch(at_reset, episodes - group[0]) | held)
+            for step in range(1, lengths[episodes].max() + 1):
+                if not (running := lengths[episodes] >= step).all():
+                    state, episodes = _only(state, running), episodes[running]
+                places = starts[episodes] + step - 1
+                # Only an episode that is alone in its group can be this long.
+                if places[0] == first + most:
+                    first += most
+                    after_step = steps_from(first)
+                inputs = _batch(after_step, places - first) | held
+                paid.reward[places], terms, state = reward.step(state, inputs)
+                for columns, values in ((paid.terms, terms), (paid.metrics, state.metrics)):
+                    for name, value in values.items():
+                        if name not in columns:
+                            columns[name] = np.empty(len(paid.reward))
+                        columns[name][places] = value
+        except RewardError as failure:
+            row = failure.row
+            raise (failure if row is None else failure.at(moment(episodes[row], step))) from None
+
+
+def _read(inputs: Sequence[Input], recording: Recording, rows: Array) -> dict[str, Array]:
+    def near(column: Column) -> Column:
+        low, high = np.searchsorted(column.rows, [rows[0], rows[-1] + 1])
+        part = slice(min(low, len(column.rows) - 1), max(high, low + 1))
+        return Column(column.path, column.rows[part], column.values[part])
+
+    part = replace(recording, _columns=tuple(map(near, recording._columns)))
+    return {declared.name: look_up(declared, part, rows) for declared in inputs}
+
+
+def _batch(inputs: Mapping[str, Array], places: Array) -> dict[str, Array]:
+    return {
+        name: values[places[0]][None] if values.dtype == object else values[places]
+        for name, values in inputs.items()
+    }
+
+
+def _only(state: State, keep: Array) -> State:
+    # A value that is the same for the whole batch may be held once.
+    kept = {key: value[keep] if len(value) > 1 else value for key, value in state.kept.items()}
+    return replace(state, size=int(keep.sum()), kept=kept)

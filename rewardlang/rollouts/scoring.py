@@ -1,0 +1,233 @@
+"""Specs compared term by term on the same episodes."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rewardlang.rollouts import recording_file
+from rewardlang.rollouts.environments import env_id_of, find_venue, shared_venue
+from rewardlang.rollouts.normalization import Statistics
+from rewardlang.rollouts.playing import checked_progress, play, play_in_parts
+from rewardlang.rollouts.policies import PolicyLike
+from rewardlang.rollouts.recorder import check_omissions
+from rewardlang.rollouts.recording import Recording
+from rewardlang.rollouts.replay import reads_progress, replay_each
+from rewardlang.rollouts.shares import shares_of, with_effects
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.state import Payments
+from rewardlang.spec import Spec, SpecLike, load
+from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
+
+Specs = SpecLike | Iterable[SpecLike | tuple[str, SpecLike]] | Mapping[str, SpecLike]
+# A relative difference this small is rounding, as in `x - prev(x)` at a steady speed.
+_ROUNDING = 1e-12
+# Live episodes are paid and forgotten whenever they hold this much.
+_PART_BYTES = 2**27
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A mean and a standard deviation."""
+
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """`reward`, `terms` and `metrics` are per step, over the steps of all episodes.
+
+    A term's share is its part of what all terms change in the reward, which in a sum is their
+    absolute values. Returns are undiscounted. `constant_terms` are those that paid the same on
+    every step, other than dropped ones. `progress` is where that was held, if the spec reads it.
+    """
+
+    reward: Statistic
+    terms: Mapping[str, Statistic]
+    shares: Mapping[str, float]
+    metrics: Mapping[str, Statistic]
+    episode_return: Statistic
+    episode_length: Statistic
+    constant_terms: tuple[str, ...]
+    progress: float | None = None
+
+
+def record(
+    specs: Specs = (),
+    *,
+    world: str | None = None,
+    policy: PolicyLike = "random",
+    episodes: int = 100,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    omit: Collection[str] = (),
+    progress: float | None = None,
+    vec_normalize: Statistics = None,
+) -> Recording:
+    """Episodes of a policy, with enough in them to score specs that are written later.
+
+    `specs` give the world and the `env.` sources to keep. `omit` names paths to leave out, such
+    as `"obs"`. The rest is as for `score`.
+    """
+    omit = [omit] if isinstance(omit, str) else omit
+    check_omissions(omit)
+    chosen, named = find_venue(world) if world else None, by_name(specs)
+    venue = shared_venue(named, chosen)
+    return play(
+        named,
+        venue,
+        policy,
+        episodes,
+        seed,
+        settings or {},
+        omit=omit,
+        progress=progress,
+        vec_normalize=vec_normalize,
+    )
+
+
+def score(
+    specs: Specs,
+    *,
+    world: str | None = None,
+    policy: PolicyLike | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    recording: Recording | str | os.PathLike[str] | None = None,
+    progress: float | None = None,
+    vec_normalize: Statistics = None,
+) -> dict[str, Score]:
+    """The score of each spec, by name, on the same episodes: a recording's, or new ones.
+
+    `specs` is one spec, several, or names and specs such as `spec.ablations()` or `spec.grid()`.
+    New episodes are by default 100 of `"random"` from seed 0, and `settings` go to the world.
+    `policy` is a baseline's name, a function, an object with `predict`, or the path of a
+    Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. `vec_normalize` is
+    its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
+    held at one value, 0 by default.
+    """
+    if recording is not None:
+        refuse_with_recording(
+            world=world,
+            policy=policy,
+            episodes=episodes,
+            seed=seed,
+            settings=settings or None,
+            vec_normalize=vec_normalize,
+        )
+    chosen, named = find_venue(world) if world else None, by_name(specs)
+    if not named:
+        raise ValueError("give at least one spec")
+    held = checked_progress(progress)
+    parts: Iterable[Recording]
+    if recording is None:
+        venue = shared_venue(named, chosen)
+        named, settings = venue.settle(named, settings or {})
+        parts = play_in_parts(
+            named,
+            venue,
+            "random" if policy is None else policy,
+            100 if episodes is None else episodes,
+            0 if seed is None else seed,
+            settings,
+            progress=progress,
+            vec_normalize=vec_normalize,
+            part_bytes=_PART_BYTES,
+        )
+        count = 100 if episodes is None else episodes
+    else:
+        parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
+        count = len(parts[0].lengths)
+    scores, lengths = {}, np.zeros(0, np.int64)
+    earlier: dict[str, list[Payments]] = {name: [] for name in named}
+    measured = [with_effects(spec) for spec in named.values()]
+    for part in parts:
+        for name, spec in named.items():
+            require_same_world(name, spec, part)
+        first, lengths = len(lengths), np.concatenate([lengths, part.lengths])
+        payments = replay_each(measured, part, held)
+        for name, spec in named.items():
+            try:
+                earlier[name].append(next(payments))
+            except RewardError as failure:
+                message = _renumbered(str(failure), first)
+                raise RewardError(f"in {name}: {message}" if len(named) > 1 else message) from None
+            if len(lengths) == count:
+                scores[name] = _summary(spec, _joined(earlier.pop(name)), lengths, held)
+        del part, payments  # Before the next is played.
+    return scores
+
+
+def _renumbered(message: str, first: int) -> str:
+    return re.sub(r"(?<=of episode )\d+", lambda number: str(int(number[0]) + first), message)
+
+
+def _joined(parts: list[Payments]) -> Payments:
+    rewards, *others = zip(*parts, strict=True)
+    columns = ({k: np.concatenate([part[k] for part in each]) for k in each[0]} for each in others)
+    return Payments(np.concatenate(rewards), *columns)
+
+
+def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
+    if env_id_of(spec) not in (None, recording.env_id):
+        raise ValueError(
+            f"{name} is in `{spec.world}`, but the recording is of `{recording.env_id}`"
+        )
+    require_same_maze(spec, lambda: recorded_mazes(recording.settings), name)
+
+
+def refuse_with_recording(**options: object) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(
+            f"{', '.join(given)} cannot be used with a recording, whose episodes are already played"
+        )
+
+
+def by_name(specs: Specs) -> dict[str, Spec]:
+    """Specs without a given name take that of their file. A name in use is numbered."""
+    if isinstance(specs, Spec | str | os.PathLike):
+        specs = [specs]
+    named: dict[str, Spec] = {}
+    for item in specs.items() if isinstance(specs, Mapping) else specs:
+        spec = load(item[1] if isinstance(item, tuple) else item)
+        name = first = item[0] if isinstance(item, tuple) else spec.checked.name
+        copies = 1
+        while name in named:
+            copies += 1
+            name = f"{first} ({copies})"
+        named[name] = spec
+    return named
+
+
+def _summary(spec: Spec, paid: Payments, lengths: Array, progress: float) -> Score:
+    model = spec.model
+    kept = [path for path in spec.terms if path not in model.dropped]
+    # A metric may be infinite or NaN, and then so are its statistics.
+    with np.errstate(all="ignore"):
+        return Score(
+            reward=_statistic(paid.reward),
+            terms={path: _statistic(values) for path, values in paid.terms.items()},
+            shares=shares_of(paid),
+            metrics={name: _statistic(paid.metrics[name]) for name in model.metrics},
+            episode_return=_statistic(np.add.reduceat(paid.reward, np.cumsum(lengths) - lengths)),
+            episode_length=_statistic(lengths),
+            constant_terms=tuple(path for path in kept if _is_constant(paid.terms[path])),
+            progress=progress if reads_progress(spec) else None,
+        )
+
+
+def _is_constant(values: Array) -> bool:
+    return bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
+
+
+def _statistic(values: Array) -> Statistic:
+    # Summing would leave rounding errors in the mean and the spread of a constant.
+    if (values == values[0]).all():
+        return Statistic(float(values[0]) + 0.0, 0.0)
+    return Statistic(float(values.mean()), float(values.std()))

@@ -1,0 +1,172 @@
+"""Pays specs on every reachable transition of a finite world.
+
+A spec that remembers something has one state for each value of it that can be reached. Any other
+is paid in one batch.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardlang.ir.graph import Variable
+from rewardlang.runtime.batch import Array
+from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.state import State
+from rewardlang.solver.finite_worlds import MOST_STATES, FiniteWorld, place_name, read
+from rewardlang.solver.optimal_actions import Paid
+from rewardlang.solver.processes import END, Process, hops
+from rewardlang.spec import Spec
+
+MOST_MEMORIES = 256
+Kept = dict[Variable, Array]
+
+
+class Unfolded(NamedTuple):
+    process: Process
+    # The world's state behind each state, and after each outcome.
+    places: Array
+    arrivals: Array
+    memory: dict[str, Array]
+    paid: list[Paid]
+
+
+def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfolded:
+    """States are numbered outwards from the start."""
+    payers, reachable = [_Payer(spec, world, progress) for spec in specs], _reachable(world)
+    remembers = any(payer.remembers for payer in payers)
+    places = np.flatnonzero(world.start) if remembers else reachable
+    kept = [payer.start(places) for payer in payers]
+    numbers = _Numbering(len(world.start), remembers)
+    numbers.add(places, kept)
+    start, rounds, states = world.start[places], [], []
+    while len(places):
+        if numbers.count > (most := min(MOST_STATES, MOST_MEMORIES * len(reachable))):
+            raise ValueError(
+                f"what the spec remembers makes more than {most:,} states; `solve` needs each "
+                "`memory` to take only a few values, as a flag does"
+            )
+        states.append((places, kept))
+        rows, action, outcome = np.nonzero(world.chance[places])
+        source, step = numbers.count - len(places) + rows, (places[rows], action, outcome)
+        arrival, is_going = world.target[step], ~world.terminated[step]
+        paid = [payer.step(_rows(k, rows), *step) for payer, k in zip(payers, kept, strict=True)]
+        kept, target = [_rows(k, is_going) for _, k in paid], np.full(len(rows), END)
+        target[is_going], new = numbers.add(arrival[is_going], kept)
+        places, kept = arrival[is_going][new], [_rows(k, new) for k in kept]
+        rounds.append((source, action, target, world.chance[step], arrival, *(p for p, _ in paid)))
+
+    source, action, target, chance, arrivals, *tables = map(
+        np.concatenate, zip(*rounds, strict=True)
+    )
+    start = np.pad(start, (0, numbers.count - len(start)))
+    memory = {
+        label: np.concatenate([kept[index][Variable(name, 1)] for _, kept in states])
+        for index, spec in reversed(list(enumerate(specs)))
+        for name, label in _memory_labels(spec).items()
+        if Variable(name, 1) in kept[index]
+    }
+    return Unfolded(
+        Process(start / start.sum(), len(world.actions), source, action, target, chance),
+        np.concatenate([places for places, _ in states]),
+        arrivals,
+        memory,
+        [payer.split(table) for payer, table in zip(payers, tables, strict=True)],
+    )
+
+
+def _memory_labels(spec: Spec) -> dict[str, str]:
+    """A `once` has no name of its own, so they are counted as they are written."""
+    names, numbers = spec.model.memories, itertools.count(1)
+    return {name: name if name.isidentifier() else f"once#{next(numbers)}" for name in names}
+
+
+class _Payer:
+    def __init__(self, spec: Spec, world: FiniteWorld, progress: float) -> None:
+        self._spec, self._world, self._progress = spec, world, progress
+        self._reward = spec.compile()
+        self._at_reset, self._after_step = self._reward.plans.sourced
+        model = spec.model
+        # What an episode keeps is otherwise a function of where it is.
+        kept = [model.inputs[v.name] for v in self._reward.plans.kept if v.name in model.inputs]
+        self.remembers = (
+            any(v.lag > 1 or v.name in model.memories for v in self._reward.plans.kept)
+            or any(declared.is_action or declared.start is not None for declared in kept)
+            or any(declared.start is not None for declared in self._after_step)
+        )
+
+    def start(self, places: Array) -> Kept:
+        roots = self._world.roots(np.zeros_like(places), places)
+        inputs = {given.name: read(given, roots, len(places)) for given in self._at_reset}
+        inputs["progress"] = np.full(len(places), self._progress)
+        try:
+            return _whole(self._reward.start(inputs), len(places))
+        except RewardError as failure:
+            raise self._placed(failure, places) from None
+
+    def step(self, kept: Kept, source: Array, action: Array, outcome: Array) -> tuple[Array, Kept]:
+        """The reward and its terms as columns, and what is kept afterwards."""
+        world, step, size = self._world, (source, action, outcome), len(source)
+        roots = world.roots(action, world.target[step])
+        inputs = {given.name: read(given, roots, size) for given in self._after_step}
+        inputs |= {"terminated": world.terminated[step], "env_reward": world.reward[step]}
+        before = State(size, np.zeros(1), kept, {})
+        try:
+            reward, terms, after = self._reward.step(before, {**inputs, "progress": self._progress})
+        except RewardError as failure:
+            raise self._placed(failure, world.target[step]) from None
+        return np.column_stack([reward, *terms.values()]), _whole(after, size)
+
+    def split(self, table: Array) -> Paid:
+        reward, *columns = np.ascontiguousarray(table.T)
+        terms = dict(zip(self._reward.plans.formulas.logged, columns, strict=True))
+        potentials = self._reward.plans.formulas.potentials
+        if not potentials:
+            return Paid(reward, reward, terms)
+        others = [column for path, column in terms.items() if path not in potentials]
+        return Paid(reward, sum(others, np.zeros_like(reward)), terms)
+
+    def _placed(self, failure: RewardError, places: Array) -> RewardError:
+        if failure.row is None:
+            return failure
+        return failure.at(f"on reaching {place_name(self._world.grid, int(places[failure.row]))}")
+
+
+class _Numbering:
+    """Numbers states as they are found."""
+
+    def __init__(self, places: int, remembers: bool) -> None:
+        self.count, self._remembers = 0, remembers
+        self._by_place = np.full(places, END)
+        self._by_key: dict[bytes, int] = {}
+
+    def add(self, places: Array, kept: Sequence[Kept]) -> tuple[Array, Array]:
+        """The number of each row's state, and a row for each state that is new."""
+        if not self._remembers and not self.count:
+            self._by_place[places], self.count = np.arange(len(places)), len(places)
+        if not self._remembers or not len(places):
+            return self._by_place[places], places[:0]
+        parts = [values.reshape(len(places), -1) for own in kept for values in own.values()]
+        # Adding 0 makes −0 and 0 one value.
+        rows = np.ascontiguousarray(np.column_stack([places, *parts]) + 0.0)
+        keys, known = rows.view(f"V{rows.strides[0]}").ravel().tolist(), self._by_key
+        numbers = np.array([known.setdefault(key, len(known)) for key in keys])
+        distinct, firsts = np.unique(numbers, return_index=True)
+        new, self.count = firsts[distinct >= self.count], len(known)
+        return numbers, new
+
+
+def _reachable(world: FiniteWorld) -> Array:
+    is_going = (world.chance > 0) & ~world.terminated
+    steps = hops(np.nonzero(is_going)[0], world.target[is_going], world.start > 0)
+    return np.argsort(steps, kind="stable")[: np.isfinite(steps).sum()]
+
+
+def _whole(state: State, size: int) -> Kept:
+    # A value that is the same for the whole batch may be held once.
+    return {key: np.broadcast_to(v, (size, *v.shape[1:])) for key, v in state.kept.items()}
+
+
+def _rows(kept: Kept, rows: Array) -> Kept:
+    return {variable: values[rows] for variable, values in kept.items()}

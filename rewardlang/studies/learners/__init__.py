@@ -1,0 +1,1 @@
+"""What a study needs of Stable-Baselines3."""

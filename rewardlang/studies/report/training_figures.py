@@ -1,0 +1,117 @@
+"""Figures of what happened during training."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from rewardlang.plots.strips import largest
+from rewardlang.plots.style import ORANGE, WIDTH, line_style, wrapped
+from rewardlang.studies.results import Results, Variant
+
+_PANELS = {"length": "episode length", "return": "return, in each variant's own reward"}
+_TERM = "terms/"
+_ROUND = [1, 2, 5, 10]
+
+
+def biased_curves(results: Results) -> str:
+    """A warning, if any curve averages episodes by when they ended. Those lack `episodes`."""
+    curves = {r.job.id: r.curve for v in results.variants for r in v.runs if r.curve.get("steps")}
+    biased = sum("episodes" not in curve for curve in curves.values())
+    return (
+        f"{biased} of {len(curves)} runs are from an earlier release, whose curves rise at first "
+        "even if nothing is learned, since short episodes end first. Their scores are sound. "
+        "For true curves, run the study in a new folder."
+    ) * bool(biased)
+
+
+def curves_figure(results: Results) -> Figure | None:
+    variants = [variant for variant in results.variants if _keys(variant) & _PANELS.keys()]
+    if not variants:
+        return None
+    names = [variant.name for variant in variants]
+    figure = _with_legend(3.6, names, biased_curves(results))
+    for axes, (key, title) in zip(figure.subplots(1, 2), _PANELS.items(), strict=True):
+        _prepare(axes, title)
+        axes.set_xlabel("training steps")
+        for index, variant in enumerate(variants):
+            _plot(axes, variant, key, line_style(index), band=0.12 if len(names) <= 8 else 0.05)
+    return figure
+
+
+def terms_figure(results: Results) -> Figure | None:
+    paid = [(v, {key for key in _keys(v) if key.startswith(_TERM)}) for v in results.variants]
+    paid = [(variant, keys) for variant, keys in paid if keys]
+    if not paid:
+        return None
+    sizes: dict[str, list[float]] = {}
+    for variant, keys in paid:
+        for key in sorted(keys):
+            sizes.setdefault(key, []).extend(v for r in variant.runs for v in r.curve.get(key, ()))
+    terms = sorted(largest(sizes))
+    columns = min(4, len(paid))
+    rows = ceil(len(paid) / columns)
+    titles = [wrapped(variant.name, 108 // columns, 4) for variant, _ in paid]
+    pitch = 1.7 + 0.15 * max(title.count("\n") for title in titles)
+    names = [key.removeprefix(_TERM) for key in terms]
+    figure = _with_legend(max(3.2, 0.4 + pitch * rows), names, biased_curves(results))
+    some = f" (largest {len(terms)} terms)" * (len(terms) < len(sizes))
+    figure.supylabel(f"paid per training episode{some}", size=10)
+    for place, ((variant, keys), title) in enumerate(zip(paid, titles, strict=True)):
+        axes = figure.add_subplot(rows, columns, place + 1)
+        _prepare(axes, title, size=9)
+        if place + columns >= len(paid):
+            axes.set_xlabel("training steps", size=9)
+        for key in sorted(keys.intersection(terms)):
+            _plot(axes, variant, key, line_style(terms.index(key)), band=0.15)
+    return figure
+
+
+def _keys(variant: Variant) -> set[str]:
+    return {key for run in variant.runs for key, values in run.curve.items() if values}
+
+
+def _with_legend(height: float, names: list[str], warning: str) -> Figure:
+    columns = int(np.clip(110 // (max(map(len, names)) + 8), 2, 5))
+    labels = [wrapped(name, 55) for name in names]
+    lines = ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
+    figure = Figure((WIDTH, height + 0.2 * lines), layout="constrained")
+    if warning:
+        figure.suptitle(wrapped(warning, 125), color=ORANGE, size=9)
+    handles = [Line2D([], [], **line_style(index)) for index in range(len(names))]
+    legend = figure.legend(handles, ["."] * len(names), loc="outside lower center", ncols=columns)
+    # Set afterwards, because matplotlib may skip a label that starts with an underscore.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    return figure
+
+
+def _prepare(axes: Axes, title: str, size: int = 10) -> None:
+    # A given height saves matplotlib from measuring every tick label to find one.
+    axes.set_title(title, size=size, y=1)
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4, steps=_ROUND))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=_ROUND))
+    axes.update_datalim([(0, 0)], updatey=False)
+    axes.tick_params(labelsize=size - 1)
+    axes.grid(axis="y")
+
+
+def _plot(axes: Axes, variant: Variant, key: str, style: dict[str, Any], band: float) -> None:
+    """The mean over seeds, in a band from the lowest seed to the highest."""
+    curves = [
+        np.array([run.curve["steps"], run.curve[key]]) for run in variant.runs if run.curve.get(key)
+    ]
+    curves = [curve[:, np.isfinite(curve[1])] for curve in curves if np.isfinite(curve[1]).any()]
+    if not curves:
+        return
+    # Seeds may have their points at different steps.
+    steps = np.unique(np.concatenate([curve[0] for curve in curves]))
+    values = np.array([np.interp(steps, at, value, np.nan, np.nan) for at, value in curves])
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    axes.fill_between(steps, low, high, color=style["color"], alpha=band, linewidth=0)
+    marker = "o" if len(steps) == 1 else ""
+    axes.plot(steps, np.nanmean(values, axis=0), linewidth=1.5, marker=marker, **style)

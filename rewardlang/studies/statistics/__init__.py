@@ -1,0 +1,1 @@
+"""Estimates and tests on a study's scores."""

@@ -1,0 +1,216 @@
+"""`study` and `train`: runs what a result folder still lacks, and reports."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from pickle import PicklingError
+from typing import Any
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+
+from rewardlang.extras import requiring
+from rewardlang.rollouts.environments import find_venue
+from rewardlang.spec import SpecLike, load
+from rewardlang.studies import store, workers
+from rewardlang.studies.planning import Plan, plan
+from rewardlang.studies.provenance import PATCHED
+from rewardlang.studies.results import Job, Results
+from rewardlang.studies.resuming import Resumption, resume
+from rewardlang.studies.running import Finished, Setup
+from rewardlang.studies.study_file import Study, read_study
+from rewardlang.syntax.source import printable
+
+with requiring("train"):
+    from filelock import FileLock
+
+
+def study(
+    file: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str],
+    *,
+    preset: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Results:
+    """Run a study file, a library study or the same as a dict, and write its report into `out`.
+
+    Runs already in `out` are reused while they hold, and any other study there is kept in
+    `earlier/`. A run that fails is listed in `failures`, and stops no other.
+    """
+    if workers is not None and (workers < 1 or scheduler):
+        raise ValueError("give either a number of workers, at least 1, or a scheduler")
+    return _conduct(plan_study(file, preset), Path(out), scheduler or workers, progress)
+
+
+def plan_study(file: str | os.PathLike[str] | Mapping[str, Any], preset: str | None) -> Plan:
+    if not isinstance(file, Mapping):
+        return plan(*read_study(os.fspath(file), preset))
+    if preset:
+        raise ValueError("only a study file has presets")
+    return plan(Study.of({"title": "study", **file}, "the study"), Path())
+
+
+def train(
+    spec: SpecLike,
+    out: str | os.PathLike[str],
+    *,
+    world: str | None = None,
+    algorithm: str = "PPO",
+    steps: int = 400_000,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    hyperparameters: Mapping[str, Any] | None = None,
+    episodes: int = 100,
+    normalize_reward: bool | None = None,
+    progress: bool = True,
+) -> Results:
+    """A study of one run, in this process. `settings` go to the environment."""
+    if world:
+        find_venue(world)  # It may register the environment that the spec names.
+    loaded = load(spec)
+    name = Path(loaded.checked.name.removesuffix(" (edited)")).stem
+    described = {
+        "title": name,
+        "world": world,
+        "rewards": {name: name},
+        "algorithms": [algorithm.upper()],
+        "steps": steps,
+        "seeds": [seed],
+        "normalize_reward": normalize_reward,
+        "env": {key: [value] for key, value in (settings or {}).items()},
+        "evaluation": {"episodes": episodes},
+    }
+    checked = Study.of(described, "train")
+    learner = {checked.algorithms[0]: dict(hyperparameters or {})}
+    planned = plan(checked.model_copy(update={"learners": learner}), Path(), {name: loaded})
+    # This process would train on the code that it imported, and not on what has been saved since.
+    results = _conduct(planned, Path(out), 1 if planned.provenance.stale else 0, progress)
+    for reason in results.failures.values():
+        raise ValueError(reason)
+    return results
+
+
+def _conduct(planned: Plan, folder: Path, where: str | int | None, show: bool) -> Results:
+    """`where` is a scheduler's address or a number of processes; 0 is this one."""
+    from rewardlang.studies.report import write_report  # Workers import this package too.
+
+    store.claim_folder(folder)
+    if where == 0 and (patched := planned.provenance.patched):
+        records = {i: record | {PATCHED: patched} for i, record in planned.records.items()}
+        planned = replace(planned, records=records)
+    # Several commands may share a folder, as in a shell loop over seeds.
+    lock = FileLock(folder / ".lock")
+    with lock:
+        found = resume(planned, folder)
+        planned = found.plan
+        _take_over(folder, planned.results)
+        for run_id in found.damaged:
+            store.set_aside(folder, folder / "runs" / run_id)
+        for run_id, run in (found.done | found.trained).items():
+            store.note_environment(folder, run, planned.records[run_id])
+    failures: dict[str, str] = {}
+    try:
+        _run(found, folder, where, show, failures)
+    except BaseException:
+        with lock:
+            _conclude(folder, planned.results, failures)
+        raise
+    with lock:
+        results = _conclude(folder, planned.results, failures)
+        write_report(results)
+    planned.provenance.ignore_own_changes()
+    return results
+
+
+def _take_over(folder: Path, results: Results) -> None:
+    notes = [*results.notes, *store.make_way(folder, results)]
+    store.write_index(folder, results.model_copy(update={"notes": notes}))
+
+
+def _conclude(folder: Path, results: Results, failures: dict[str, str]) -> Results:
+    _take_over(folder, results.model_copy(update={"failures": failures}))
+    results = store.read_results(folder)
+    store.write_episodes(results)
+    return results
+
+
+def _run(
+    found: Resumption, folder: Path, where: str | int | None, show: bool, failures: dict[str, str]
+) -> None:
+    planned = found.plan
+    # The longest first, so that no worker is left alone with one at the end.
+    jobs = sorted(
+        (job for job in planned.jobs.values() if job.id not in found.done), key=_size, reverse=True
+    )
+    names = {run_id: v.name for v in reversed(planned.results.variants) for run_id in v.run_ids}
+    setup = Setup(planned.provenance.registrations, planned.provenance.sources)
+
+    def trained(job: Job) -> Finished | None:
+        return store.read_model(folder, found.trained[job.id]) if job.id in found.trained else None
+
+    def keep(finished: Finished) -> None:
+        run_id = finished.run.job.id
+        record, earlier = planned.records[run_id], found.trained.get(run_id)
+        # A model with no record gains none by being evaluated again.
+        is_known = not earlier or earlier.environment is not None
+        run = finished.run.model_copy(update={"environment": record if is_known else None})
+        store.write_run(folder, Finished(run, finished.model))
+        store.note_environment(folder, run, record)
+
+    tasks = ((job.id, (job, setup, trained(job))) for job in jobs)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    timing = TimeElapsedColumn(), "left", TimeRemainingColumn()
+    console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
+    bar = Progress(
+        *columns,
+        *timing,
+        console=console,
+        transient=True,
+        speed_estimate_period=1e9,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(f"0 of {len(jobs)} runs", total=sum(map(_size, jobs)))
+    bar.advance(task, 0)
+    if isinstance(where, str):
+        outcomes = workers.on_cluster(tasks, where)
+    elif where == 0:
+        outcomes = workers.in_this_process(tasks, lambda steps: bar.update(task, completed=steps))
+    else:
+        outcomes = workers.in_processes(tasks, min(len(jobs), where or workers.core_count()))
+    with bar, closing(outcomes):
+        for count, (run_id, outcome) in enumerate(outcomes, 1):
+            job, status = planned.jobs[run_id], "done"
+            if isinstance(outcome, BaseException):
+                failures[run_id] = f"{type(outcome).__name__}: {outcome}"
+                if isinstance(outcome, PicklingError):
+                    failures[run_id] += (
+                        " Define the environment in a module that workers can import."
+                    )
+                status = f"failed: {failures[run_id]}"
+            else:
+                keep(outcome)
+            bar.update(task, advance=_size(job), description=f"{count} of {len(jobs)} runs")
+            [state] = bar.tasks
+            left = (state.elapsed or 0) * max(0, state.remaining or 0) / state.completed
+            seed = f", seed {job.training.seed}" if job.training else ""
+            console.print(
+                printable(
+                    f"[{count}/{len(jobs)}, {left:.0f} s left] {names[run_id]}{seed}: {status}"
+                ),
+                soft_wrap=True,
+            )
+
+
+def _size(job: Job) -> int:
+    return job.training.steps if job.training else 1

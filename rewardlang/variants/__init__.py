@@ -1,0 +1,1 @@
+"""Specs made from a spec: ablations, edits, and a term as a potential."""

@@ -1,0 +1,57 @@
+"""Another map in the place of a declared one, as the text that says so."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rewardlang.fields import Grid
+from rewardlang.loading.map_rows import grid_of, read_rows, rows_text
+from rewardlang.semantics.settings import literal
+from rewardlang.syntax.diagnostics import error
+
+
+def map_text(name: str, given: Any) -> str:
+    """A list of rows; for a `Grid`, all that follows the map's name."""
+    try:
+        if isinstance(given, Grid):
+            return f"{_options_text(given)} = {rows_text(given.to_ascii().split())}"
+        if _is_rows(given) or (isinstance(given, str) and "\n" in given):
+            return rows_text(_drawn(given).to_ascii().split())
+    except ValueError as failure:
+        raise error("map", f"this cannot be the map `{name}`: {failure}", None) from None
+    if not isinstance(given, str | os.PathLike):
+        message = f"`{name}` is a map, and cannot be a {type(given).__name__}"
+        raise error("type", message, None, "give a Grid, a path, a name in the library, or rows")
+    return rows_text(read_rows(os.fspath(given), Path(), None))
+
+
+def map_summary(grid: Grid) -> str:
+    regions = f" with {', '.join(grid.regions)}" if grid.regions else ""
+    return f"{grid.shape[0]} × {grid.shape[1]} cells{regions}"
+
+
+def _options_text(grid: Grid) -> str:
+    """Those that are not at their defaults, each after a space."""
+    return (
+        f" cell_size {literal(grid.cell_size)}" * (grid.cell_size != 1)
+        + " diagonal False" * (not grid.diagonal)
+        + f" origin {literal(grid.origin)}" * any(grid.origin)
+    )
+
+
+def map_label(given: Any) -> str:
+    """For the name of a variant, which may become that of a file."""
+    if isinstance(given, os.PathLike | str) and "\n" not in os.fspath(given):
+        return re.sub(r"[^\w.-]+", "_", os.fspath(given).removesuffix(".map"))
+    grid = given if isinstance(given, Grid) else _drawn(given)
+    return f"{grid.shape[0]}x{grid.shape[1]}_{hash(grid) % 16**8:08x}"
+
+
+def _drawn(given: str | Sequence[str]) -> Grid:
+    return grid_of((given,) if isinstance(given, str) else tuple(given))
+
+
+def _is_rows(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(isinstance(row, str) for row in given)

@@ -1,0 +1,4 @@
+import torch
+
+# The networks here are tiny.
+torch.set_num_threads(1)
