@@ -9,7 +9,7 @@ import numpy as np
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input
 from rewardlang.ir.unrolling import Numbers
 from rewardlang.loading.library import LIBRARY, library_names
-from rewardlang.rollouts.environments import Venue
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import parse
 from rewardlang.syntax import tree
 from rewardlang.syntax.parser import parse_file
@@ -36,23 +36,23 @@ def library_studies() -> dict[str, str]:
     return {name: tomllib.loads(_library_text(name, ".toml"))["title"] for name in names}
 
 
-def inputs_of(venue: Venue) -> list[InputLine]:
+def inputs_of(simulator: Simulator) -> list[InputLine]:
     return [
         InputLine(
             # A Gymnasium space's parts are read as they are found: `obs[0]`, `obs["a key"]`.
-            name if venue.world else str(declared.source),
+            name if simulator.world else str(declared.source),
             f"{declared.type}{' per row' * bool(declared.table)}",
             _range(declared),
         )
-        for name, declared in _declared(venue).items()
+        for name, declared in _declared(simulator).items()
     ]
 
 
-def definitions_of(venue: Venue) -> list[str]:
+def definitions_of(simulator: Simulator) -> list[str]:
     """The values and functions that a world works out from its inputs."""
-    if venue.world is None:
+    if simulator.world is None:
         return []
-    file = parse_file(Source.from_text(venue.world.inputs.read_text(encoding="utf-8")))
+    file = parse_file(Source.from_text(simulator.world.inputs.read_text(encoding="utf-8")))
     return [
         statement.name.value
         if isinstance(statement, tree.Let)
@@ -62,33 +62,35 @@ def definitions_of(venue: Venue) -> list[str]:
     ]
 
 
-def starter(venue: Venue) -> str:
+def starter(simulator: Simulator) -> str:
     """The text of a first spec, with what it can read in a comment."""
     readable = [
         *(
             f"{name}: {kind} in {ends}".removesuffix(" in ")
-            for name, kind, ends in inputs_of(venue)
+            for name, kind, ends in inputs_of(simulator)
         ),
-        *definitions_of(venue),
+        *definitions_of(simulator),
         "terminated, truncated, step, progress",
     ]
     header = "\n#   ".join(
         ["# Each of these is its value after the step, and prev(…) before:", *readable]
     )
-    if venue.world is None:
-        return f"{_world_line(venue)}\ndiscount 0.99\n\n{header}, env_reward\n{_first_terms(venue)}"
-    own = [name for name in library_names() if name.startswith(f"{venue.name}/")]
+    if simulator.world is None:
+        return f"{_world_line(simulator)}\ndiscount 0.99\n\n{header}, env_reward\n{_first_terms(simulator)}"
+    own = [name for name in library_names() if name.startswith(f"{simulator.name}/")]
     simplest = min((_library_text(name, ".reward") for name in own), key=len, default=None)
-    body = simplest or f"{_world_line(venue)}\ndiscount 0.99\n\nterm survival = not terminated\n"
+    body = (
+        simplest or f"{_world_line(simulator)}\ndiscount 0.99\n\nterm survival = not terminated\n"
+    )
     return f"{body}\n{header}\n"
 
 
-def _first_terms(venue: Venue) -> str:
+def _first_terms(simulator: Simulator) -> str:
     text = "# Anything else needs a line such as `input speed: number from info.speed`.\n\n"
     text += (
         "# The environment's own reward, for you to replace with terms.\nterm task = env_reward\n"
     )
-    action = _declared(venue).get("action")
+    action = _declared(simulator).get("action")
     if action and not action.table:
         text += "\nparam smoothness = 0.01 in [0, 1]\n"
         change = "action != prev(action)" if action.whole else "abs(action - prev(action))"
@@ -97,12 +99,12 @@ def _first_terms(venue: Venue) -> str:
     return f"{text}\n# Logged, never paid.\nmetric original = env_reward\n"
 
 
-def _world_line(venue: Venue) -> str:
-    return f"world {venue.name}" if venue.world else f'world "{venue.env_id}"'
+def _world_line(simulator: Simulator) -> str:
+    return f"world {simulator.name}" if simulator.world else f'world "{simulator.env_id}"'
 
 
-def _declared(venue: Venue) -> dict[str, Input]:
-    inputs = parse(f"{_world_line(venue)}\nterm nothing = 0").model.inputs
+def _declared(simulator: Simulator) -> dict[str, Input]:
+    inputs = parse(f"{_world_line(simulator)}\nterm nothing = 0").model.inputs
     return {name: declared for name, declared in inputs.items() if name not in BUILT_IN_INPUTS}
 
 

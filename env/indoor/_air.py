@@ -13,7 +13,7 @@ from scipy.special import exprel
 
 from rewardlang.syntax.diagnostics import nearest_or_all
 
-from ._plan import DOOR, KINDS, Plan
+from ._plan import DOOR, KINDS, FloorPlan
 from ._settings import Settings
 
 Floats = NDArray[np.float64]
@@ -30,7 +30,7 @@ class Air(NamedTuple):
     reach: Floats
 
     @classmethod
-    def of(cls, plan: Plan, settings: Settings) -> Self:
+    def of(cls, plan: FloorPlan, settings: Settings) -> Self:
         cells = plan.cells
         rooms = plan.rooms[tuple(cells.T)]
         squared = ((cells[:, None] - cells) ** 2).sum(axis=2)
@@ -51,7 +51,7 @@ class Air(NamedTuple):
         return cls(matrix(np.exp(-x)), matrix(exprel(-x)), matrix(mean_added), reach)
 
 
-def _ventilation(plan: Plan, settings: Settings) -> list[float]:
+def _ventilation(plan: FloorPlan, settings: Settings) -> list[float]:
     given, kinds = settings.room_ventilation, [KINDS[kind] for kind in plan.kinds]
     known = dict.fromkeys([*plan.names, *kinds])
     for name in given:
@@ -63,7 +63,7 @@ def _ventilation(plan: Plan, settings: Settings) -> list[float]:
     ]
 
 
-def _in_sight(plan: Plan) -> NDArray[np.bool_]:
+def _in_sight(plan: FloorPlan) -> NDArray[np.bool_]:
     """Whether the straight line between two cells stays within one room."""
     cells, firsts = plan.cells, plan.first_cells
     in_sight = np.zeros((len(cells), len(cells)), np.bool_)

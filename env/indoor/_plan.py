@@ -36,7 +36,7 @@ Fault = Callable[[str, Any], MapError]
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class FloorPlan:
     """Rooms are numbered by kind, and within a kind in reading order."""
 
     rooms: Integers  # For each place on the map: its room, DOOR or WALL.
@@ -67,7 +67,7 @@ class Plan:
         return np.resize(np.flatnonzero(self.kinds == BEDROOM), residents)
 
 
-def load_plan(layout: Grid | str | os.PathLike[str]) -> Plan:
+def load_plan(layout: Grid | str | os.PathLike[str]) -> FloorPlan:
     """From a bundled name, a path, a plan's text or a grid."""
     if isinstance(layout, Grid):
         return _parse(layout.to_ascii())
@@ -84,7 +84,7 @@ def load_plan(layout: Grid | str | os.PathLike[str]) -> Plan:
 
 
 @lru_cache(16)
-def _parse(text: str) -> Plan:
+def _parse(text: str) -> FloorPlan:
     def fault(message: str, cell: Any) -> MapError:
         lines = enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), 1)
         number, line = [(number, line) for number, line in lines if line.strip()][cell[0]]
@@ -111,7 +111,7 @@ def _parse(text: str) -> Plan:
             np.argwhere(rooms == room)[0],
         )
     via = np.where(moves[:, :, None] <= 1, moves[None], np.inf).argmin(axis=1)
-    return Plan(rooms, np.array(kinds), moves.astype(np.int64), via)
+    return FloorPlan(rooms, np.array(kinds), moves.astype(np.int64), via)
 
 
 def _marks(grid: Grid, fault: Fault) -> NDArray[np.str_]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ._needs import NO_NEED
-from ._plan import DOOR, WALL, Plan
+from ._plan import DOOR, WALL, FloorPlan
 from ._settings import MINUTES_A_DAY, NEEDS, Settings
 from ._state import Homes
 
@@ -23,7 +23,7 @@ _STATES = {"healthy": (0, 114, 178), "infected": (170, 30, 10), "recovered": (40
 
 
 def draw(
-    settings: Settings, plan: Plan, homes: Homes, resident: int, home: int
+    settings: Settings, plan: FloorPlan, homes: Homes, resident: int, home: int
 ) -> NDArray[np.uint8]:
     """`resident` is ringed."""
     picture = _floor(plan).copy()
@@ -47,7 +47,7 @@ def draw(
     return np.array(picture.reduce(2))
 
 
-def _frame(plan: Plan) -> tuple[float, NDArray[np.float64]]:
+def _frame(plan: FloorPlan) -> tuple[float, NDArray[np.float64]]:
     """The pixels that a cell takes, and the plan's top left corner."""
     space, shape = np.array([_WIDTH, _HEIGHT - _FOOTER]), np.array(plan.rooms.shape[::-1])
     side = float(((space - 2 * _MARGIN) / shape).min())
@@ -55,7 +55,7 @@ def _frame(plan: Plan) -> tuple[float, NDArray[np.float64]]:
 
 
 @lru_cache(4)
-def _floor(plan: Plan) -> Image.Image:
+def _floor(plan: FloorPlan) -> Image.Image:
     picture = Image.new("RGB", (_WIDTH, _HEIGHT), _PAPER)
     pen, (side, origin) = ImageDraw.Draw(picture), _frame(plan)
     for (row, column), room in np.ndenumerate(plan.rooms):
@@ -65,7 +65,7 @@ def _floor(plan: Plan) -> Image.Image:
     return picture
 
 
-def _label_rooms(pen: ImageDraw.ImageDraw, plan: Plan) -> None:
+def _label_rooms(pen: ImageDraw.ImageDraw, plan: FloorPlan) -> None:
     (side, origin), cells, firsts = _frame(plan), plan.cells, plan.first_cells
     for room, name in enumerate(plan.names):
         corner = origin + side * cells[firsts[room], ::-1] + 5

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._kernels import kernel
 from ._needs import NO_NEED
-from ._plan import BEDROOM, Plan
+from ._plan import BEDROOM, FloorPlan
 from ._residents import is_closed
 from ._settings import Settings
 from ._state import SUSCEPTIBLE, Floor, Homes, Records, Rules
@@ -13,7 +13,7 @@ from ._state import SUSCEPTIBLE, Floor, Homes, Records, Rules
 _NEEDS = NO_NEED + 1
 
 
-def observation_size(settings: Settings, plan: Plan) -> int:
+def observation_size(settings: Settings, plan: FloorPlan) -> int:
     rooms, bedrooms = len(plan.kinds), int(np.count_nonzero(plan.kinds == BEDROOM))
     awareness = (4 * rooms + 2) * (settings.observation == "aware")
     return _NEEDS + rooms + awareness + bedrooms * (settings.learners == "all")

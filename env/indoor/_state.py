@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._plan import Plan
+from ._plan import FloorPlan
 from ._settings import MINUTES_A_DAY, Settings
 
 # In the order that inputs.reward declares them.
@@ -94,7 +94,7 @@ class Rules(NamedTuple):
 
 
 class Floor(NamedTuple):
-    """The parts of a `Plan` that kernels need."""
+    """The parts of a `FloorPlan` that kernels need."""
 
     kinds: NDArray[np.int64]
     moves: NDArray[np.int64]
@@ -103,7 +103,7 @@ class Floor(NamedTuple):
     first_cells: NDArray[np.int64]
 
     @classmethod
-    def of(cls, plan: Plan) -> Self:
+    def of(cls, plan: FloorPlan) -> Self:
         return cls(*(np.ascontiguousarray(getattr(plan, name)) for name in cls._fields))
 
 
@@ -115,7 +115,7 @@ class Homes(NamedTuple):
     streams: NDArray[np.uint64]  # (H,)
 
     @classmethod
-    def empty(cls, size: int, residents: int, plan: Plan) -> Self:
+    def empty(cls, size: int, residents: int, plan: FloorPlan) -> Self:
         people = np.zeros((residents, size), PERSON)
         people["bedroom"] = plan.bedrooms(residents)[:, None]
         return cls(

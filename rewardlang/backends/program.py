@@ -8,7 +8,7 @@ from rewardlang.ir import graph
 from rewardlang.ir.graph import Axis, Node, Variable
 
 Axes = tuple[Axis, ...]
-Run = Callable[[Sequence[Any]], Sequence[Any]]
+Compute = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Output(NamedTuple):
@@ -62,5 +62,5 @@ class Program(Protocol):
 
     variables: list[Variable]
 
-    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]) -> Run:
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]) -> Compute:
         """A function of these arrays, or of others with the same shapes, dtypes and layouts."""

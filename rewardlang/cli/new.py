@@ -11,7 +11,7 @@ import typer
 from rewardlang import catalogue
 from rewardlang.cli.output import say
 from rewardlang.files import write_all
-from rewardlang.rollouts.environments import find_venue
+from rewardlang.rollouts.simulators import find_simulator
 
 
 def new(
@@ -24,9 +24,9 @@ def new(
 
     Example: rewardlang new --world Pendulum-v1 swing.reward
     """
-    venue = find_venue(world)
-    text = catalogue.starter(venue)
-    stem = re.sub(r"-v\d+$", "", venue.name).rpartition("/")[2].lower()
+    simulator = find_simulator(world)
+    text = catalogue.starter(simulator)
+    stem = re.sub(r"-v\d+$", "", simulator.name).rpartition("/")[2].lower()
     path = file or Path(f"{stem}.reward")
     if os.path.lexists(path):
         raise ValueError(f"{path}: File exists; name another")

@@ -10,7 +10,7 @@ from rewardlang.spec import Spec, load
 from rewardlang.syntax.diagnostics import SpecError, error
 
 if TYPE_CHECKING:
-    from rewardlang.rollouts.environments import Venue
+    from rewardlang.rollouts.simulators import Simulator
 
 WorldOption = Annotated[
     str | None,
@@ -54,11 +54,11 @@ def progress_note(progress: float | None) -> str:
     return f"`progress` is held at {progress or 0:g}" + "; --progress sets it" * (progress is None)
 
 
-def chosen_venue(world: str | None) -> "Venue | None":
+def chosen_simulator(world: str | None) -> "Simulator | None":
     """Called before specs are loaded, since `module:Env-v0` may register the world they name."""
-    from rewardlang.rollouts.environments import find_venue  # Gymnasium is slow to import.
+    from rewardlang.rollouts.simulators import find_simulator  # Gymnasium is slow to import.
 
-    return find_venue(world) if world else None
+    return find_simulator(world) if world else None
 
 
 def load_for_play(name: str, sets: list[str] | None) -> Spec:

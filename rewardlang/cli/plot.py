@@ -13,7 +13,7 @@ from rewardlang.cli.playing import (
     SeedOption,
     VecNormalizeOption,
     WorldOption,
-    chosen_venue,
+    chosen_simulator,
     load_for_play,
     statistics,
 )
@@ -76,14 +76,14 @@ def plot(
     from rewardlang.plots.fields import field_sheet
     from rewardlang.plots.policies import policy_sheet
     from rewardlang.plots.sheet import check_out, write
-    from rewardlang.rollouts.environments import shared_venue
     from rewardlang.rollouts.scoring import by_name
+    from rewardlang.rollouts.simulators import shared_simulator
 
     check_out(out)
     of_scene = {"policy": policy, "seed": seed, "step": step, "vec-normalize": vec_normalize}
     of_world: dict[str, Any] = {"world": world, "env": env or None}
     of_terms = {"term": term or None, "over": over or None, "no-scene": no_scene or None}
-    venue, settings, held = chosen_venue(world), assignments(env), assignments(at)
+    simulator, settings, held = chosen_simulator(world), assignments(env), assignments(at)
     specs = by_name(load_for_play(name, sets) for name in names)
     if fields:
         others = {"at": at or None, "policies": policies or None, "against": against}
@@ -94,13 +94,13 @@ def plot(
         base = None if against is None else load(against)
         sheet = policy_sheet(specs, base, world, settings, held)
     else:
-        if no_scene or not (venue or any(spec.world for spec in specs.values())):
+        if no_scene or not (simulator or any(spec.world for spec in specs.values())):
             _refuse("--no-scene" if no_scene else "a spec that has no world", of_scene | of_world)
             scenes = {name: held_inputs.made_up(spec) for name, spec in specs.items()}
         else:
             how = "random" if policy is None else policy, seed or 0, step or _DEFAULT_STEP
             scenes = held_inputs.sampled(
-                specs, shared_venue(specs, venue), *how, settings, statistics(vec_normalize)
+                specs, shared_simulator(specs, simulator), *how, settings, statistics(vec_normalize)
             )
         sheet = terms.term_sheet(scenes, term or [], over or [], held)
     write(sheet, out)

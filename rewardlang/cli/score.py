@@ -15,7 +15,7 @@ from rewardlang.cli.playing import (
     SeedOption,
     VecNormalizeOption,
     WorldOption,
-    chosen_venue,
+    chosen_simulator,
     load_for_play,
     played,
     progress_note,
@@ -71,7 +71,7 @@ def score(
         scoring.refuse_with_recording(**{f"--{name}": value for name, value in options.items()})
     if ablations and len(names) != 1:
         raise ValueError(f"--ablations takes one spec, not {len(names)}")
-    chosen_venue(world)
+    chosen_simulator(world)
     specs = scoring.by_name(load_for_play(name, sets) for name in names)
     if ablations:
         [spec] = specs.values()

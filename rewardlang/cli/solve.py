@@ -10,7 +10,7 @@ from rewardlang.cli.playing import (
     EnvOption,
     ProgressOption,
     WorldOption,
-    chosen_venue,
+    chosen_simulator,
     load_for_play,
 )
 
@@ -35,7 +35,7 @@ def solve(
     import rewardlang
     from rewardlang.cli.printing.solutions import print_solution, summary
 
-    chosen_venue(world)
+    chosen_simulator(world)
     spec, settings = load_for_play(name, sets), assignments(env)
     found = rewardlang.solve(spec, against, world=world, settings=settings, progress=progress)
     if as_json:

@@ -7,7 +7,7 @@ import typer
 
 from rewardlang.cli.options import Json, SetOption, SpecArgument, assignments
 from rewardlang.cli.output import say
-from rewardlang.cli.playing import EnvOption, WorldOption, chosen_venue, load_for_play
+from rewardlang.cli.playing import EnvOption, WorldOption, chosen_simulator, load_for_play
 from rewardlang.cli.report import print_results
 
 
@@ -35,7 +35,7 @@ def train(
 
     Example: rewardlang train epidemic/constant --env observation=nearest
     """
-    chosen_venue(world)
+    chosen_simulator(world)
     spec = load_for_play(name, sets)
     from rewardlang.studies import conducting  # torch is slow to import.
 

@@ -14,7 +14,7 @@ from rewardlang.cli.playing import (
     SeedOption,
     VecNormalizeOption,
     WorldOption,
-    chosen_venue,
+    chosen_simulator,
     load_for_play,
     progress_note,
     statistics,
@@ -39,7 +39,7 @@ def watch(
 
     Example: rewardlang watch epidemic/potential_field --policy greedy --out greedy.gif
     """
-    venue, spec, settings = chosen_venue(world), load_for_play(name, sets), assignments(env)
+    simulator, spec, settings = chosen_simulator(world), load_for_play(name, sets), assignments(env)
 
     from rewardlang.plots.animation import animate
     from rewardlang.rollouts.replay import reads_progress
@@ -47,7 +47,7 @@ def watch(
     length = animate(
         spec,
         out,
-        venue,
+        simulator,
         "random" if policy is None else policy,
         seed or 0,
         steps,

@@ -11,11 +11,11 @@ from PIL import Image
 
 from rewardlang.files import replacing
 from rewardlang.plots.strips import Charts
-from rewardlang.rollouts.environments import Venue, shared_venue
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.playing import play
 from rewardlang.rollouts.recording_file import check_destination
 from rewardlang.rollouts.replay import reads_progress, replay
+from rewardlang.rollouts.simulators import Simulator, shared_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec
 
@@ -26,7 +26,7 @@ _COLOURS, _PALETTE_SAMPLES = 96, 4
 def animate(
     spec: Spec,
     out: Path,
-    chosen: Venue | None,
+    chosen: Simulator | None,
     policy: str,
     seed: int,
     steps: int,
@@ -38,11 +38,11 @@ def animate(
     check_destination(out, ".gif")
     name = spec.checked.name
     pictures: list[Array] = []
-    venue = shared_venue({name: spec}, chosen)
-    specs, settings = venue.settle({name: spec}, settings)
+    simulator = shared_simulator({name: spec}, chosen)
+    specs, settings = simulator.settle({name: spec}, settings)
     recording = play(
         specs,
-        venue,
+        simulator,
         policy,
         1,
         seed,
@@ -56,7 +56,7 @@ def animate(
     note = f"{recording.policy}, seed {seed}" + f", progress {progress or 0:g}" * reads_progress(
         spec
     )
-    ending = next((key for key in ("terminated", "truncated") if recording._outcomes[key][-1]), "")
+    ending = next((key for key in ("terminated", "truncated") if recording.outcomes[key][-1]), "")
 
     # The user's matplotlibrc could turn on TeX, which would read names as commands.
     with matplotlib.style.context("default"), warnings.catch_warnings():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from matplotlib.axes import Axes
 
 from rewardlang.ir.components import Input
-from rewardlang.plots.input_parts import Place
+from rewardlang.plots.input_parts import InputPart
 from rewardlang.plots.probe import Probe
 from rewardlang.plots.style import INK, line_style, wrapped
 from rewardlang.runtime.batch import Array
@@ -31,10 +31,10 @@ def mark_bodies(axes: Axes, probe: Probe, plane: Input) -> None:
 
 
 def _groups(probe: Probe, declared: Input) -> Iterator[tuple[str, Array]]:
-    points = probe.held(Place(declared)).reshape(-1, 2)
+    points = probe.held(InputPart(declared)).reshape(-1, 2)
     columns = (c for c in probe.inputs.values() if declared.table and c.table == declared.table)
     if kind := next((column for column in columns if column.type.options), None):
         for code, name in enumerate(kind.type.options):
-            yield name, points[probe.held(Place(kind)) == code]
+            yield name, points[probe.held(InputPart(kind)) == code]
     else:
         yield declared.table or declared.name.removesuffix(".position"), points

@@ -9,11 +9,11 @@ import numpy as np
 from rewardlang.analysis.lints.player import Scene
 from rewardlang.fields import Grid
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
-from rewardlang.rollouts.environments import Venue
 from rewardlang.rollouts.lookup import look_up
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.playing import play
 from rewardlang.rollouts.recording import Recording
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
@@ -55,7 +55,7 @@ def made_up(spec: Spec) -> History:
 
 def sampled(
     specs: Mapping[str, Spec],
-    venue: Venue,
+    simulator: Simulator,
     policy: str,
     seed: int,
     step: int,
@@ -63,13 +63,13 @@ def sampled(
     vec_normalize: Statistics = None,
 ) -> dict[str, History]:
     """One episode up to `step`, as each spec sees it."""
-    specs, settled = venue.settle(specs, settings)
+    specs, settled = simulator.settle(specs, settings)
     recording = play(
-        specs, venue, policy, 1, seed, settled, omit=(), steps=step, vec_normalize=vec_normalize
+        specs, simulator, policy, 1, seed, settled, omit=(), steps=step, vec_normalize=vec_normalize
     )
-    rows = settled[MAZE] if venue.world and venue.world.maze else None
+    rows = settled[MAZE] if simulator.world and simulator.world.maze else None
     maze = Grid.from_ascii(rows, diagonal=False) if rows else None
-    origin = f"of policy {recording.policy} in {venue.name}, from seed {seed}"
+    origin = f"of policy {recording.policy} in {simulator.name}, from seed {seed}"
     origin += "".join(f", {name}={value}"[:60] for name, value in settings.items())
     return {name: _seen(spec, recording, origin, maze) for name, spec in specs.items()}
 
@@ -77,7 +77,7 @@ def sampled(
 def _seen(spec: Spec, recording: Recording, origin: str, maze: Grid | None) -> History:
     """An ending would hide the other terms, so the history stops one step short of it."""
     model = spec.model
-    outcomes = recording._outcomes
+    outcomes = recording.outcomes
     has_ended = bool(outcomes["terminated"][-1] or outcomes["truncated"][-1])
     last = max(1, int(recording.lengths[0]) - has_ended)
     given = [_recorded(model, recording, row) for row in range(last + 1)]

@@ -16,7 +16,7 @@ from rewardlang.syntax.diagnostics import nearest_or_all
 _SUBSCRIPT = re.compile(r"\[\s*(-?\d{1,9})\s*\]")
 
 
-class Place(NamedTuple):
+class InputPart(NamedTuple):
     """`part` counts through a table's rows and then a vector's elements, as far as it goes."""
 
     declared: Input
@@ -38,7 +38,7 @@ class Place(NamedTuple):
         return ("false", "true") if kind.kind == "bool" else kind.options
 
     @property
-    def elements(self) -> list["Place"]:
+    def elements(self) -> list["InputPart"]:
         return [self._replace(part=(*self.part, *more)) for more in np.ndindex(self.shape)]
 
     @property
@@ -77,7 +77,7 @@ class Place(NamedTuple):
         return "prev(" * self.lag + name + ")" * self.lag
 
 
-def find_place(text: str, inputs: Mapping[str, Input]) -> Place:
+def find_part(text: str, inputs: Mapping[str, Input]) -> InputPart:
     name, lag = unicodedata.normalize("NFC", text.strip()), 0
     subscripts = [int(found) for found in _SUBSCRIPT.findall(name)]
     name = _SUBSCRIPT.sub("", name)
@@ -85,8 +85,8 @@ def find_place(text: str, inputs: Mapping[str, Input]) -> Place:
         name, lag = name[5:-1].strip(), lag + 1
     if name not in inputs:
         raise ValueError(f"there is no input `{name}`; {nearest_or_all(name, inputs)}")
-    shape = Place(inputs[name]).shape
+    shape = InputPart(inputs[name]).shape
     sizes = list(zip(subscripts, shape, strict=False))
     if len(subscripts) > len(shape) or any(not -size <= at < size for at, size in sizes):
         raise ValueError(f"`{text}` is out of range: `{name}` has shape {shape}")
-    return Place(inputs[name], lag, tuple(at % size for at, size in sizes))
+    return InputPart(inputs[name], lag, tuple(at % size for at, size in sizes))

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from rewardlang.plots.maps import aspect_of, draw_arrows, draw_map, mark_cells, thinning
 from rewardlang.plots.sheet import Sheet, check_count
 from rewardlang.plots.style import INK, ORANGE, wrapped
-from rewardlang.rollouts.environments import find_venue, shared_venue
 from rewardlang.rollouts.scoring import by_name
+from rewardlang.rollouts.simulators import find_simulator, shared_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.solve import Optimum, Solution, solve
 from rewardlang.spec import Spec
@@ -31,8 +31,8 @@ def policy_sheet(
     """`at` may hold `progress`, and the memories whose states are to be shown."""
     check_count(len(specs) + 1, "fewer specs")
     every = by_name([*specs.values(), *filter(None, [against])])
-    venue = shared_venue(every, find_venue(world) if world else None)
-    settings = venue.settle(every, settings)[1]
+    simulator = shared_simulator(every, find_simulator(world) if world else None)
+    settings = simulator.settle(every, settings)[1]
     memory = dict(at)
     progress = memory.pop("progress", None)
     if not isinstance(progress, int | float | None):
@@ -42,7 +42,7 @@ def policy_sheet(
         for spec in specs.values()
     ]
     if (grid := solved[0].grid) is None:
-        raise ValueError(f"the states of `{venue.name}` are not cells of a map; see `solve`")
+        raise ValueError(f"the states of `{simulator.name}` are not cells of a map; see `solve`")
     known = ["progress", *(name for found in solved for name in found.memory)]
     for name in at.keys() - known:
         raise ValueError(f"here --at takes `progress` or a memory; {nearest_or_all(name, known)}")
@@ -69,7 +69,7 @@ def policy_sheet(
         ),
     ]
     caption = " ".join(dict.fromkeys(filter(None, sentences)))
-    return Sheet(f"Optimal policies in {venue.name}", panels, caption, aspect_of(grid), 2)
+    return Sheet(f"Optimal policies in {simulator.name}", panels, caption, aspect_of(grid), 2)
 
 
 def _rows(found: Solution, memory: Mapping[str, Any]) -> Array:

@@ -20,7 +20,7 @@ from rewardlang.ir.formulas import with_values
 from rewardlang.ir.graph import Node
 from rewardlang.ir.lookups import Field
 from rewardlang.plots.held_inputs import FURTHEST, History
-from rewardlang.plots.input_parts import Place, find_place
+from rewardlang.plots.input_parts import InputPart, find_part
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics.checker import Checked
 
@@ -56,23 +56,23 @@ class Probe:
             if place.lag and place.variable in self._held:
                 self._held[place.variable] = place.with_value(self._held[place.variable], value)
 
-    def find(self, text: str) -> Place:
-        place = find_place(text, self.inputs)
+    def find(self, text: str) -> InputPart:
+        place = find_part(text, self.inputs)
         if place.declared.name in self._model.memories and not place.lag:
             raise ValueError(f"`{text}` is a memory, which each step computes: use `prev({text})`")
         return place
 
-    def reads(self, *names: str) -> list[Place]:
+    def reads(self, *names: str) -> list[InputPart]:
         """In the order of their declarations, the present values before the earlier ones."""
         found = {leaf.data for leaf in graph.variables(self._roots[name] for name in names)}
         return [
-            Place(declared, lag)
+            InputPart(declared, lag)
             for lag in sorted({variable.lag for variable in found})
             for name, declared in self.inputs.items()
             if (name, lag) in found
         ]
 
-    def fields_at(self, place: Place, *names: str) -> list[Field]:
+    def fields_at(self, place: InputPart, *names: str) -> list[Field]:
         """The fields that these terms, or else any, read at just this input."""
         return [
             node.data
@@ -82,7 +82,7 @@ class Probe:
             == [[place.variable, lane] for lane in (0, 1)]
         ]
 
-    def map_under(self, place: Place, *names: str) -> Grid | None:
+    def map_under(self, place: InputPart, *names: str) -> Grid | None:
         """The map on which this input is a position."""
         maze, declared = self.history.maze, place.declared
         if maze and declared.name.endswith(".position") and declared.type.length == 2:
@@ -97,11 +97,11 @@ class Probe:
         numbers = np.abs(constants_in(a for node in users for a in node.args if not a.args))
         return float(1.5 * numbers[numbers <= FURTHEST].max(initial=2))
 
-    def held(self, place: Place) -> Array:
+    def held(self, place: InputPart) -> Array:
         batch = self._held.get(place.variable, self.scene.get(place.declared.name))
         return np.asarray(place.of(np.asarray(batch))[0])
 
-    def values(self, name: str, varied: Mapping[Place, Array]) -> Array:
+    def values(self, name: str, varied: Mapping[InputPart, Array]) -> Array:
         """One for each entry of the arrays in `varied`; NaN where the term is not finite."""
         program, parts = self._programs[name], []
         total = max(map(len, varied.values()), default=1)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rewardlang.ir.components import BUILT_IN_INPUTS
 from rewardlang.plots.held_inputs import FURTHEST
-from rewardlang.plots.input_parts import Place
+from rewardlang.plots.input_parts import InputPart
 from rewardlang.plots.probe import Probe
 from rewardlang.runtime.batch import Array
 
@@ -17,7 +17,7 @@ _MOST_WHOLE_VALUES, _MOST_TRIED, _TRIAL_POINTS = 200, 64, 21
 
 
 class Sweep(NamedTuple):
-    place: Place
+    place: InputPart
     low: float
     high: float
     is_given: bool = False
@@ -81,7 +81,7 @@ def chosen(probe: Probe, name: str, reach: float) -> list[Sweep]:
     return []
 
 
-def _remoteness(place: Place) -> int:
+def _remoteness(place: InputPart) -> int:
     return 3 if place.declared.name in BUILT_IN_INPUTS else 2 * bool(place.part) or bool(place.lag)
 
 
@@ -91,7 +91,7 @@ def _swing(probe: Probe, name: str, sweeps: Sequence[Sweep]) -> float:
     return float(finite.max()) - float(finite.min()) if len(finite) else 0.0
 
 
-def _given(place: Place, ends: str) -> Sweep:
+def _given(place: InputPart, ends: str) -> Sweep:
     if place.options:
         raise ValueError(f"`{place}` takes no range: it is one of {', '.join(place.options)}")
     try:
@@ -103,7 +103,7 @@ def _given(place: Place, ends: str) -> Sweep:
     return Sweep(place, low, high, True)
 
 
-def _natural(probe: Probe, place: Place, reach: float) -> Sweep:
+def _natural(probe: Probe, place: InputPart, reach: float) -> Sweep:
     """The declared range. An open end is as far as the scene goes, or else `reach` away."""
     declared = place.declared
     if place.options:

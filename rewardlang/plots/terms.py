@@ -10,7 +10,7 @@ from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
 from rewardlang.plots.fields import climb_caption
 from rewardlang.plots.held_inputs import History
-from rewardlang.plots.input_parts import Place
+from rewardlang.plots.input_parts import InputPart
 from rewardlang.plots.maps import aspect_of
 from rewardlang.plots.panels import draw_scene, draw_term, map_of, plane_of
 from rewardlang.plots.probe import Probe
@@ -107,7 +107,7 @@ def _scene_panel(probe: Probe, sweeps: _Sweeps) -> list[Panel]:
         is_crowd = declared.table and declared.name.endswith(".position") and declared.rows
         kindred = probe.history.kindred(declared)
         if is_crowd and declared.type.length == 2 and not any(p in kindred for p in planes):
-            extent = asked(probe, [str(Place(declared, 0, (0,)))], 1)
+            extent = asked(probe, [str(InputPart(declared, 0, (0,)))], 1)
             return [partial(draw_scene, probe=probe, sweeps=extent)]
     return []
 

@@ -24,7 +24,7 @@ def leads_to(start: SourcePath, path: SourcePath) -> bool:
 def look_up(declared: Input, recording: Recording, rows: Array) -> Array:
     """The input in these rows. For a table whose length varies, an array of arrays."""
     path, pending, pieces = path_of(declared), np.ones(len(rows), np.bool_), []
-    columns = [column for column in recording._columns if leads_to(column.path, path)]
+    columns = [column for column in recording.columns if leads_to(column.path, path)]
     if not columns:
         raise _not_recorded(declared, recording)
     for column in sorted(columns, key=lambda column: -len(column.path.steps)):
@@ -75,9 +75,7 @@ def _joined(pieces: list[tuple[Array, Array]], size: int) -> Array:
 
 def _not_recorded(declared: Input, recording: Recording) -> RewardError:
     path = path_of(declared)
-    paths = sorted(
-        (column.path for column in recording._columns), key=lambda p: p.root != path.root
-    )
+    paths = sorted((column.path for column in recording.columns), key=lambda p: p.root != path.root)
     there = list(dict.fromkeys(map(_label, paths)))
     if path.root == "env":
         hint = "an `env.` source is recorded only if a spec given to `record` declares it"

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.rollouts.environments import Venue, layers, reason_for
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.policies import Actor, PolicyLike, actors, name_of, remembers_by_itself
 from rewardlang.rollouts.recorder import Recorder
 from rewardlang.rollouts.recording import Recording
+from rewardlang.rollouts.simulators import Simulator, layers, reason_for
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
@@ -27,7 +27,7 @@ MOST_STEPS = 100_000
 
 def play(
     specs: Mapping[str, Spec],
-    venue: Venue,
+    simulator: Simulator,
     policy: PolicyLike,
     episodes: int,
     seed: int,
@@ -35,13 +35,13 @@ def play(
     **options: Any,
 ) -> Recording:
     """All of `play_in_parts` as one recording."""
-    [recording] = play_in_parts(specs, venue, policy, episodes, seed, settings, **options)
+    [recording] = play_in_parts(specs, simulator, policy, episodes, seed, settings, **options)
     return recording
 
 
 def play_in_parts(
     specs: Mapping[str, Spec],
-    venue: Venue,
+    simulator: Simulator,
     policy: PolicyLike,
     episodes: int,
     seed: int,
@@ -65,20 +65,22 @@ def play_in_parts(
     if steps is not None:
         _require_whole("steps", steps, least=1)
     held = checked_progress(progress)
-    specs, settings = venue.settle(specs, settings)
+    specs, settings = simulator.settle(specs, settings)
     episodes, seed, recorder = int(episodes), int(seed), Recorder(specs.values(), omit)
 
     def make(size: int | None = None, is_drawn: bool = False) -> Any:
-        env = venue.make(settings, size, is_drawn)
-        _set_progress(env, venue, held, is_given=progress is not None)
+        env = simulator.make(settings, size, is_drawn)
+        _set_progress(env, simulator, held, is_given=progress is not None)
         return env
 
     def part(first: int, lengths: Array) -> Recording:
-        run = venue.env_id, name_of(policy), seed + first, dict(settings)
+        run = simulator.env_id, name_of(policy), seed + first, dict(settings)
         return Recording(*run, lengths, *recorder.finish(lengths))
 
     # A native batch has no environment for each row that an `env.` path could start from.
-    is_batch = venue.world is not None and not (recorder.reads_env or remembers_by_itself(policy))
+    is_batch = simulator.world is not None and not (
+        recorder.reads_env or remembers_by_itself(policy)
+    )
     with closing(make(episodes if is_batch else None, pictures is not None)) as env:
         prefix = "single_" * is_batch
         check_early(
@@ -87,8 +89,8 @@ def play_in_parts(
             obs=getattr(env, f"{prefix}observation_space"),
             action=getattr(env, f"{prefix}action_space"),
         )
-        start = actors(policy, venue, env, seed, vec_normalize, make)
-        game = _Game(specs, venue, env, start, recorder, steps, pictures)
+        start = actors(policy, simulator, env, seed, vec_normalize, make)
+        game = _Game(specs, simulator, env, start, recorder, steps, pictures)
         if is_batch:
             yield part(0, game.play_batch(episodes, seed))
             return
@@ -107,11 +109,11 @@ def checked_progress(progress: float | None) -> float:
     return float(progress or 0)
 
 
-def _set_progress(env: Any, venue: Venue, progress: float, is_given: bool) -> None:
+def _set_progress(env: Any, simulator: Simulator, progress: float, is_given: bool) -> None:
     """Only on what pays a spec: another environment may mean something else by the word."""
     for each in getattr(env.unwrapped, "envs", [env]):
         payers: list[Any] = [layer for layer in layers(each) if isinstance(layer, RewardWrapper)]
-        if venue.world and hasattr(each.unwrapped, "progress"):
+        if simulator.world and hasattr(each.unwrapped, "progress"):
             payers.append(each.unwrapped)
         for payer in payers:
             if is_given or getattr(payer, "_progress", 0) is None:
@@ -121,7 +123,7 @@ def _set_progress(env: Any, venue: Venue, progress: float, is_given: bool) -> No
 @dataclass
 class _Game:
     specs: Mapping[str, Spec]
-    venue: Venue
+    simulator: Simulator
     env: Any
     start_acting: Callable[[], Actor]
     recorder: Recorder
@@ -169,9 +171,9 @@ class _Game:
         return lengths
 
     def _is_cut(self, step: int) -> bool:
-        if step == MOST_STEPS and not (self.venue.world or self.env.spec.max_episode_steps):
+        if step == MOST_STEPS and not (self.simulator.world or self.env.spec.max_episode_steps):
             raise ValueError(
-                f"`{self.venue.name}` has no time limit, and an episode has not ended after "
+                f"`{self.simulator.name}` has no time limit, and an episode has not ended after "
                 f"{step:,} steps; give it one with --env max_episode_steps=N"
             )
         return step == self.steps
@@ -183,10 +185,10 @@ class _Game:
             picture = np.array(render())
         except Exception as failure:  # Such as a missing graphics library.
             raise ValueError(
-                f"`{self.venue.name}` cannot be drawn: {reason_for(failure)}"
+                f"`{self.simulator.name}` cannot be drawn: {reason_for(failure)}"
             ) from failure
         if picture.ndim != 3 or picture.dtype != np.uint8:
-            raise ValueError(f"`{self.venue.name}` cannot be drawn: it renders no `rgb_array`")
+            raise ValueError(f"`{self.simulator.name}` cannot be drawn: it renders no `rgb_array`")
         self.pictures.append(picture)
 
     def _require_inputs(self, given: Mapping[str, Any]) -> None:
@@ -195,7 +197,7 @@ class _Game:
             if absent := [k for k in spec.inputs if k in read and k not in given]:
                 raise ValueError(
                     f"{name} declares {listing(absent)}, "
-                    f"which world `{self.venue.name}` does not give"
+                    f"which world `{self.simulator.name}` does not give"
                 )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from rewardlang.rollouts.environments import Venue
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.saved_policy import check_spaces, load_policy
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.syntax.diagnostics import nearest_or_all
 
 
@@ -39,7 +39,7 @@ def remembers_by_itself(policy: PolicyLike) -> bool:
 
 def actors(
     policy: PolicyLike,
-    venue: Venue,
+    simulator: Simulator,
     env: Any,
     seed: int,
     statistics: Statistics,
@@ -52,7 +52,7 @@ def actors(
     # Spawned, so that it is not the stream of the first environment.
     [rng] = np.random.default_rng(seed).spawn(1)
     size = env.num_envs if isinstance(env, VectorEnv) else None
-    chosen = _chosen(policy, venue)
+    chosen = _chosen(policy, simulator)
     if any(kind.__module__.startswith("stable_baselines3.") for kind in type(chosen).__mro__):
         from rewardlang.rollouts.trained_policy import Trained  # It imports torch.
 
@@ -81,7 +81,7 @@ def actors(
             acts = [_predicting(chosen, env, None) for _ in range(size or 1)]
         elif _accepts(chosen, None):
             acts = [chosen] * (size or 1)
-        elif venue.world is None:
+        elif simulator.world is None:
             return lambda observation, inputs: chosen(observation, rng)
         elif size:
             return lambda observation, inputs: chosen(inputs, rng)
@@ -96,7 +96,7 @@ def _on_observations(act: Callable[[Any], Any]) -> Actor:
     return lambda observation, inputs: act(observation)
 
 
-def _chosen(policy: PolicyLike, venue: Venue) -> Any:
+def _chosen(policy: PolicyLike, simulator: Simulator) -> Any:
     """None stands for samples of the action space."""
     if callable(policy) or hasattr(policy, "predict"):
         return policy
@@ -104,7 +104,7 @@ def _chosen(policy: PolicyLike, venue: Venue) -> Any:
         raise ValueError(
             f"a policy is a name, a .zip, a function or an object with `predict`, not {policy!r}"
         )
-    baselines = venue.world.baselines if venue.world else {}
+    baselines = simulator.world.baselines if simulator.world else {}
     if isinstance(policy, str) and policy in baselines:
         # Both arguments are given even if the baseline has a default for the second.
         return lambda inputs, rng: baselines[policy](inputs, rng)
@@ -114,7 +114,7 @@ def _chosen(policy: PolicyLike, venue: Venue) -> Any:
         return load_policy(Path(policy))
     hint = nearest_or_all(str(policy), dict.fromkeys([*baselines, "random"]))
     raise ValueError(
-        f"world `{venue.name}` has no policy `{policy}`, and a saved one ends in .zip; {hint}"
+        f"world `{simulator.name}` has no policy `{policy}`, and a saved one ends in .zip; {hint}"
     )
 
 

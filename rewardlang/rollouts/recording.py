@@ -23,8 +23,8 @@ class Recording:
     seed: int
     settings: Mapping[str, Any]
     lengths: Array = field(repr=False)
-    _outcomes: Mapping[str, Array] = field(repr=False)
-    _columns: tuple[Column, ...] = field(repr=False)
+    outcomes: Mapping[str, Array] = field(repr=False)
+    columns: tuple[Column, ...] = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.npz` file. One already there is replaced once the new one is complete."""
@@ -33,6 +33,6 @@ class Recording:
         write(self, path)
 
     @property
-    def _starts(self) -> Array:
+    def starts(self) -> Array:
         """Where each episode begins in an array with one entry per step."""
         return np.concatenate([[0], np.cumsum(self.lengths[:-1])])

@@ -68,12 +68,12 @@ def write(recording: Recording, path: str | os.PathLike[str]) -> None:
         settings=to_jsonable_python(dict(recording.settings), fallback=repr),
         columns=[
             _Entry(root=column.path.root, steps=list(map(_written, column.path.steps)))
-            for column in recording._columns
+            for column in recording.columns
         ],
     )
     arrays: dict[str, Any] = {"header": header.model_dump_json(), "lengths": recording.lengths}
-    arrays |= recording._outcomes
-    for index, column in enumerate(recording._columns):
+    arrays |= recording.outcomes
+    for index, column in enumerate(recording.columns):
         arrays |= {f"rows_{index}": column.rows, f"values_{index}": column.values}
     with replacing(Path(path)) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)

@@ -73,7 +73,7 @@ def _replay_together(
 def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
     paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
-    columns = [c for c in recording._columns if any(leads_to(c.path, path) for path in paths)]
+    columns = [c for c in recording.columns if any(leads_to(c.path, path) for path in paths)]
     width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
     most = max(1, _MOST_READ // max(1, width))
     lengths, first = recording.lengths, 0
@@ -89,14 +89,14 @@ def _pay(
     reward: Reward, recording: Recording, group: Array, most: int, progress: float, paid: Payments
 ) -> None:
     """Fills in these neighbouring episodes. One leaves the batch when it ends."""
-    lengths, starts, resets = recording.lengths, recording._starts, reset_rows(recording.lengths)
+    lengths, starts, resets = recording.lengths, recording.starts, reset_rows(recording.lengths)
     read_at_reset, read_after_step = reward.plans.sourced
     end = starts[group[-1]] + lengths[group[-1]]
 
     def steps_from(first: int) -> dict[str, Array]:
         places = np.arange(first, min(first + most, end))
         rows = places + np.searchsorted(starts, places, "right")
-        outcomes = {name: values[places] for name, values in recording._outcomes.items()}
+        outcomes = {name: values[places] for name, values in recording.outcomes.items()}
         return _read(read_after_step, recording, rows) | outcomes
 
     first = int(starts[group[0]])
@@ -134,7 +134,7 @@ def _read(inputs: Sequence[Input], recording: Recording, rows: Array) -> dict[st
         part = slice(min(low, len(column.rows) - 1), max(high, low + 1))
         return Column(column.path, column.rows[part], column.values[part])
 
-    part = replace(recording, _columns=tuple(map(near, recording._columns)))
+    part = replace(recording, columns=tuple(map(near, recording.columns)))
     return {declared.name: look_up(declared, part, rows) for declared in inputs}
 
 

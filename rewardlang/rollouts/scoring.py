@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from rewardlang.rollouts import recording_file
-from rewardlang.rollouts.environments import env_id_of, find_venue, shared_venue
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.playing import checked_progress, play, play_in_parts
 from rewardlang.rollouts.policies import PolicyLike
@@ -17,6 +16,7 @@ from rewardlang.rollouts.recorder import check_omissions
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import reads_progress, replay_each
 from rewardlang.rollouts.shares import shares_of, with_effects
+from rewardlang.rollouts.simulators import env_id_of, find_simulator, shared_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.state import Payments
@@ -76,11 +76,11 @@ def record(
     """
     omit = [omit] if isinstance(omit, str) else omit
     check_omissions(omit)
-    chosen, named = find_venue(world) if world else None, by_name(specs)
-    venue = shared_venue(named, chosen)
+    chosen, named = find_simulator(world) if world else None, by_name(specs)
+    simulator = shared_simulator(named, chosen)
     return play(
         named,
-        venue,
+        simulator,
         policy,
         episodes,
         seed,
@@ -121,17 +121,17 @@ def score(
             settings=settings or None,
             vec_normalize=vec_normalize,
         )
-    chosen, named = find_venue(world) if world else None, by_name(specs)
+    chosen, named = find_simulator(world) if world else None, by_name(specs)
     if not named:
         raise ValueError("give at least one spec")
     held = checked_progress(progress)
     parts: Iterable[Recording]
     if recording is None:
-        venue = shared_venue(named, chosen)
-        named, settings = venue.settle(named, settings or {})
+        simulator = shared_simulator(named, chosen)
+        named, settings = simulator.settle(named, settings or {})
         parts = play_in_parts(
             named,
-            venue,
+            simulator,
             "random" if policy is None else policy,
             100 if episodes is None else episodes,
             0 if seed is None else seed,

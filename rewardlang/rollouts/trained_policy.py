@@ -15,9 +15,9 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
-from rewardlang.rollouts.environments import layers
 from rewardlang.rollouts.normalization import Sample, Statistics, statistics_for
 from rewardlang.rollouts.saved_policy import REGISTER, check_spaces, mismatch, outline
+from rewardlang.rollouts.simulators import layers
 
 # Wrappers of no telling class that change what an action does.
 _RETIMING = re.compile("Skip|Sticky|Repeat|Atari|Delay")

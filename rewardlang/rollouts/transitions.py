@@ -19,11 +19,11 @@ def recorded_transitions(
     An episode's first step is left out, since much is unknown at reset.
     """
     episodes = np.repeat(np.arange(len(recording.lengths)), recording.lengths)
-    steps = np.arange(len(episodes)) - recording._starts[episodes] + 1
+    steps = np.arange(len(episodes)) - recording.starts[episodes] + 1
     # A recording does not say how far training had come, so each episode has a progress of its own.
     progress = (episodes + 0.5) / len(recording.lengths)
-    built_in = {**recording._outcomes, "step": steps * 1.0, "progress": progress}
-    [usable] = ((steps > 1) & ~recording._outcomes["terminated"]).nonzero()
+    built_in = {**recording.outcomes, "step": steps * 1.0, "progress": progress}
+    [usable] = ((steps > 1) & ~recording.outcomes["terminated"]).nonzero()
     if not len(usable):
         raise RewardError("the recording has no step but the first and last of its episodes")
     chosen = np.sort(np.random.default_rng(0).permutation(usable)[:most])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardlang.backends.array.numpy_program import NumpyProgram
-from rewardlang.backends.program import Program, Run
+from rewardlang.backends.program import Compute, Program
 from rewardlang.ir.components import Input, Model
 from rewardlang.runtime.batch import Array, Batch, Inputs, convert
 from rewardlang.runtime.blame import blame
@@ -29,7 +29,7 @@ class _Shortcut(NamedTuple):
 
     batch: Batch
     conversions: list[tuple[int, _Conversion]]
-    run: Run
+    run: Compute
 
 
 class ArrayKernel(Kernel):
@@ -87,7 +87,7 @@ class ArrayKernel(Kernel):
                 self._refuse(index, ~finite if mask is None else ~finite & mask, values, batch)
         return results, batch
 
-    def _remember(self, key: Hashable, batch: Batch, pairs: Any, run: Run) -> None:
+    def _remember(self, key: Hashable, batch: Batch, pairs: Any, run: Compute) -> None:
         conversions = []
         for position, (value, array) in enumerate(pairs):
             name, lag = self._variables[position]

@@ -13,7 +13,7 @@ from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax.diagnostics import Diagnostic
 
-Place = dict[Axis, int]
+Indices = dict[Axis, int]
 
 
 def blame(
@@ -26,7 +26,7 @@ def blame(
 ) -> RewardError:
     """`arrays` holds the failing row alone."""
     trace = Trace(checked, root, rows, arrays)
-    path: list[tuple[Node, Place]] = [(root, {})]
+    path: list[tuple[Node, Indices]] = [(root, {})]
     while deeper := trace.cause(*path[-1]):
         path.append(deeper)
     nodes = [node for node, _ in path]
@@ -67,10 +67,10 @@ class Trace:
         self._values, self._rows = dict(zip(nodes, values, strict=True)), rows
         self._inputs = checked.model.inputs
 
-    def value(self, node: Node, place: Place) -> float:
+    def value(self, node: Node, place: Indices) -> float:
         return float(self._values[node][(0, *(place[axis] for axis in node.axes))])
 
-    def cause(self, node: Node, place: Place) -> tuple[Node, Place] | None:
+    def cause(self, node: Node, place: Indices) -> tuple[Node, Indices] | None:
         """The argument that passed its non-finite value on to `node`, if one did."""
         candidates = [(arg, place) for arg in node.args]
         if node.op == "where":
@@ -89,7 +89,7 @@ class Trace:
         # An infinity beside a NaN may be harmless, as in min(inf, nan).
         return max(broken, key=lambda pair: math.isnan(self.value(*pair)), default=None)
 
-    def detail(self, node: Node, place: Place) -> str:
+    def detail(self, node: Node, place: Indices) -> str:
         value = self.value(node, place)
         if node.op == "variable":
             name, lag = node.data

@@ -10,7 +10,7 @@ from gymnasium.envs import toy_text
 
 from rewardlang.fields import Grid
 from rewardlang.ir.components import Input
-from rewardlang.rollouts.environments import layers
+from rewardlang.rollouts.simulators import layers
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.wrappers.reading import WORLD, read_batch, read_one, root_of, world_value

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.rollouts.environments import find_venue, shared_venue
 from rewardlang.rollouts.playing import checked_progress
 from rewardlang.rollouts.scoring import by_name
+from rewardlang.rollouts.simulators import find_simulator, shared_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.destinations import Fate, Loop, fate
 from rewardlang.solver.finite_worlds import FiniteWorld, finite_world
@@ -39,12 +39,12 @@ def solve(
     0 by default. `settings` go to the world.
     """
     held = checked_progress(progress)
-    chosen = find_venue(world) if world else None
+    chosen = find_simulator(world) if world else None
     named = by_name([load(spec)] if against is None else [load(spec), load(against)])
-    venue = shared_venue(named, chosen)
-    named, settings = venue.settle(named, settings or {})
-    with closing(venue.make(settings, None, False)) as env:
-        table = finite_world(env, venue.name)
+    simulator = shared_simulator(named, chosen)
+    named, settings = simulator.settle(named, settings or {})
+    with closing(simulator.make(settings, None, False)) as env:
+        table = finite_world(env, simulator.name)
         if against is None:
             named[table.reward_name] = parse("term own = env_reward")
         discount, notes = _discount(named)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.rollouts.environments import Venue
 from rewardlang.rollouts.playing import play
 from rewardlang.rollouts.replay import replay
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec, parse
 from rewardlang.studies.fingerprint import digest, metric_fingerprint
 from rewardlang.studies.results import Evaluation, Job, Measure
@@ -16,9 +16,11 @@ from rewardlang.syntax.diagnostics import nearest_or_all
 _BUILT_IN = ("length", "env_return")
 
 
-def plan_evaluation(study: Study, first: Spec, venue: Venue) -> tuple[Evaluation, str]:
+def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Evaluation, str]:
     """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
-    measure = study.measure or Measure(of=venue.world.measure if venue.world else "env_return")
+    measure = study.measure or Measure(
+        of=simulator.world.measure if simulator.world else "env_return"
+    )
     named = [each.of for each in (study.measure, *study.extra_measures) if each]
     for name in first.model.metrics.keys() & set(named) & set(_BUILT_IN):
         raise ValueError(f"`{name}` is both a metric and a built-in measure; rename the metric")
@@ -39,13 +41,13 @@ def _formula(name: str, spec: Spec) -> str | None:
     return metric_fingerprint(spec, name)
 
 
-def evaluate(job: Job, venue: Venue, policy: Any) -> dict[str, Any]:
+def evaluate(job: Job, simulator: Simulator, policy: Any) -> dict[str, Any]:
     """The fields of a `Run` that come from its evaluation episodes."""
     evaluation = job.evaluation
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    specs, settings = venue.settle(specs, job.env)
-    recording = play(specs, venue, policy, evaluation.episodes, evaluation.seed, settings)
-    starts, lengths, own = recording._starts, recording.lengths, recording._outcomes["env_reward"]
+    specs, settings = simulator.settle(specs, job.env)
+    recording = play(specs, simulator, policy, evaluation.episodes, evaluation.seed, settings)
+    starts, lengths, own = recording.starts, recording.lengths, recording.outcomes["env_reward"]
     metrics = replay(specs["the measure"], recording).metrics if specs else {}
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
 

@@ -14,7 +14,7 @@ from rewardlang import limits
 from rewardlang.ir.formulas import assemble
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import locate
-from rewardlang.rollouts.environments import Venue, find_venue, shared_venue
+from rewardlang.rollouts.simulators import Simulator, find_simulator, shared_simulator
 from rewardlang.spec import Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
@@ -38,7 +38,7 @@ DEFAULT_DISCOUNT = 0.99
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     """Variants that come to the same thing share their jobs."""
 
     results: Results
@@ -53,11 +53,11 @@ class Plan:
     may_normalize: bool
 
 
-def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) -> Plan:
+def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) -> StudyPlan:
     """`specs` are the study's rewards, if they are loaded already, and else are in `folder`."""
-    chosen = find_venue(study.world) if study.world else None
+    chosen = find_simulator(study.world) if study.world else None
     specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
-    return _Planner(study, specs, shared_venue(specs, chosen)).plan()
+    return _Planner(study, specs, shared_simulator(specs, chosen)).plan()
 
 
 def _files(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Path]:
@@ -77,20 +77,20 @@ def _with_params(label: str, spec: Spec, values: Mapping[str, Any]) -> Spec:
 
 
 class _Planner:
-    def __init__(self, study: Study, specs: Mapping[str, Spec], venue: Venue) -> None:
-        self._study, self._specs, self._venue = study, specs, venue
+    def __init__(self, study: Study, specs: Mapping[str, Spec], simulator: Simulator) -> None:
+        self._study, self._specs, self._simulator = study, specs, simulator
         self._jobs: dict[str, Job] = {}
         self._notes: list[str] = []
-        self._provenance = Provenance(venue)
+        self._provenance = Provenance(simulator)
         self._records: dict[str, dict[str, str]] = {}
         self._fingerprints: dict[str, str] = {}
         self._offset: set[str] = set()
         # For each learner that has been tried, whether its actions are offset.
         self._tried: dict[str, bool] = {}
         first = next(iter(specs.values()))
-        self._evaluation, self._evaluation_key = plan_evaluation(study, first, venue)
+        self._evaluation, self._evaluation_key = plan_evaluation(study, first, simulator)
 
-    def plan(self) -> Plan:
+    def plan(self) -> StudyPlan:
         study = self._study
         seeds = list(
             range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
@@ -105,13 +105,13 @@ class _Planner:
         rewards = list(self._rewards(ablated))
         may_normalize = self._may_normalize([spec for _, spec, _ in rewards])
         learners = {
-            name: settings_for(name, study.learners.get(name, {}), self._venue)
+            name: settings_for(name, study.learners.get(name, {}), self._simulator)
             for name in {*study.algorithms, *study.learners}
         }
         variants = []
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         for place, given in crossed("env", study.env):
-            settled, env = self._venue.settle(named, given, folder_of(given.get(MAZE)))
+            settled, env = self._simulator.settle(named, given, folder_of(given.get(MAZE)))
             env = self._portable(env)
             for (factors, _, changes), algorithm in itertools.product(
                 rewards, dict.fromkeys(study.algorithms)
@@ -145,13 +145,13 @@ class _Planner:
         results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
         self._provenance.ignore_own_changes()
         known = self._provenance, self._records, self._fingerprints, self._offset
-        return Plan(results, self._jobs, *known, may_normalize and not study.normalize_reward)
+        return StudyPlan(results, self._jobs, *known, may_normalize and not study.normalize_reward)
 
     def _portable(self, env: dict[str, Any]) -> dict[str, Any]:
         """The settings, tried once, with each file's text in the place of its path."""
-        venue = self._venue
-        files = _files(env, venue.world.file_settings if venue.world else ())
-        venue.make(_found(env) | files, 1 if is_batched(venue) else None, False).close()
+        simulator = self._simulator
+        files = _files(env, simulator.world.file_settings if simulator.world else ())
+        simulator.make(_found(env) | files, 1 if is_batched(simulator) else None, False).close()
         texts = {name: read_source(path, str(path)).text for name, path in files.items()}
         # A last line end tells a file of one line from a file's name.
         return env | {name: f"{text.rstrip()}\n" for name, text in texts.items()}
@@ -253,7 +253,7 @@ class _Planner:
 
     def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> bool:
         """Building the learner shows a wrong setting, or a space that it cannot take."""
-        with closing(make_envs(spec, self._venue, _found(env), training.n_envs)) as envs:
+        with closing(make_envs(spec, self._simulator, _found(env), training.n_envs)) as envs:
             try:
                 make_model(training, envs)
             except (AssertionError, TypeError, ValueError, RuntimeError) as failure:
@@ -262,7 +262,7 @@ class _Planner:
 
     def _baseline(self, name: str, env: dict[str, Any]) -> str:
         known = dict.fromkeys(
-            [*(self._venue.world.baselines if self._venue.world else ()), "random"]
+            [*(self._simulator.world.baselines if self._simulator.world else ()), "random"]
         )
         if name not in known:
             raise ValueError(f"there is no baseline `{name}`; {nearest_or_all(name, known)}")
@@ -270,11 +270,13 @@ class _Planner:
 
     def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
         """The id's first part names the training, and its second the evaluation."""
-        run_id = f"{digest([self._venue.env_id, env, identity])}-{self._evaluation_key}"
+        run_id = f"{digest([self._simulator.env_id, env, identity])}-{self._evaluation_key}"
         if run_id in self._jobs:
             return run_id
         env = _found(env)
-        job = Job(id=run_id, world=self._venue.name, env=env, evaluation=self._evaluation, **policy)
+        job = Job(
+            id=run_id, world=self._simulator.name, env=env, evaluation=self._evaluation, **policy
+        )
         try:
             job.model_dump_json()
         except ValueError as failure:

@@ -28,7 +28,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rewardlang.rollouts.environments import Venue
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.studies.fingerprint import digest
 
 # What environments compute or draw with, rather than what they are.
@@ -64,21 +64,21 @@ class _Source(NamedTuple):
 class Provenance:
     """`record` has a digest or a version for each thing that the environment is made from."""
 
-    def __init__(self, venue: Venue) -> None:
+    def __init__(self, simulator: Simulator) -> None:
         self.record = {PATCHED: ""}
         self.registrations: dict[str, EnvSpec] = {}
         self.sources: dict[str, str] = {}
         # Modules that were edited after this process imported them.
         self.stale: list[str] = []
-        self._venue, self._patched = venue, dict[str, Any]()
+        self._simulator, self._patched = simulator, dict[str, Any]()
         self._writes = False
         self._packages: set[str] = set()
         self._modules: set[str] = set()
         self._objects: dict[int, Any] = {}
         self._definitions: set[Any] = set()
-        self._register(venue.env_id)
-        if venue.world:
-            self.record["the world's baselines"] = digest(self._value(venue.world.baselines))
+        self._register(simulator.env_id)
+        if simulator.world:
+            self.record["the world's baselines"] = digest(self._value(simulator.world.baselines))
         if self._writes:  # Then a text file is likelier to be its log than its data.
             self.record = {k: v for k, v in self.record.items() if not k.endswith(".txt`")}
         # What this process alone sees: constants with other values than in their source.
@@ -94,7 +94,7 @@ class Provenance:
 
     def ignore_own_changes(self) -> None:
         """Call it after using the environment, which may count or log in its module's variables."""
-        if (after := Provenance(self._venue)).sources == self.sources:
+        if (after := Provenance(self._simulator)).sources == self.sources:
             _unchanged[after._state] = self._live_state()
 
     def _live_state(self) -> tuple[str, dict[str, str]]:

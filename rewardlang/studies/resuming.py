@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from rewardlang.studies.fingerprint import digest
-from rewardlang.studies.planning import Plan
+from rewardlang.studies.planning import StudyPlan
 from rewardlang.studies.results import Job, Run
 from rewardlang.studies.store import Shelf
 
@@ -32,14 +32,14 @@ _LEAVES_NORMALISED = (
 class Resumption:
     """`plan` has the ids that the runs have in this folder."""
 
-    plan: Plan
+    plan: StudyPlan
     done: dict[str, Run] = field(default_factory=dict)
     # For a run that only needs evaluating, the stored one that has its model.
     trained: dict[str, Run] = field(default_factory=dict)
     damaged: list[str] = field(default_factory=list)
 
 
-def resume(planned: Plan, folder: Path) -> Resumption:
+def resume(planned: StudyPlan, folder: Path) -> Resumption:
     """It changes nothing in the folder."""
     shelf, notes = Shelf(folder), list[str]()
     planned = _as_it_was_normalised(planned, shelf, notes)
@@ -80,7 +80,7 @@ def resume(planned: Plan, folder: Path) -> Resumption:
     return found
 
 
-def _place(job: Job, planned: Plan, shelf: Shelf, changed: set[str]) -> tuple[str, list[Run]]:
+def _place(job: Job, planned: StudyPlan, shelf: Shelf, changed: set[str]) -> tuple[str, list[Run]]:
     """The first part of the run's id, and the stored runs of the same training."""
     differences, vacant = set[str](), None
     for training in _series(job):
@@ -101,7 +101,7 @@ def _series(job: Job) -> Iterator[str]:
     return (digest([first, number]) if number else first for number in count())
 
 
-def _differences(run: Run, job: Job, planned: Plan, shelf: Shelf) -> Iterator[str]:
+def _differences(run: Run, job: Job, planned: StudyPlan, shelf: Shelf) -> Iterator[str]:
     then, now = shelf.environment(run), planned.records[job.id]
     # Whatever is in only one of them was brought in by something that is in both.
     yield from (name for name in then.keys() & now.keys() if then[name] != now[name])
@@ -113,7 +113,7 @@ def _differences(run: Run, job: Job, planned: Plan, shelf: Shelf) -> Iterator[st
             yield "the numbering of actions"
 
 
-def _as_it_was_normalised(planned: Plan, shelf: Shelf, notes: list[str]) -> Plan:
+def _as_it_was_normalised(planned: StudyPlan, shelf: Shelf, notes: list[str]) -> StudyPlan:
     """Runs with no record were normalised unasked. A study of them goes on as it began."""
     if not planned.may_normalize:
         return planned

@@ -12,7 +12,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rewardlang.loading.worlds import all_worlds
-from rewardlang.rollouts.environments import Venue, find_venue
+from rewardlang.rollouts.simulators import Simulator, find_simulator
 from rewardlang.spec import parse
 from rewardlang.studies.measures import evaluate
 from rewardlang.studies.provenance import imported_digest
@@ -47,7 +47,7 @@ def run_job(
         began = time.monotonic()
         if setup:
             _adopt(setup)
-        venue, saved, curve, seconds = find_venue(job.world), None, {}, 0.0
+        simulator, saved, curve, seconds = find_simulator(job.world), None, {}, 0.0
         policy: Any = job.baseline
         if job.training:
             import stable_baselines3
@@ -61,13 +61,13 @@ def run_job(
                     algorithm = getattr(stable_baselines3, job.training.algorithm)
                     policy = algorithm.load(io.BytesIO(saved), device="cpu")
                 else:
-                    policy, saved, curve = _train(job, job.training, venue, on_steps)
+                    policy, saved, curve = _train(job, job.training, simulator, on_steps)
                     seconds = time.monotonic() - began
-                measured = evaluate(job, venue, policy)
+                measured = evaluate(job, simulator, policy)
             finally:
                 torch.set_num_threads(threads)
         else:
-            measured = evaluate(job, venue, policy)
+            measured = evaluate(job, simulator, policy)
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
     run = Run(job=job, versions=versions, seconds=seconds, curve=curve, **measured)
     return Finished(run, saved)
@@ -90,7 +90,7 @@ def _adopt(setup: Setup) -> None:
 
 
 def _train(
-    job: Job, training: Training, venue: Venue, on_steps: Callable[[int], None] | None
+    job: Job, training: Training, simulator: Simulator, on_steps: Callable[[int], None] | None
 ) -> tuple[Any, bytes, dict[str, list[float]]]:
     from stable_baselines3.common.logger import Logger
 
@@ -98,7 +98,7 @@ def _train(
     from rewardlang.studies.learners.algorithms import make_envs, make_model
     from rewardlang.studies.learners.curve import CurveCallback
 
-    envs = make_envs(parse(training.spec), venue, job.env, training.n_envs)
+    envs = make_envs(parse(training.spec), simulator, job.env, training.n_envs)
     try:
         model, recorder, file = (
             make_model(training, envs),

@@ -19,10 +19,10 @@ from rich.progress import (
 )
 
 from rewardlang.extras import requiring
-from rewardlang.rollouts.environments import find_venue
+from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.spec import SpecLike, load
 from rewardlang.studies import store, workers
-from rewardlang.studies.planning import Plan, plan
+from rewardlang.studies.planning import StudyPlan, plan
 from rewardlang.studies.provenance import PATCHED
 from rewardlang.studies.results import Job, Results
 from rewardlang.studies.resuming import Resumption, resume
@@ -53,7 +53,7 @@ def study(
     return _conduct(plan_study(file, preset), Path(out), scheduler or workers, progress)
 
 
-def plan_study(file: str | os.PathLike[str] | Mapping[str, Any], preset: str | None) -> Plan:
+def plan_study(file: str | os.PathLike[str] | Mapping[str, Any], preset: str | None) -> StudyPlan:
     if not isinstance(file, Mapping):
         return plan(*read_study(os.fspath(file), preset))
     if preset:
@@ -77,7 +77,7 @@ def train(
 ) -> Results:
     """A study of one run, in this process. `settings` go to the environment."""
     if world:
-        find_venue(world)  # It may register the environment that the spec names.
+        find_simulator(world)  # It may register the environment that the spec names.
     loaded = load(spec)
     name = Path(loaded.checked.name.removesuffix(" (edited)")).stem
     described = {
@@ -101,7 +101,7 @@ def train(
     return results
 
 
-def _conduct(planned: Plan, folder: Path, where: str | int | None, show: bool) -> Results:
+def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bool) -> Results:
     """`where` is a scheduler's address or a number of processes; 0 is this one."""
     from rewardlang.studies.report import write_report  # Workers import this package too.
 

@@ -54,7 +54,7 @@ def own_returns(model, envs=None):
 def returns(policy, world="Pendulum-v1", **options):
     settings = {"max_episode_steps": STEPS}
     found = rewardlang.record(world=world, policy=policy, episodes=2, settings=settings, **options)
-    return np.add.reduceat(found._outcomes["env_reward"], found._starts).tolist()
+    return np.add.reduceat(found.outcomes["env_reward"], found.starts).tolist()
 
 
 def zoo(folder, config):

@@ -13,7 +13,7 @@ from rewardlang.analysis.lints.subject import Finding, Subject, figure
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Node
 from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
-from rewardlang.runtime.blame import Place, Trace
+from rewardlang.runtime.blame import Indices, Trace
 from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"
@@ -32,7 +32,7 @@ def non_finite(subject: Subject) -> Iterator[Finding]:
         subject.deadline.enforce()
         path, root = [None, *suspects][failure.root], player.roots[failure.root]
         trace = Trace(subject.checked, root, failure.rows, failure.arrays)
-        chain: list[tuple[Node, Place]] = [(root, {})]
+        chain: list[tuple[Node, Indices]] = [(root, {})]
         while deeper := trace.cause(*chain[-1]):
             chain.append(deeper)
         culprit, place = chain[-1]
@@ -60,7 +60,7 @@ def _weight_place(subject: Subject, weight: Node) -> Span | None:
     return next((expression.span for expression in written if expression), None)
 
 
-def _read(node: Node, place: Place) -> list[Node]:
+def _read(node: Node, place: Indices) -> list[Node]:
     return [arg for arg in node.args if place.keys() >= set(arg.axes)]
 
 

@@ -10,7 +10,7 @@ from rewardlang.backends.array.emitter import emit
 from rewardlang.backends.array.numpy_library import NUMPY, Array
 from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
-from rewardlang.backends.program import Interface, Output, Run, replaced
+from rewardlang.backends.program import Compute, Interface, Output, replaced
 from rewardlang.ir.folding import fold
 from rewardlang.ir.graph import ZERO, Node, apply, as_number
 from rewardlang.ir.unrolling import Numbers, unroll_if_small
@@ -65,7 +65,7 @@ class NumpyProgram:
     def __call__(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
         return list(self.prepared(batch, rows, arrays)(arrays))
 
-    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Run:
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Compute:
         compute, block = self._sized(*map(rows.__getitem__, self.tables))
         narrow = {i for i, a in enumerate(arrays) if a.dtype.kind == "f" and a.dtype != np.float64}
 

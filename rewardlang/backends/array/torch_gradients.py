@@ -18,15 +18,15 @@ from torch.autograd import forward_ad
 from rewardlang.backends.array.torch_library import FUNCTIONS, norm
 from rewardlang.ir.operations import OPERATIONS
 
-Operation = Callable[..., Tensor]
+_Function = Callable[..., Tensor]
 
 
 def is_tracked(values: Tensor) -> bool:
     """`requires_grad` is false in forward mode, and inside `torch.vmap` whatever lies outside."""
-    if forward_ad._current_level >= 0:
+    if forward_ad._current_level >= 0:  # noqa: SLF001
         return True
     return torch.is_grad_enabled() and (
-        values.requires_grad or torch._C._are_functorch_transforms_active()
+        values.requires_grad or torch._C._are_functorch_transforms_active()  # noqa: SLF001
     )
 
 
@@ -34,7 +34,7 @@ def _finite(values: Tensor) -> Tensor:
     return values.abs() < math.inf
 
 
-def _inside(low: float, high: float) -> Operation:
+def _inside(low: float, high: float) -> _Function:
     """A function's slope is finite within its domain, but not at the ends."""
     if high == math.inf:
         return _finite if low == -math.inf else lambda x: x > low
@@ -46,7 +46,7 @@ def _only_where(smooth: Tensor, values: Tensor) -> Tensor:
     return torch.where(smooth, values, values.detach()) if is_tracked(values) else values
 
 
-def _unary(operation: Operation, is_smooth: Operation) -> Operation:
+def _unary(operation: _Function, is_smooth: _Function) -> _Function:
     def guarded(x: Tensor) -> Tensor:
         if not is_tracked(x):
             return operation(x)
@@ -56,7 +56,7 @@ def _unary(operation: Operation, is_smooth: Operation) -> Operation:
     return guarded
 
 
-def _binary(operation: Operation, witness: Operation) -> Operation:
+def _binary(operation: _Function, witness: _Function) -> _Function:
     """`witness` is finite where both slopes are."""
 
     def guarded(a: Tensor, b: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ def _binary(operation: Operation, witness: Operation) -> Operation:
     return guarded
 
 
-def _reduction(operation: Operation) -> Operation:
+def _reduction(operation: _Function) -> _Function:
     def guarded(x: Tensor, dimension: int) -> Tensor:
         if not is_tracked(x):
             return operation(x, dimension)

@@ -23,7 +23,7 @@ _ELEMENTS_TO_UNROLL = 2_000
 # Elements for each thread in the widest temporary of one block, so that a few fit the cache.
 _BLOCK_ELEMENTS = 100_000
 
-Run = Callable[..., list[Tensor]]
+_Code = Callable[..., list[Tensor]]
 
 
 class TorchProgram:
@@ -34,7 +34,7 @@ class TorchProgram:
         self._interface = Interface.of(self._outputs)
         self.variables, self.tables = list(self._interface.variables), self._interface.tables
         self._are_bools = [leaf.is_bool for leaf in self._interface.variables.values()]
-        self._bound = lru_cache(maxsize=None)(self._bind)
+        self.bound = lru_cache(maxsize=None)(self._bind)
         self._sized = lru_cache(maxsize=16)(self._size)
         self._widths = lru_cache(maxsize=16)(self._measure)
 
@@ -50,7 +50,7 @@ class TorchProgram:
         sizes = tuple([rows[table] for table in self.tables])
         guarded = any([is_tracked(tensor) for tensor in tensors])  # noqa: C419
         if torch.compiler.is_dynamo_compiling():
-            run: Run = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
+            run: _Code = getattr(self, _ready_to_trace(self, device, dtype, guarded))(*sizes)
         elif is_fake:
             # Constants made now are fake too, and must not be kept.
             run = self._bind(device, dtype, guarded, 0)(*sizes)
@@ -87,7 +87,7 @@ class TorchProgram:
     @torch.inference_mode(False)
     def _bind(
         self, device: torch.device, dtype: torch.dtype, guarded: bool, width: int
-    ) -> Callable[..., Run]:
+    ) -> Callable[..., _Code]:
         roots = fused([output.node for output in self._outputs], self._params, width)
         library = TORCH._replace(functions=GUARDED) if guarded else TORCH
         bind = emit(replaced(self._outputs, roots), self._interface, library)
@@ -101,8 +101,8 @@ class TorchProgram:
         guarded: bool,
         width: int,
         sizes: tuple[int, ...],
-    ) -> Run:
-        return self._bound(device, dtype, guarded, width)(*sizes)
+    ) -> _Code:
+        return self.bound(device, dtype, guarded, width)(*sizes)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -115,5 +115,5 @@ def _ready_to_trace(
     It then watches that attribute alone; a dict that gained an entry would make it compile again.
     """
     name = f"_for_{device.type}_{device.index}_{dtype.itemsize}_{guarded}"
-    setattr(program, name, program._bound(device, dtype, guarded, 0))
+    setattr(program, name, program.bound(device, dtype, guarded, 0))
     return name

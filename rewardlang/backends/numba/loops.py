@@ -50,14 +50,14 @@ class Scope:
             for (over, reduces), loop in self._loops.get(stage, {}).items():
                 if over.rows:
                     yield f"if {over.rows} <= {_FEW_ROWS}:"
-                    yield from _indented(loop._one_by_one(over))
+                    yield from _indented(loop.one_by_one(over))
                     yield "else:"
-                    yield from _indented(loop._in_blocks(over))
+                    yield from _indented(loop.in_blocks(over))
                 else:
-                    yield from loop._in_blocks(over) if reduces else loop._one_by_one(over)
+                    yield from loop.in_blocks(over) if reduces else loop.one_by_one(over)
             yield from self._statements.get(stage, ())
 
-    def _one_by_one(self, over: Range) -> Iterator[str]:
+    def one_by_one(self, over: Range) -> Iterator[str]:
         for name, _, initial, _ in self.reductions:
             yield f"{name} = {initial}"
         yield f"for {self.index.code} in range({over.start}, {over.stop}):"
@@ -65,7 +65,7 @@ class Scope:
         for name, op, _, element in self.reductions:
             yield f"    {name} = {operation(op, name, element)}"
 
-    def _in_blocks(self, over: Range) -> Iterator[str]:
+    def in_blocks(self, over: Range) -> Iterator[str]:
         """Each pass of a block adds to a partial result of its own, so the block vectorises."""
         first, slot = f"j{self.depth}", f"k{self.depth}"
         for name, _, initial, _ in self.reductions:

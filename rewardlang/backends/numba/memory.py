@@ -10,7 +10,7 @@ from rewardlang.backends.numba.loops import Value
 from rewardlang.backends.program import Interface, Output
 from rewardlang.ir.graph import Axis, Node
 
-Place = Mapping[Axis, Value]
+LoopIndices = Mapping[Axis, Value]
 
 
 class Memory:
@@ -49,11 +49,13 @@ class Memory:
         self.scratch.append(node)
         return self._array(numba.from_dtype(plain_layout(node).dtype), len(node.axes))
 
-    def element(self, name: str, axes: Sequence[Axis], place: Place, batched: bool = False) -> str:
+    def element(
+        self, name: str, axes: Sequence[Axis], place: LoopIndices, batched: bool = False
+    ) -> str:
         row = [(self._row, "batch")] if batched else []
         return f"{name}[{_offset([*row, *self._dimensions(axes, place)])}]"
 
-    def read(self, leaf: Node, place: Place) -> str:
+    def read(self, leaf: Node, place: LoopIndices) -> str:
         dimensions = self._dimensions(leaf.axes, place)
         if leaf.op != "variable":
             return f"{self._numbers}[{self._offsets[leaf]} + {_offset(dimensions)}]"
@@ -64,7 +66,7 @@ class Memory:
         element = f"{name}[{_offset(dimensions)}]"
         return f"op_number({element})" if layout.dtype.kind == "i" else loaded(leaf, element)
 
-    def _dimensions(self, axes: Sequence[Axis], place: Place) -> list[tuple[str, str]]:
+    def _dimensions(self, axes: Sequence[Axis], place: LoopIndices) -> list[tuple[str, str]]:
         return [(place[axis].code, self.size(axis)) for axis in axes]
 
     def _array(self, dtype: Any, ndim: int, readonly: bool = False) -> str:

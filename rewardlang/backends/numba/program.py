@@ -20,7 +20,7 @@ from rewardlang.backends.numba.layouts import (
     plain_layout,
 )
 from rewardlang.backends.numba.source import NumbaSource
-from rewardlang.backends.program import Interface, Output, Program, Run, replaced
+from rewardlang.backends.program import Compute, Interface, Output, Program, replaced
 from rewardlang.ir import graph
 from rewardlang.ir.folding import fold
 from rewardlang.ir.graph import ZERO, Axis, Node, apply, as_number
@@ -117,7 +117,7 @@ class NumbaProgram:
         self._columns = [i for i, axes in enumerate(self._axes) if axes and axes[0].table]
         self._dtypes = [plain_layout(output.node).dtype for output in family.outputs]
 
-    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Run:
+    def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Compute:
         rows = {**rows, **self._family.lengths}
         self._check_shapes(batch, rows, arrays)
         wanted = list(self._family.plain)

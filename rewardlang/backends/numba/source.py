@@ -10,14 +10,14 @@ from typing import Any
 from rewardlang.backends.numba.layouts import Layout
 from rewardlang.backends.numba.library import operation
 from rewardlang.backends.numba.loops import Range, Reduction, Scope, Value, innermost
-from rewardlang.backends.numba.memory import Memory, Place, loaded
+from rewardlang.backends.numba.memory import LoopIndices, Memory, loaded
 from rewardlang.backends.program import Interface, Output
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Axis, Node
 from rewardlang.ir.operations import REDUCTIONS
 
 # Graphs can be too deep to recurse over, so a method yields what it needs and is sent its value.
-Steps = Generator[tuple[Node, Place], Value, Value]
+Steps = Generator[tuple[Node, LoopIndices], Value, Value]
 
 
 class NumbaSource:
@@ -45,7 +45,7 @@ class NumbaSource:
             scope.add(self._stages[node], f"{target} = {self._value(node, place).code}")
         self.lines = [*self.memory.prologue, *self._setup.lines()]
 
-    def _value(self, node: Node, place: Place) -> Value:
+    def _value(self, node: Node, place: LoopIndices) -> Value:
         pending = [self._once(node, place)]
         value: Any = None
         while pending:
@@ -57,13 +57,13 @@ class NumbaSource:
                 value = finished.value
         return value  # type: ignore[no-any-return]
 
-    def _once(self, node: Node, place: Place) -> Steps:
+    def _once(self, node: Node, place: LoopIndices) -> Steps:
         key = _key(node, place)
         if key not in self._values:
             self._values[key] = yield from self._compute(node, place)
         return self._values[key]
 
-    def _compute(self, node: Node, place: Place) -> Steps:
+    def _compute(self, node: Node, place: LoopIndices) -> Steps:
         if node.op == "constant" and not node.axes:
             return Value(repr(node.data), self._setup)
         if node.op == "position":
@@ -85,7 +85,7 @@ class NumbaSource:
             return self._assign(node, place, f"{self.memory.gathered[node.data]}[int({args[0]})]")
         return self._assign(node, place, operation(node.op, *args))
 
-    def _reduce(self, node: Node, place: Place) -> Steps:
+    def _reduce(self, node: Node, place: LoopIndices) -> Steps:
         axis, stage, ordering = node.data, self._stages[node], _ordering(node)
         size = self.memory.size(axis)
         over = Range(size)
@@ -104,7 +104,7 @@ class NumbaSource:
         loop.reductions.append(Reduction(name, how.repeats, repr(how.empty), element.code))
         return self._assign(node, place, name)
 
-    def _pick(self, node: Node, place: Place) -> Steps:
+    def _pick(self, node: Node, place: LoopIndices) -> Steps:
         (body, index), axis = node.args, node.data
         size, found = self.memory.size(axis), None
         if index.op == "position" and self.memory.size(index.data) == size:
@@ -124,7 +124,7 @@ class NumbaSource:
             return value
         return self._assign(node, place, f"op_where({found.code} >= 0, {value.code}, nan)")
 
-    def _look_up(self, node: Node, place: Place) -> Steps:
+    def _look_up(self, node: Node, place: LoopIndices) -> Steps:
         """Read the node from a scratch array, which is filled once in loops of its own."""
         stage = self._stages[node] + (not _is_loop(node))
         if node not in self._scratch:
@@ -139,24 +139,24 @@ class NumbaSource:
         element = self.memory.element(self._scratch[node], node.axes, place)
         return self._assign(node, place, loaded(node, element), stage)
 
-    def _loops(self, scope: Scope, stage: int, axes: Sequence[Axis]) -> tuple[Scope, Place]:
+    def _loops(self, scope: Scope, stage: int, axes: Sequence[Axis]) -> tuple[Scope, LoopIndices]:
         place = {}
         for axis in axes:
             scope = scope.loop(stage, Range(self.memory.size(axis)))
             place[axis] = scope.index
         return scope, place
 
-    def _scope(self, node: Node, place: Place) -> Scope:
+    def _scope(self, node: Node, place: LoopIndices) -> Scope:
         return innermost(self._homes[node], *(place[axis].scope for axis in node.axes))
 
-    def _assign(self, node: Node, place: Place, code: str, stage: int = 0) -> Value:
+    def _assign(self, node: Node, place: LoopIndices, code: str, stage: int = 0) -> Value:
         stage = max(stage, self._stages[node], *(place[axis].stage for axis in node.axes))
         value = Value(next(self._names), self._scope(node, place), stage)
         value.scope.add(stage, f"{value.code} = {code}")
         return value
 
 
-def _key(node: Node, place: Place) -> tuple[Any, ...]:
+def _key(node: Node, place: LoopIndices) -> tuple[Any, ...]:
     return node, *(place[axis] for axis in node.axes)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rewardlang.extras import requiring
-from rewardlang.rollouts.environments import Venue
+from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec
 from rewardlang.studies.results import Training
 from rewardlang.syntax.diagnostics import nearest_or_all
@@ -41,7 +41,7 @@ _QUICK_PPO = {
 }
 
 
-def settings_for(algorithm: str, given: Mapping[str, Any], venue: Venue) -> dict[str, Any]:
+def settings_for(algorithm: str, given: Mapping[str, Any], simulator: Simulator) -> dict[str, Any]:
     """With defaults filled in, `n_envs` among them; an error for a key that does not exist."""
     accepted = set(inspect.signature(getattr(stable_baselines3, algorithm)).parameters) - _MANAGED
     schedules = _SCHEDULE_KEYS if algorithm in ("PPO", "A2C") else _SCHEDULE_KEYS[:1]
@@ -56,25 +56,25 @@ def settings_for(algorithm: str, given: Mapping[str, Any], venue: Venue) -> dict
         raise ValueError(f"`{algorithm}.policy_kwargs` must be a table, not {policy!r}")
     for key in policy.keys() & given.keys() & set(_POLICY_KEYS):
         raise ValueError(f"`[{algorithm}]` has `{key}` both in `policy_kwargs` and beside it")
-    if algorithm == "PPO" and is_batched(venue):
+    if algorithm == "PPO" and is_batched(simulator):
         own = {key.removesuffix("_fn") for key in policy}
         return {**{key: v for key, v in _QUICK_PPO.items() if key not in own}, **given}
     return {"n_envs": 8 if algorithm in ("PPO", "A2C") else 1, **given}
 
 
-def is_batched(venue: Venue) -> bool:
-    return bool(venue.world and gymnasium.spec(venue.env_id).vector_entry_point)
+def is_batched(simulator: Simulator) -> bool:
+    return bool(simulator.world and gymnasium.spec(simulator.env_id).vector_entry_point)
 
 
-def make_envs(spec: Spec, venue: Venue, settings: Mapping[str, Any], size: int) -> VecEnv:
-    if is_batched(venue) and spec.world and not spec.model.world_is_gymnasium:
+def make_envs(spec: Spec, simulator: Simulator, settings: Mapping[str, Any], size: int) -> VecEnv:
+    if is_batched(simulator) and spec.world and not spec.model.world_is_gymnasium:
         paid: NativeVecEnv | VecRewardWrapper = NativeVecEnv(spec, size, **settings)
         paid.progress = 0.0
         return paid
 
     def make() -> Any:
-        env = venue.make(settings, None, False)
-        require_learnable(env, venue.name)
+        env = simulator.make(settings, None, False)
+        require_learnable(env, simulator.name)
         return env
 
     paid = VecRewardWrapper(DummyVecEnv([make] * size), spec)

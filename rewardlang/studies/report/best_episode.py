@@ -15,7 +15,7 @@ _MOST_STEPS = 50
 def animate_variant(results: Results, name: str, out: Path) -> str:
     """Play its median seed, which unlike its best is typical of it, and return a caption."""
     from rewardlang.plots.animation import animate
-    from rewardlang.rollouts.environments import find_venue
+    from rewardlang.rollouts.simulators import find_simulator
 
     variant = next(variant for variant in results.variants if variant.name == name)
     means = [Scores.of(variant.model_copy(update={"runs": [run]})) for run in variant.runs]
@@ -24,8 +24,8 @@ def animate_variant(results: Results, name: str, out: Path) -> str:
     job, model = run.job, results.model_path(run)
     if job.training is None or not model.exists():
         raise ValueError(f"the model of `{name}` is not in the folder")
-    spec, venue = Spec(check(Source(job.training.spec, name))), find_venue(job.world)
-    steps = animate(spec, out, venue, str(model), job.evaluation.seed, _MOST_STEPS, job.env)
+    spec, simulator = Spec(check(Source(job.training.spec, name))), find_simulator(job.world)
+    steps = animate(spec, out, simulator, str(model), job.evaluation.seed, _MOST_STEPS, job.env)
     part = f"the first {steps} steps of an episode" if steps == _MOST_STEPS else "one episode"
     where = " in its setting" * bool(setting_of(variant.factors))
     return (

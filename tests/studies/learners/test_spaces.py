@@ -10,7 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import rewardlang
-from rewardlang.rollouts.environments import find_venue
+from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.studies.learners.algorithms import make_envs
 from rewardlang.studies.learners.spaces import counted_from_zero
 
@@ -79,7 +79,7 @@ def test_a_run_with_no_record_was_taught_other_actions_and_is_not_reused(echo, t
 def test_the_learner_sees_an_index_and_the_spec_the_observation(echo):
     echo(spaces.Dict(k=spaces.Discrete(3, start=5)), TWO, {"k": 7})
     spec = rewardlang.parse('world "Echo-v0"\nterm a = obs.k')
-    with closing(counted_from_zero(make_envs(spec, find_venue("Echo-v0"), {}, 1))) as envs:
+    with closing(counted_from_zero(make_envs(spec, find_simulator("Echo-v0"), {}, 1))) as envs:
         assert envs.reset()["k"] == [2]
         *_, (seen, paid, _, [info]) = (envs.step(np.zeros(1, int)) for _ in range(2))
     assert (seen["k"], info["terminal_observation"]["k"], paid) == ([2], 2, [7])

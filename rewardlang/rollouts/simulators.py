@@ -21,7 +21,7 @@ _RUNNING = {"num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "auto
 _PAYING = {"reward", "reward_type", "reward_ablation"}
 
 
-class Venue(NamedTuple):
+class Simulator(NamedTuple):
     name: str
     env_id: str
     world: World | None
@@ -85,7 +85,7 @@ def layers(env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def find_venue(name: str) -> Venue:
+def find_simulator(name: str) -> Simulator:
     """From the caller's own words, which unlike a spec's may be `module:Env-v0`."""
     if not isinstance(name, str):
         raise ValueError(
@@ -95,13 +95,13 @@ def find_venue(name: str) -> Venue:
         )
     worlds = all_worlds()
     if name in worlds:
-        return Venue(name, worlds[name].env_id, worlds[name])
+        return Simulator(name, worlds[name].env_id, worlds[name])
     module, _, env_id = name.rpartition(":")
     if module:
         import_module(module.lstrip("."))
     check_id(env_id)
     world = next((world for world in worlds.values() if world.env_id == env_id), None)
-    return Venue(env_id, env_id, world)
+    return Simulator(env_id, env_id, world)
 
 
 def env_id_of(spec: Spec) -> str | None:
@@ -110,7 +110,7 @@ def env_id_of(spec: Spec) -> str | None:
     return find_world(spec.world).env_id
 
 
-def shared_venue(specs: Mapping[str, Spec], chosen: Venue | None) -> Venue:
+def shared_simulator(specs: Mapping[str, Spec], chosen: Simulator | None) -> Simulator:
     users = {chosen.env_id: f"--world is `{chosen.name}`"} if chosen else {}
     for name, spec in specs.items():
         if env_id := env_id_of(spec):
@@ -122,7 +122,7 @@ def shared_venue(specs: Mapping[str, Spec], chosen: Venue | None) -> Venue:
         return chosen
     for spec in specs.values():
         if spec.world:
-            return find_venue(spec.world)
+            return find_simulator(spec.world)
     if not specs:
         raise ValueError("give a spec, or a world with --world")
     raise ValueError(
