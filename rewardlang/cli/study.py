@@ -29,13 +29,13 @@ def study(
     """
     if out is None and not dry_run:
         raise ValueError("give a result folder with --out DIR, or list the runs with --dry-run")
-    from rewardlang.studies import conducting  # torch is slow to import.
+    from rewardlang.studies import study as studies  # torch is slow to import.
 
     if out is None or dry_run:
         _list_runs(file, preset, out, as_json)
         return
     try:
-        results = conducting.study(file, out, preset=preset, workers=workers, scheduler=scheduler)
+        results = studies.study(file, out, preset=preset, workers=workers, scheduler=scheduler)
     except KeyboardInterrupt:
         complain("Stopped. Finished runs are kept, and the same command resumes.")
         raise typer.Exit(130) from None

@@ -37,9 +37,9 @@ def train(
     """
     chosen_simulator(world)
     spec = load_for_play(name, sets)
-    from rewardlang.studies import conducting  # torch is slow to import.
+    from rewardlang.studies import study as studies  # torch is slow to import.
 
-    results = conducting.train(
+    results = studies.train(
         spec,
         out or Path("results", Path(name).stem),
         world=world,

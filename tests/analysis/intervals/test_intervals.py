@@ -20,8 +20,8 @@ from rewardlang.ir import graph
 from rewardlang.ir.components import BUILT_IN_INPUTS
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Variable
+from rewardlang.ir.operations import OPERATIONS
 from rewardlang.runtime.plans import EpisodePlans
-from rewardlang.semantics.primitives import PRIMITIVES
 
 INF, PI = math.inf, math.pi
 INPUTS = """
@@ -122,7 +122,7 @@ def test_a_condition_on_one_row_says_nothing_of_the_others():
 
 FLOATS = st.sampled_from([0.0, -0.0, 1, -1, 2, -2, 3, 0.5, -0.1, 0.1, PI, 700, INF, -INF, math.nan])
 SETS = st.lists(FLOATS | st.floats(-50, 50), min_size=1, max_size=3)
-ARITHMETIC = sorted(PRIMITIVES.keys() - {"and", "or", "not", "number", "where"})
+ARITHMETIC = sorted(OPERATIONS.keys() - {"and", "or", "not", "number", "where"})
 
 
 @settings(max_examples=2 * settings.default.max_examples)
@@ -130,7 +130,7 @@ ARITHMETIC = sorted(PRIMITIVES.keys() - {"and", "or", "not", "number", "where"})
 @example([0.1, 3], [2])
 def test_every_operation_encloses_numpy(left, right):
     for op in ARITHMETIC:
-        function = PRIMITIVES[op]
+        function = OPERATIONS[op].numpy
         operands = [left, right][: function.nin]
         bounds = operate(op, *(hull(map(point, values)) for values in operands))
         with np.errstate(all="ignore"):
