@@ -11,8 +11,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
 from numpy.typing import ArrayLike
 
+from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.rollouts.replay import Replayed
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.state import Payments
 from rewardlang.syntax.source import printable
 
 # In pixels, which at 72 dots an inch are also points.
@@ -32,25 +33,26 @@ def largest(terms: Mapping[str, ArrayLike]) -> dict[str, Array]:
 class Charts:
     """Matplotlib draws the whole history once; a frame uncovers it as far as its own step."""
 
-    def __init__(self, paid: Payments, title: str, note: str, ending: str, height: int) -> None:
-        strips = [("reward", paid.reward, _INK)]
-        terms = largest(paid.terms)
+    def __init__(self, paid: Replayed, title: str, note: str, ending: str, height: int) -> None:
+        reward, breakdown = paid
+        strips = [("reward", reward, _INK)]
+        terms = largest(breakdown[TERMS])
         strips += zip(terms, terms.values(), cycle(_TERM_COLOURS))
-        metrics = islice(paid.metrics.items(), MOST_DRAWN)
+        metrics = islice(breakdown[METRICS].items(), MOST_DRAWN)
         strips += [(f"{name} (metric)", values, _MUTED) for name, values in metrics]
-        if len(terms) < len(paid.terms):
-            note = f"largest {len(terms)} of {len(paid.terms):,} terms"
+        if len(terms) < len(breakdown[TERMS]):
+            note = f"largest {len(terms)} of {len(breakdown[TERMS]):,} terms"
         pitch = int(np.clip((height - _HEADER - 12) // len(strips), _LEAST_STRIP, _MOST_STRIP))
         self._height = max(height, _HEADER + pitch * len(strips) + 12)
         self._figure = Figure((_WIDTH / _DPI, (self._height + 0.5) / _DPI), _DPI)
         self._canvas = cast(Any, FigureCanvasAgg(self._figure))  # Its methods are untyped.
-        self._ending, self._length = ending, len(paid.reward)
+        self._ending, self._length = ending, len(reward)
         self._left, self._right = _MARGIN + _TICKS, _WIDTH - _MARGIN
 
         self._text(_MARGIN, 26, _shortened(title, 38), size=15, weight="bold")
         self._text(_MARGIN, 46, _shortened(note, 26), color=_MUTED)
         self._status = self._text(self._right, 46, "", color=_MUTED, ha="right")
-        self._returns = np.cumsum(paid.reward)
+        self._returns = np.cumsum(reward)
         self._readouts: list[tuple[Text, Array]] = []
         curves = []
         for index, (name, values, colour) in enumerate(strips):

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from rewardlang.ir.components import Input
-from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.ir.formulas import METRICS
 from rewardlang.rollouts.columns import Column, reset_rows
 from rewardlang.rollouts.lookup import leads_to, look_up, moment, path_of
 from rewardlang.rollouts.recording import Recording
@@ -15,23 +15,25 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.joint import JointReward
 from rewardlang.runtime.plans import REWARD
-from rewardlang.runtime.reward import Reward
-from rewardlang.runtime.state import Payments, State
+from rewardlang.runtime.reward import Breakdown, Reward
+from rewardlang.runtime.state import State
 from rewardlang.spec import Spec
 
 # One pass holds every column of its specs for the whole recording, so a long sweep takes several.
 _MOST_SPECS, _MOST_NUMBERS = 32, 2**25
 _MOST_READ = 2**25
+# The reward and its breakdown, with one entry for each step, one episode after another.
+Replayed = tuple[Array, Breakdown]
 
 
-def replay(spec: Spec, recording: Recording, progress: float = 0.0) -> Payments:
+def replay(spec: Spec, recording: Recording, progress: float = 0.0) -> Replayed:
     """What the spec would have paid."""
     return _replay(spec.compile(metrics=True), recording, progress)
 
 
 def replay_each(
     specs: Sequence[Spec], recording: Recording, progress: float = 0.0
-) -> Iterator[Payments]:
+) -> Iterator[Replayed]:
     """As `replay` for each in turn, but neighbours share their work, and their equal columns."""
     for group in _groups(specs, int(recording.lengths.sum())):
         shared = _replay_together(group, recording, progress) if len(group) > 1 else None
@@ -59,25 +61,26 @@ def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
 
 def _replay_together(
     specs: Sequence[Spec], recording: Recording, progress: float
-) -> list[Payments] | None:
+) -> list[Replayed] | None:
     """None if one of them fails, which it can explain better alone."""
     joint = JointReward([spec.checked for spec in specs])
     try:
-        each = joint.split(_replay(joint, recording, progress).metrics)
+        each = joint.split(_replay(joint, recording, progress)[1][METRICS])
     except RewardError:
         return None
-    paid = [Payments(own[REWARD][REWARD], own[TERMS], own[METRICS]) for own in each]
-    return paid if all(np.isfinite(own.reward).all() for own in paid) else None
+    paid = [(own.pop(REWARD)[REWARD], own) for own in each]
+    return paid if all(np.isfinite(reward).all() for reward, _ in paid) else None
 
 
-def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
+def _replay(reward: Reward, recording: Recording, progress: float) -> Replayed:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
     paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
     columns = [c for c in recording.columns if any(leads_to(c.path, path) for path in paths)]
     width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
     most = max(1, _MOST_READ // max(1, width))
     lengths, first = recording.lengths, 0
-    paid, ends = Payments(np.empty(int(lengths.sum())), {}, {}), np.cumsum(lengths)
+    ends = np.cumsum(lengths)
+    paid: Replayed = np.empty(ends[-1]), {kind: {} for kind in reward.plans.formulas.reported}
     while first < len(lengths):
         last = max(first + 1, np.searchsorted(ends, ends[first] - lengths[first] + most, "right"))
         _pay(reward, recording, np.arange(first, last), most, progress, paid)
@@ -86,7 +89,7 @@ def _replay(reward: Reward, recording: Recording, progress: float) -> Payments:
 
 
 def _pay(
-    reward: Reward, recording: Recording, group: Array, most: int, progress: float, paid: Payments
+    reward: Reward, recording: Recording, group: Array, most: int, progress: float, paid: Replayed
 ) -> None:
     """Fills in these neighbouring episodes. One leaves the batch when it ends."""
     lengths, starts, resets = recording.lengths, recording.starts, reset_rows(recording.lengths)
@@ -103,7 +106,7 @@ def _pay(
     at_reset, after_step = _read(read_at_reset, recording, resets[group]), steps_from(first)
     # Tables of different lengths cannot share a batch.
     is_ragged = any(v.dtype == object for v in (*at_reset.values(), *after_step.values()))
-    held = {"progress": progress}
+    held, (rewards, columns) = {"progress": progress}, paid
     for episodes in group.reshape((-1, 1) if is_ragged else (1, -1)):
         step = 0
         try:
@@ -117,12 +120,12 @@ def _pay(
                     first += most
                     after_step = steps_from(first)
                 inputs = _batch(after_step, places - first) | held
-                paid.reward[places], terms, state = reward.step(state, inputs)
-                for columns, values in ((paid.terms, terms), (paid.metrics, state.metrics)):
+                rewards[places], breakdown, state = reward.advance(state, inputs)
+                for kind, values in breakdown.items():
                     for name, value in values.items():
-                        if name not in columns:
-                            columns[name] = np.empty(len(paid.reward))
-                        columns[name][places] = value
+                        if name not in columns[kind]:
+                            columns[kind][name] = np.empty(len(rewards))
+                        columns[kind][name][places] = value
         except RewardError as failure:
             row = failure.row
             raise (failure if row is None else failure.at(moment(episodes[row], step))) from None

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.formulas import METRICS, TERMS
 from rewardlang.rollouts import recording_file
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.playing import checked_progress, play, play_in_parts
 from rewardlang.rollouts.policies import PolicyLike
 from rewardlang.rollouts.recorder import check_omissions
 from rewardlang.rollouts.recording import Recording
-from rewardlang.rollouts.replay import reads_progress, replay_each
+from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each
 from rewardlang.rollouts.shares import shares_of, with_effects
 from rewardlang.rollouts.simulators import env_id_of, find_simulator, shared_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.state import Payments
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 
@@ -145,7 +145,7 @@ def score(
         parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
         count = len(parts[0].lengths)
     scores, lengths = {}, np.zeros(0, np.int64)
-    earlier: dict[str, list[Payments]] = {name: [] for name in named}
+    earlier: dict[str, list[Replayed]] = {name: [] for name in named}
     measured = [with_effects(spec) for spec in named.values()]
     for part in parts:
         for name, spec in named.items():
@@ -168,10 +168,12 @@ def _renumbered(message: str, first: int) -> str:
     return re.sub(r"(?<=of episode )\d+", lambda number: str(int(number[0]) + first), message)
 
 
-def _joined(parts: list[Payments]) -> Payments:
-    rewards, *others = zip(*parts, strict=True)
-    columns = ({k: np.concatenate([part[k] for part in each]) for k in each[0]} for each in others)
-    return Payments(np.concatenate(rewards), *columns)
+def _joined(parts: list[Replayed]) -> Replayed:
+    rewards, breakdowns = zip(*parts, strict=True)
+    return np.concatenate(rewards), {
+        kind: {name: np.concatenate([part[kind][name] for part in breakdowns]) for name in names}
+        for kind, names in breakdowns[0].items()
+    }
 
 
 def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
@@ -205,19 +207,19 @@ def by_name(specs: Specs) -> dict[str, Spec]:
     return named
 
 
-def _summary(spec: Spec, paid: Payments, lengths: Array, progress: float) -> Score:
-    model = spec.model
+def _summary(spec: Spec, paid: Replayed, lengths: Array, progress: float) -> Score:
+    model, (reward, breakdown) = spec.model, paid
     kept = [path for path in spec.terms if path not in model.dropped]
     # A metric may be infinite or NaN, and then so are its statistics.
     with np.errstate(all="ignore"):
         return Score(
-            reward=_statistic(paid.reward),
-            terms={path: _statistic(values) for path, values in paid.terms.items()},
-            shares=shares_of(paid),
-            metrics={name: _statistic(paid.metrics[name]) for name in model.metrics},
-            episode_return=_statistic(np.add.reduceat(paid.reward, np.cumsum(lengths) - lengths)),
+            reward=_statistic(reward),
+            terms={path: _statistic(values) for path, values in breakdown[TERMS].items()},
+            shares=shares_of(breakdown),
+            metrics={name: _statistic(breakdown[METRICS][name]) for name in model.metrics},
+            episode_return=_statistic(np.add.reduceat(reward, np.cumsum(lengths) - lengths)),
             episode_length=_statistic(lengths),
-            constant_terms=tuple(path for path in kept if _is_constant(paid.terms[path])),
+            constant_terms=tuple(path for path in kept if _is_constant(breakdown[TERMS][path])),
             progress=progress if reads_progress(spec) else None,
         )
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from rewardlang.ir import graph
 from rewardlang.ir.components import Model
-from rewardlang.ir.formulas import ADJUSTMENT, assemble
+from rewardlang.ir.formulas import ADJUSTMENT, METRICS, TERMS, assemble
 from rewardlang.ir.graph import ONE, ZERO, Node, apply
-from rewardlang.runtime.state import Payments
+from rewardlang.runtime.reward import Breakdown
 from rewardlang.spec import Spec
 
 # With a space in it, no metric of the user's can begin so.
@@ -25,9 +25,10 @@ def with_effects(spec: Spec) -> Spec:
     return Spec(replace(checked, model=checked.model.model_copy(update={"metrics": metrics})))
 
 
-def shares_of(paid: Payments) -> dict[str, float]:
+def shares_of(breakdown: Breakdown) -> dict[str, float]:
     """In a sum, and for a potential, the effect of a term is its own value."""
-    effects = {path: paid.metrics.get(EFFECT + path, own) for path, own in paid.terms.items()}
+    terms, metrics = breakdown[TERMS], breakdown[METRICS]
+    effects = {path: metrics.get(EFFECT + path, own) for path, own in terms.items()}
     sizes = {path: float(np.abs(values).mean()) for path, values in effects.items()}
     whole = sum(sizes.values()) or 1.0
     return {path: size / whole for path, size in sizes.items()}

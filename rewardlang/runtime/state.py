@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from rewardlang.ir.graph import Variable
 
@@ -20,11 +20,3 @@ class State:
     metrics: Mapping[str, Any]
     device: Any = None
     dtype: Any = None
-
-
-class Payments(NamedTuple):
-    """One entry per step, one episode after another."""
-
-    reward: Any
-    terms: dict[str, Any]
-    metrics: dict[str, Any]

@@ -112,7 +112,9 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             truncated[row] = getattr(capture, "truncated", False)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": rewards}
         read = self._reader(observations, given, dones)
-        paid = self._ledger.step(read, self._everywhere, {**built_in, "progress": self.progress})
+        reward, breakdown = self._ledger.step(
+            read, self._everywhere, {**built_in, "progress": self.progress}
+        )
         infos = [dict(info) for info in given]
         for info in infos:
             for key in (CAPTURED, TERMS, METRICS):
@@ -121,11 +123,11 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             infos[index][goals.KEPT] = kept
         if self._normaliser:
             # An off-policy learner takes the reward that it stores from there, not from the step.
-            self._normaliser.old_reward = paid.reward.copy()
-        self._totals.add(paid.terms, paid.metrics, dones, infos)
+            self._normaliser.old_reward = reward.copy()
+        self._totals.add(breakdown[TERMS], breakdown.get(METRICS, {}), dones, infos)
         if np.count_nonzero(dones):
             self._start(observations, dones)
-        return observations, paid.reward, dones, infos
+        return observations, reward, dones, infos
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
         """The spec's reward for one transition or a batch, in a goal environment."""

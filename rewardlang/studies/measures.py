@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.formulas import METRICS
 from rewardlang.rollouts.playing import play
 from rewardlang.rollouts.replay import replay
 from rewardlang.rollouts.simulators import Simulator
@@ -48,7 +49,7 @@ def evaluate(job: Job, simulator: Simulator, policy: Any) -> dict[str, Any]:
     specs, settings = simulator.settle(specs, job.env)
     recording = play(specs, simulator, policy, evaluation.episodes, evaluation.seed, settings)
     starts, lengths, own = recording.starts, recording.lengths, recording.outcomes["env_reward"]
-    metrics = replay(specs["the measure"], recording).metrics if specs else {}
+    metrics = replay(specs["the measure"], recording)[1][METRICS] if specs else {}
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
 
     def scores(measure: Measure) -> Any:

@@ -11,7 +11,8 @@ from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.state import Payments, State
+from rewardlang.runtime.reward import Breakdown
+from rewardlang.runtime.state import State
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import SpecError
 from rewardlang.wrappers import goals
@@ -105,9 +106,9 @@ class Ledger:
             if "progress" in cohort.reads and (own := rows & cohort.rows).any():
                 cohort.start(inputs, own, progress)
 
-    def step(self, read: Read, rows: Array, built_in: Mapping[str, Any]) -> Payments:
+    def step(self, read: Read, rows: Array, built_in: Mapping[str, Any]) -> tuple[Array, Breakdown]:
         """Rows outside `rows` are paid nothing, as is a term that a row's own spec lacks."""
-        paid: Payments | None = None
+        paid: tuple[Array, Breakdown] | None = None
         self._starts, self.for_relabelling = [], {}
         for cohort in self._cohorts:
             own = cohort.rows & rows
@@ -119,22 +120,22 @@ class Ledger:
                 self.for_relabelling |= _kept(
                     cohort.to_keep, cohort.state, {**inputs, **built_in}, own
                 )
-            reward, terms, cohort.state = cohort.reward.step(
+            reward, breakdown, cohort.state = cohort.reward.advance(
                 cohort.state, {**inputs, **built_in}, None if count == len(own) else own
             )
-            new = Payments(reward, terms, dict(cohort.state.metrics))
+            new = reward, breakdown
             paid = _added(paid, new) if paid else new
         return paid or self._nothing()
 
-    def _nothing(self) -> Payments:
+    def _nothing(self) -> tuple[Array, Breakdown]:
         if all(cohort.state is None for cohort in self._cohorts):
             raise RewardError("call reset() before step()")
         plans = self._cohorts[-1].reward.plans
-        terms, metrics = (
-            {name: np.zeros(self._size) for name in names}
-            for names in plans.formulas.reported.values()
-        )
-        return Payments(np.zeros(self._size), terms, metrics)
+        return np.zeros(self._size), {
+            kind: {name: np.zeros(self._size) for name in names}
+            for kind, names in plans.formulas.reported.items()
+            if names
+        }
 
 
 def _kept(
@@ -157,9 +158,9 @@ def _filled(inputs: dict[str, Array], rows: Array) -> dict[str, Array]:
     return {name: value[source] if np.ndim(value) else value for name, value in inputs.items()}
 
 
-def _added(first: Payments, second: Payments) -> Payments:
-    terms, metrics = (
-        {name: one.get(name, 0.0) + other.get(name, 0.0) for name in one | other}
-        for one, other in ((first.terms, second.terms), (first.metrics, second.metrics))
-    )
-    return Payments(first.reward + second.reward, terms, metrics)  # type: ignore[arg-type]
+def _added(first: Any, second: Any) -> Any:
+    breakdown = {kind: dict(columns) for kind, columns in first[1].items()}
+    for kind, columns in second[1].items():
+        sums = breakdown.setdefault(kind, {})
+        sums |= {name: sums.get(name, 0.0) + column for name, column in columns.items()}
+    return first[0] + second[0], breakdown

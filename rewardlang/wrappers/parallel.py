@@ -14,7 +14,7 @@ from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import SpecLike
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.ledger import Read
-from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
+from rewardlang.wrappers.live import LiveBatch
 from rewardlang.wrappers.reading import check_early, own_reward, read_one, stack_rows, world_value
 
 ByAgent = dict[Any, Any]
@@ -52,16 +52,16 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         built_in = {key: [value.get(a, 0) for a in self._rows] for key, value in given.items()}
         if self._ledger.reads("env_reward"):
             built_in["env_reward"] = list(map(own_reward, built_in["env_reward"]))
-        payments = self._ledger.step(
+        paid_now, breakdown = self._ledger.step(
             read, self._mask(paid), {**built_in, "progress": self.progress}
         )
         # An agent that has only just appeared has taken no step yet.
         rewards, infos = dict.fromkeys(own_rewards, 0.0), dict(infos)
         for agent in paid:
             row = self._rows[agent]
-            rewards[agent] = float(payments.reward[row])
+            rewards[agent] = float(paid_now[row])
             infos[agent] = dict(infos.get(agent, {}))
-            for key, columns in ((TERMS, payments.terms), (METRICS, payments.metrics)):
+            for key, columns in breakdown.items():
                 if columns:
                     infos[agent][key] = {name: float(value[row]) for name, value in columns.items()}
         self._admit(read)

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import iterate
 from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.state import Payments
+from rewardlang.runtime.reward import Breakdown
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.batch_reader import BatchReader
@@ -27,7 +27,7 @@ from rewardlang.wrappers.capture import (
 from rewardlang.wrappers.layers import OWN, Placement, layer_named, names_of, place
 from rewardlang.wrappers.ledger import Read
 from rewardlang.wrappers.listeners import FINAL, Infos, MaskWatcher
-from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
+from rewardlang.wrappers.live import METRICS, LiveBatch
 from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.reading import (
     WORLD,
@@ -121,19 +121,22 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         else:
             read = self._reader(observations, taken, info)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": given}
-        payments = self._ledger.step(read, paid, {**built_in, "progress": self.progress})
+        reward, breakdown = self._ledger.step(read, paid, {**built_in, "progress": self.progress})
         if np.count_nonzero(fresh):
             self._ledger.start(self._reader(observations, None, info, True), fresh, self.progress)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._ended = ended
-        info = _with_payments(info, payments, paid)
+        info = _with_payments(info, breakdown, paid)
         if FINAL in info:
-            final = ({k: np.where(ended, v, 0.0) for k, v in part.items()} for part in payments[1:])
-            info[FINAL] = _with_payments(info[FINAL], Payments(payments.reward, *final), ended)
+            final = {
+                kind: {name: np.where(ended, column, 0.0) for name, column in columns.items()}
+                for kind, columns in breakdown.items()
+            }
+            info[FINAL] = _with_payments(info[FINAL], final, ended)
         if kept := self._ledger.for_relabelling:
             info[goals.KEPT] = _objects([kept.get(row) for row in range(self.num_envs)])
             info[f"_{goals.KEPT}"] = paid
-        return observations, payments.reward, terminated, truncated, info
+        return observations, reward, terminated, truncated, info
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
         """The spec's reward for one transition or a batch, in a goal environment."""
@@ -280,10 +283,10 @@ def _tidied(info: Info) -> Info:
     return {key: value for key, value in info.items() if key not in _HIDDEN}
 
 
-def _with_payments(info: Info, payments: Payments, rows: Array) -> Info:
+def _with_payments(info: Info, breakdown: Breakdown, rows: Array) -> Info:
     """In Gymnasium's form, where `_key` says which rows have `key`."""
     info = _tidied(info)
-    for key, columns in ((TERMS, payments.terms), (METRICS, payments.metrics)):
+    for key, columns in breakdown.items():
         if columns:
             info[key] = flagged = dict(columns)
             for name in columns:

@@ -28,7 +28,7 @@ VERSION_1 = Path(__file__).parent.parent / "data" / "recording_v1.npz"
 )
 def test_version_1_always_opens(text, rewards):
     """The values are listed in `recording_README.md`, beside the file."""
-    assert replay(rewardlang.parse(text), recording_file.read(VERSION_1)).reward.tolist() == rewards
+    assert replay(rewardlang.parse(text), recording_file.read(VERSION_1))[0].tolist() == rewards
 
 
 def contents(path):

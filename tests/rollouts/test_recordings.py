@@ -95,16 +95,16 @@ def test_a_later_spec_is_paid_as_the_wrapper_pays_it(text):
     spec, recording = rewardlang.parse(text), saved(rewardlang.parse(first), **YARD)
     expected = live("Yard-v0", spec, wander, 3)
     assert len(set(expected)) > 1
-    assert replay(spec, recording).reward == pytest.approx(expected, rel=1e-12)
+    assert replay(spec, recording)[0] == pytest.approx(expected, rel=1e-12)
     assert rewardlang.score(spec, recording="r.npz") == rewardlang.score(spec, **YARD)
 
 
 def test_lunar_lander_replays_its_own_reward():
     spec = rewardlang.load("gymnasium/lunar_lander")
     recording = saved(spec, episodes=3)
-    own = replay(rewardlang.parse("term t = env_reward"), recording).reward
+    own = replay(rewardlang.parse("term t = env_reward"), recording)[0]
     assert np.count_nonzero(own == -100) == 3
-    assert replay(spec, recording).reward == pytest.approx(own, abs=1e-3)
+    assert replay(spec, recording)[0] == pytest.approx(own, abs=1e-3)
 
 
 @pytest.mark.parametrize("source", ["obs.agent_adherence[0]", "env.progress"])
@@ -120,7 +120,7 @@ def test_a_built_in_world_gives_its_inputs_observation_and_own_reward(source):
         env.reset(seed=seed)
         expected += [env.step(move)[1] for _ in range(6)]
     recording = saved(spec, policy=lambda obs: move, episodes=2, settings=settings)
-    assert replay(spec, recording).reward == pytest.approx(expected, rel=1e-12)
+    assert replay(spec, recording)[0] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(
