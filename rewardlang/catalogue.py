@@ -10,7 +10,7 @@ from rewardlang.ir.components import BUILT_IN_INPUTS, Input
 from rewardlang.ir.unrolling import Numbers
 from rewardlang.loading.library import LIBRARY, library_names
 from rewardlang.rollouts.simulators import Simulator
-from rewardlang.spec import parse
+from rewardlang.spec import DEFAULT_DISCOUNT, parse
 from rewardlang.syntax import tree
 from rewardlang.syntax.parser import parse_file
 from rewardlang.syntax.source import Source
@@ -75,13 +75,12 @@ def starter(simulator: Simulator) -> str:
     header = "\n#   ".join(
         ["# Each of these is its value after the step, and prev(…) before:", *readable]
     )
+    opening = f"{_world_line(simulator)}\ndiscount {DEFAULT_DISCOUNT}\n\n"
     if simulator.world is None:
-        return f"{_world_line(simulator)}\ndiscount 0.99\n\n{header}, env_reward\n{_first_terms(simulator)}"
+        return f"{opening}{header}, env_reward\n{_first_terms(simulator)}"
     own = [name for name in library_names() if name.startswith(f"{simulator.name}/")]
     simplest = min((_library_text(name, ".reward") for name in own), key=len, default=None)
-    body = (
-        simplest or f"{_world_line(simulator)}\ndiscount 0.99\n\nterm survival = not terminated\n"
-    )
+    body = simplest or f"{opening}term survival = not terminated\n"
     return f"{body}\n{header}\n"
 
 

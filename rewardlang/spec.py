@@ -17,6 +17,9 @@ from rewardlang.semantics.checker import Checked, check
 from rewardlang.syntax.source import Source
 from rewardlang.variants import ablations, edits, potentials
 
+# What a spec with no `discount` is trained and solved at.
+DEFAULT_DISCOUNT = 0.99
+
 
 class Spec:
     """A checked reward. Immutable; equal to any spec that differs only in comments and layout."""

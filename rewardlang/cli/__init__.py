@@ -19,6 +19,12 @@ COMMANDS = (
     *("new", "list", "check", "show", "fmt", "ablate", "score", "record", "prove", "test"),
     *("diff", "solve", "plot", "train", "study", "report", "watch"),
 )
+# Any other command has a module of its own name.
+_MODULES = {
+    **dict.fromkeys(["new", "list"], "starting"),
+    **dict.fromkeys(["score", "record", "watch"], "episodes"),
+    **dict.fromkeys(["train", "study", "report"], "training"),
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -93,9 +99,9 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         callback=_root,
     )
     for name in commands:
-        # Each is a function in a module of its name, but `list` would hide the built-in.
-        home = "listing" if name == "list" else name
-        command = getattr(import_module(f"{__name__}.{home}"), home)
+        module = import_module(f"{__name__}.{_MODULES.get(name, name)}")
+        # A function called `list` would hide the built-in.
+        command = getattr(module, "listing" if name == "list" else name)
         app.command(name)(_without_tracebacks(command))
     return app
 

@@ -15,7 +15,7 @@ from rewardlang.cli.options import (
     parse_value,
     split_assignment,
 )
-from rewardlang.cli.output import complain, print_json, print_table, say
+from rewardlang.cli.output import complain, counted, print_json, print_table, say
 from rewardlang.files import write_all
 from rewardlang.loading.library import SUFFIX
 from rewardlang.spec import Spec
@@ -83,7 +83,7 @@ def ablate(
     for warning in warnings:
         complain(f"\n{warning}")
     if out:
-        say(f"\nWrote {len(variants)} file{'s' * (len(variants) != 1)} to {out}")
+        say(f"\nWrote {counted(len(variants), 'file')} to {out}")
 
 
 def _write(variants: dict[str, Spec], folder: Path, force: bool) -> None:

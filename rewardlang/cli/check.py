@@ -5,17 +5,15 @@ from typing import Annotated
 import typer
 
 from rewardlang import checking
-from rewardlang.cli.options import Json, SetOption, assignments
-from rewardlang.cli.output import print_json, say
+from rewardlang.cli.options import Json, SetOption, SpecsArgument, assignments
+from rewardlang.cli.output import counted, print_json, say
 from rewardlang.spec import load
 from rewardlang.syntax.diagnostics import Diagnostic
 from rewardlang.variants.edits import placed_in
 
 
 def check(
-    specs: Annotated[
-        list[str], typer.Argument(metavar="SPEC...", help=".reward files, or library names.")
-    ],
+    specs: SpecsArgument,
     sets: SetOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     time_limit: Annotated[
@@ -51,5 +49,5 @@ def _changed(name: str, sets: list[str], time_limit: float) -> list[Diagnostic]:
 
 def _summary(found: list[Diagnostic]) -> str:
     counts = {kind: sum(item.severity == kind for item in found) for kind in ("error", "warning")}
-    parts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
+    parts = [counted(count, kind) for kind, count in counts.items() if count]
     return ", ".join(parts) or "ok"

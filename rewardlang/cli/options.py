@@ -10,6 +10,9 @@ from rewardlang.spec import Spec, load
 SpecArgument = Annotated[
     str, typer.Argument(metavar="SPEC", help="A .reward file, or a name in the library.")
 ]
+SpecsArgument = Annotated[
+    list[str], typer.Argument(metavar="SPEC...", help=".reward files, or names in the library.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SetOption = Annotated[
     list[str] | None,

@@ -18,6 +18,10 @@ def say(text: str = "") -> None:
     typer.echo(printable(text))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def complain(text: str) -> None:
     typer.echo(printable(text), err=True)
 

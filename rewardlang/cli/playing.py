@@ -1,6 +1,9 @@
-"""The options of the commands that play episodes."""
+"""The options of the commands that make a world or play episodes in it."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
@@ -9,56 +12,65 @@ from rewardlang.semantics.settings import WEIGHT
 from rewardlang.spec import Spec, load
 from rewardlang.syntax.diagnostics import SpecError, error
 
-if TYPE_CHECKING:
-    from rewardlang.rollouts.simulators import Simulator
-
-WorldOption = Annotated[
-    str | None,
-    typer.Option(metavar="ID", help="A Gymnasium id or a registered world, if no spec names one."),
-]
-PolicyOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME|FILE.zip",
-        help="`random` (the default), a baseline of the world, or a saved Stable-Baselines3 model. "
+Command = Callable[..., None]
+# By the names of `PlayOptions`: the flag, what it takes, and its help.
+_OPTIONS: dict[str, tuple[str, Any, str, str]] = {
+    "world": ("--world", str, "ID", "A Gymnasium id or a registered world, if no spec names one."),
+    "policy": (
+        "--policy",
+        str,
+        "NAME|FILE.zip",
+        "`random` (the default), a baseline of the world, or a saved Stable-Baselines3 model. "
         "Such a file is a pickle and can run any code: load only those you trust.",
     ),
-]
-EpisodesOption = Annotated[
-    int | None, typer.Option(metavar="N", help="How many episodes to play; 100 by default.")
-]
-SeedOption = Annotated[
-    int | None, typer.Option(metavar="S", help="The seed of the first episode; 0 by default.")
-]
-EnvOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="Pass a setting to the world or to `gymnasium.make`."),
-]
-ProgressOption = Annotated[
-    float | None, typer.Option(metavar="P", help="Hold `progress` here; 0 by default.")
-]
-VecNormalizeOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FILE.pkl|none",
-        help="The model's `VecNormalize` statistics, a pickle; by default found beside it.",
+    "episodes": ("--episodes", int, "N", "How many episodes to play; 100 by default."),
+    "seed": ("--seed", int, "S", "The seed of the first episode; 0 by default."),
+    "settings": ("--env", list[str], "NAME=VALUE", "A setting of the world or `gymnasium.make`."),
+    "progress": ("--progress", float, "P", "Hold `progress` here; 0 by default."),
+    "vec_normalize": (
+        "--vec-normalize",
+        str,
+        "FILE.pkl|none",
+        "The model's `VecNormalize` statistics, a pickle; by default found beside it.",
     ),
-]
+}
 
 
-def statistics(given: str | None) -> str | bool | None:
-    return False if given == "none" else given
+def playing(*names: str) -> Callable[[Command], Command]:
+    """Adds the named options, or all, to a command. Its `**options` are those that were given."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            from rewardlang.rollouts.simulators import (
+                find_simulator,  # Gymnasium is slow to import.
+            )
+
+            given = {k: v for k in names or _OPTIONS if (v := values.pop(k)) not in (None, [])}
+            # Before specs are loaded, since `module:Env-v0` may register the world that they name.
+            if given.get("world"):
+                find_simulator(given["world"])
+            if "settings" in given:
+                given["settings"] = assignments(given["settings"])
+            if given.get("vec_normalize") == "none":
+                given["vec_normalize"] = False
+            command(**values, **given)
+
+        *own, _ = signature(command).parameters.values()
+        vars(run)["__signature__"] = Signature([*own, *map(_parameter, names or _OPTIONS)])
+        return run
+
+    return decorate
 
 
-def progress_note(progress: float | None) -> str:
-    return f"`progress` is held at {progress or 0:g}" + "; --progress sets it" * (progress is None)
+def _parameter(name: str) -> Parameter:
+    word, kind, metavar, text = _OPTIONS[name]
+    annotation = Annotated[kind | None, typer.Option(word, metavar=metavar, help=text)]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def chosen_simulator(world: str | None) -> "Simulator | None":
-    """Called before specs are loaded, since `module:Env-v0` may register the world they name."""
-    from rewardlang.rollouts.simulators import find_simulator  # Gymnasium is slow to import.
-
-    return find_simulator(world) if world else None
+def flag(name: str) -> str:
+    return _OPTIONS[name][0] if name in _OPTIONS else f"--{name}"
 
 
 def load_for_play(name: str, sets: list[str] | None) -> Spec:
@@ -74,7 +86,3 @@ def load_for_play(name: str, sets: list[str] | None) -> Spec:
                 hint = f"{hint}; in the spec, {found.hint}" if found.hint else hint
                 raise error(found.code, f"{name}: {found.message}", found.span, hint) from None
         raise
-
-
-def played(episodes: int, policy: str, seed: int) -> str:
-    return f"{episodes} episode{'s' * (episodes != 1)} of {policy} from seed {seed}"

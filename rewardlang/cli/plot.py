@@ -5,27 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli.options import SetOption, assignments
-from rewardlang.cli.output import say
-from rewardlang.cli.playing import (
-    EnvOption,
-    PolicyOption,
-    SeedOption,
-    VecNormalizeOption,
-    WorldOption,
-    chosen_simulator,
-    load_for_play,
-    statistics,
-)
+from rewardlang.cli.options import SetOption, SpecsArgument, assignments
+from rewardlang.cli.output import counted, say
+from rewardlang.cli.playing import flag, load_for_play, playing
 from rewardlang.spec import load
 
 _DEFAULT_STEP = 10
 
 
+@playing("world", "policy", "seed", "settings", "vec_normalize")
 def plot(
-    names: Annotated[
-        list[str], typer.Argument(metavar="SPEC...", help=".reward files, or names in the library.")
-    ],
+    names: SpecsArgument,
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Where to write: .png, .pdf or .svg.")
     ] = Path("plot.png"),
@@ -53,9 +43,6 @@ def plot(
         str | None,
         typer.Option(metavar="BASE", help="Draw policies beside this one's, not the world's own."),
     ] = None,
-    world: WorldOption = None,
-    policy: PolicyOption = None,
-    seed: SeedOption = None,
     step: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help=f"The scene's step; {_DEFAULT_STEP} by default."),
@@ -64,8 +51,7 @@ def plot(
         bool, typer.Option("--no-scene", help="Play nothing: hold each input mid-range.")
     ] = False,
     sets: SetOption = None,
-    env: EnvOption = None,
-    vec_normalize: VecNormalizeOption = None,
+    **options: Any,
 ) -> None:
     """Draw a reward's terms against their inputs, its fields, or its optimal policy.
 
@@ -76,39 +62,37 @@ def plot(
     from rewardlang.plots.fields import field_sheet
     from rewardlang.plots.policies import policy_sheet
     from rewardlang.plots.sheet import check_out, write
-    from rewardlang.rollouts.scoring import by_name
-    from rewardlang.rollouts.simulators import shared_simulator
+    from rewardlang.rollouts.options import PlayOptions
+    from rewardlang.rollouts.simulators import by_name
 
     check_out(out)
-    of_scene = {"policy": policy, "seed": seed, "step": step, "vec-normalize": vec_normalize}
-    of_world: dict[str, Any] = {"world": world, "env": env or None}
-    of_terms = {"term": term or None, "over": over or None, "no-scene": no_scene or None}
-    simulator, settings, held = chosen_simulator(world), assignments(env), assignments(at)
-    specs = by_name(load_for_play(name, sets) for name in names)
+    of_play = [*options, *["step"] * bool(step)]
+    of_terms = _given({"term": term, "over": over, "no-scene": no_scene})
+    specs, held = by_name(load_for_play(name, sets) for name in names), assignments(at)
     if fields:
-        others = {"at": at or None, "policies": policies or None, "against": against}
-        _refuse("--fields", of_scene | of_world | of_terms | others)
+        others = _given({"at": at, "policies": policies, "against": against is not None})
+        _refuse("--fields", of_play + of_terms + others)
         sheet = field_sheet(specs)
     elif policies or against is not None:
-        _refuse("--policies" if policies else "--against", of_scene | of_terms)
-        base = None if against is None else load(against)
-        sheet = policy_sheet(specs, base, world, settings, held)
+        of_scene = [name for name in of_play if name not in ("world", "settings")]
+        _refuse("--policies" if policies else "--against", of_scene + of_terms)
+        sheet = policy_sheet(specs, None if against is None else load(against), held, **options)
     else:
-        if no_scene or not (simulator or any(spec.world for spec in specs.values())):
-            _refuse("--no-scene" if no_scene else "a spec that has no world", of_scene | of_world)
+        if no_scene or not (options.get("world") or any(spec.world for spec in specs.values())):
+            _refuse("--no-scene" if no_scene else "a spec that has no world", of_play)
             scenes = {name: held_inputs.made_up(spec) for name, spec in specs.items()}
         else:
-            how = "random" if policy is None else policy, seed or 0, step or _DEFAULT_STEP
-            scenes = held_inputs.sampled(
-                specs, shared_simulator(specs, simulator), *how, settings, statistics(vec_normalize)
-            )
+            scenes = held_inputs.sampled(specs, step or _DEFAULT_STEP, PlayOptions(**options))
         sheet = terms.term_sheet(scenes, term or [], over or [], held)
     write(sheet, out)
-    say(f"Wrote {len(sheet.panels)} panel{'s' * (len(sheet.panels) != 1)} to {out}")
+    say(f"Wrote {counted(len(sheet.panels), 'panel')} to {out}")
 
 
-def _refuse(kind: str, options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        if value is not None:
-            hint = "; --set changes a spec's map or params" * (name == "env")
-            raise ValueError(f"--{name} has no use with {kind}{hint}")
+def _given(options: dict[str, Any]) -> list[str]:
+    return [name for name, value in options.items() if value]
+
+
+def _refuse(kind: str, given: list[str]) -> None:
+    for name in given:
+        hint = "; --set changes a spec's map or params" * (name == "settings")
+        raise ValueError(f"{flag(name)} has no use with {kind}{hint}")

@@ -1,31 +1,24 @@
 """`rewardlang solve`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli.options import Json, SetOption, SpecArgument, assignments
+from rewardlang.cli.options import Json, SetOption, SpecArgument
 from rewardlang.cli.output import print_json
-from rewardlang.cli.playing import (
-    EnvOption,
-    ProgressOption,
-    WorldOption,
-    chosen_simulator,
-    load_for_play,
-)
+from rewardlang.cli.playing import load_for_play, playing
 
 
+@playing("world", "settings", "progress")
 def solve(
     name: SpecArgument,
     against: Annotated[
         str | None,
         typer.Option(metavar="BASE", help="The baseline; by default the world's own reward."),
     ] = None,
-    world: WorldOption = None,
     sets: SetOption = None,
-    env: EnvOption = None,
-    progress: ProgressOption = None,
     as_json: Json = False,
+    **options: Any,
 ) -> None:
     """Find the best policy on a finite world. Exits 1 unless it is the baseline's too.
 
@@ -35,9 +28,7 @@ def solve(
     import rewardlang
     from rewardlang.cli.printing.solutions import print_solution, summary
 
-    chosen_simulator(world)
-    spec, settings = load_for_play(name, sets), assignments(env)
-    found = rewardlang.solve(spec, against, world=world, settings=settings, progress=progress)
+    found = rewardlang.solve(load_for_play(name, sets), against, **options)
     if as_json:
         print_json(summary(found))
     else:

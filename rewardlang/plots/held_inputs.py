@@ -10,10 +10,8 @@ from rewardlang.analysis.lints.player import Scene
 from rewardlang.fields import Grid
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
 from rewardlang.rollouts.lookup import look_up
-from rewardlang.rollouts.normalization import Statistics
-from rewardlang.rollouts.playing import play
+from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.recording import Recording
-from rewardlang.rollouts.simulators import Simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
@@ -53,24 +51,13 @@ def made_up(spec: Spec) -> History:
     return History(spec, inputs, [scene | {"step": np.zeros(1)}, scene], "")
 
 
-def sampled(
-    specs: Mapping[str, Spec],
-    simulator: Simulator,
-    policy: str,
-    seed: int,
-    step: int,
-    settings: Mapping[str, Any],
-    vec_normalize: Statistics = None,
-) -> dict[str, History]:
+def sampled(specs: Mapping[str, Spec], step: int, options: PlayOptions) -> dict[str, History]:
     """One episode up to `step`, as each spec sees it."""
-    specs, settled = simulator.settle(specs, settings)
-    recording = play(
-        specs, simulator, policy, 1, seed, settled, omit=(), steps=step, vec_normalize=vec_normalize
-    )
-    rows = settled[MAZE] if simulator.world and simulator.world.maze else None
+    simulator, specs, [recording] = options._replace(episodes=1).play(specs, omit=(), steps=step)
+    rows = recording.settings[MAZE] if simulator.world and simulator.world.maze else None
     maze = Grid.from_ascii(rows, diagonal=False) if rows else None
-    origin = f"of policy {recording.policy} in {simulator.name}, from seed {seed}"
-    origin += "".join(f", {name}={value}"[:60] for name, value in settings.items())
+    origin = f"of policy {recording.policy} in {simulator.name}, from seed {recording.seed}"
+    origin += "".join(f", {name}={value}"[:60] for name, value in (options.settings or {}).items())
     return {name: _seen(spec, recording, origin, maze) for name, spec in specs.items()}
 
 

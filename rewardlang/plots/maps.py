@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from rewardlang.fields import Grid
 from rewardlang.plots.sheet import add_colour_bar
-from rewardlang.plots.style import INK, wrapped
+from rewardlang.plots.style import INK, round_ticks, wrapped
 from rewardlang.runtime.batch import Array
 
 _WALL = "#4b5160"
@@ -45,7 +45,7 @@ def draw_map(axes: Axes, grid: Grid, values: Array) -> None:
             axis.set_major_locator(MultipleLocator(max(every, 1), offset=0.5))
             axis.set_major_formatter(lambda place, _: f"{place - 0.5:.0f}")
         else:
-            axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+            round_ticks(axis, most)
     add_colour_bar(axes, heat)
     for name, region in grid.regions.items():
         _name_region(axes, grid, name, region)

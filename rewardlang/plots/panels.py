@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.ticker import MaxNLocator
 
 from rewardlang.fields import Grid
 from rewardlang.ir.components import Input
@@ -15,7 +14,7 @@ from rewardlang.plots.fields import draw_climb
 from rewardlang.plots.maps import draw_map
 from rewardlang.plots.probe import Probe
 from rewardlang.plots.sheet import add_colour_bar
-from rewardlang.plots.style import BLUE, INK, MUTED, wrapped
+from rewardlang.plots.style import BLUE, INK, MUTED, round_ticks, wrapped
 from rewardlang.plots.sweeps import Sweep, surface
 from rewardlang.runtime.batch import Array
 
@@ -126,4 +125,4 @@ def _label(axis: Axis, sweep: Sweep) -> None:
         slant = _SLANT if is_tight else {}
         axis.set_ticks(range(len(options)), [wrapped(name, 16, 2) for name in options], **slant)
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=sweep.is_stepped))
+        round_ticks(axis, integer=sweep.is_stepped)

@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from rewardlang.plots.maps import aspect_of, draw_arrows, draw_map, mark_cells, thinning
 from rewardlang.plots.sheet import Sheet, check_count
 from rewardlang.plots.style import INK, ORANGE, wrapped
-from rewardlang.rollouts.scoring import by_name
-from rewardlang.rollouts.simulators import find_simulator, shared_simulator
+from rewardlang.rollouts.simulators import set_up
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.solve import Optimum, Solution, solve
 from rewardlang.spec import Spec
@@ -24,15 +23,13 @@ _LOOP = "#aa00aa"
 def policy_sheet(
     specs: Mapping[str, Spec],
     against: Spec | None,
-    world: str | None,
-    settings: Mapping[str, Any],
     at: Mapping[str, Any],
+    world: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Sheet:
     """`at` may hold `progress`, and the memories whose states are to be shown."""
     check_count(len(specs) + 1, "fewer specs")
-    every = by_name([*specs.values(), *filter(None, [against])])
-    simulator = shared_simulator(every, find_simulator(world) if world else None)
-    settings = simulator.settle(every, settings)[1]
+    simulator, _, settings = set_up([*specs.values(), *filter(None, [against])], world, settings)
     memory = dict(at)
     progress = memory.pop("progress", None)
     if not isinstance(progress, int | float | None):

@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rewardlang.files import replacing
-from rewardlang.plots.style import MUTED, styled, wrapped
+from rewardlang.plots.style import MUTED, save, styled, wrapped
 from rewardlang.rollouts.recording_file import check_destination
 from rewardlang.syntax.source import printable
 
@@ -50,8 +49,8 @@ def unbroken(phrase: str) -> str:
 
 
 def write(sheet: Sheet, out: Path) -> None:
-    with styled(), replacing(out) as temporary:
-        laid_out(sheet).savefig(temporary, format=out.suffix.lower()[1:])
+    with styled():
+        save(laid_out(sheet), out)
 
 
 def laid_out(sheet: Sheet) -> Figure:
@@ -68,7 +67,7 @@ def laid_out(sheet: Sheet) -> Figure:
     places = figure.add_gridspec(rows, columns)
     left = 0.1 / width
     title = wrapped(sheet.title, int(width * 10), 1 + (count == 1))
-    figure.suptitle(title, x=left, ha="left", fontsize=11, fontweight="bold")
+    figure.suptitle(title, x=left, ha="left", fontsize=11)
     figure.text(left, 0.08 / height, "\n".join(caption), fontsize=8, color=MUTED, va="bottom")
     for index, draw in enumerate(sheet.panels):
         draw(figure.add_subplot(places[index]))

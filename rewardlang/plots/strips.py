@@ -12,15 +12,13 @@ from matplotlib.transforms import IdentityTransform
 from numpy.typing import ArrayLike
 
 from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.plots.style import COLOURS, INK, MUTED, RULE, wrapped
 from rewardlang.rollouts.replay import Replayed
 from rewardlang.runtime.batch import Array
-from rewardlang.syntax.source import printable
 
 # In pixels, which at 72 dots an inch are also points.
 _DPI, _WIDTH, _MARGIN, _HEADER, _LABEL, _TICKS = 72, 400, 18, 58, 26, 46
 _LEAST_STRIP, _MOST_STRIP = 54, 150
-_INK, _MUTED, _RULE = "#20242e", "#787e8c", "#dcdcde"
-_TERM_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#aa4499", "#b8860b")
 MOST_DRAWN = 16
 
 
@@ -31,15 +29,18 @@ def largest(terms: Mapping[str, ArrayLike]) -> dict[str, Array]:
 
 
 class Charts:
-    """Matplotlib draws the whole history once; a frame uncovers it as far as its own step."""
+    """Matplotlib draws the whole history once; a frame uncovers it as far as its own step.
+
+    Make it and draw it inside `styled`.
+    """
 
     def __init__(self, paid: Replayed, title: str, note: str, ending: str, height: int) -> None:
         reward, breakdown = paid
-        strips = [("reward", reward, _INK)]
+        strips = [("reward", reward, INK)]
         terms = largest(breakdown[TERMS])
-        strips += zip(terms, terms.values(), cycle(_TERM_COLOURS))
+        strips += zip(terms, terms.values(), cycle(COLOURS))
         metrics = islice(breakdown[METRICS].items(), MOST_DRAWN)
-        strips += [(f"{name} (metric)", values, _MUTED) for name, values in metrics]
+        strips += [(f"{name} (metric)", values, MUTED) for name, values in metrics]
         if len(terms) < len(breakdown[TERMS]):
             note = f"largest {len(terms)} of {len(breakdown[TERMS]):,} terms"
         pitch = int(np.clip((height - _HEADER - 12) // len(strips), _LEAST_STRIP, _MOST_STRIP))
@@ -49,15 +50,15 @@ class Charts:
         self._ending, self._length = ending, len(reward)
         self._left, self._right = _MARGIN + _TICKS, _WIDTH - _MARGIN
 
-        self._text(_MARGIN, 26, _shortened(title, 38), size=15, weight="bold")
-        self._text(_MARGIN, 46, _shortened(note, 26), color=_MUTED)
-        self._status = self._text(self._right, 46, "", color=_MUTED, ha="right")
+        self._text(_MARGIN, 26, wrapped(title, 38, 1), size=15, weight="bold")
+        self._text(_MARGIN, 46, wrapped(note, 26, 1), color=MUTED)
+        self._status = self._text(self._right, 46, "", color=MUTED, ha="right")
         self._returns = np.cumsum(reward)
         self._readouts: list[tuple[Text, Array]] = []
         curves = []
         for index, (name, values, colour) in enumerate(strips):
             top = _HEADER + index * pitch
-            self._text(_MARGIN, top + 18, _shortened(name, 34), color=colour, weight="bold")
+            self._text(_MARGIN, top + 18, wrapped(name, 34, 1), color=colour, weight="bold")
             self._readouts.append((self._text(self._right, top + 18, "", ha="right"), values))
             curves += self._plot(values, colour, top + _LABEL, pitch - _LABEL - 4)
 
@@ -90,11 +91,11 @@ class Charts:
         low, high = values.min(initial=0, where=finite), values.max(initial=0, where=finite)
         for level in {low, high}:
             y = top + 7 if level > low else top + height
-            self._text(self._left - 6, y, f"{level + 0.0:.3g}", size=10, color=_MUTED, ha="right")
+            self._text(self._left - 6, y, f"{level + 0.0:.3g}", size=10, color=MUTED, ha="right")
         span = high - low or 1.0
         axes.set(xlim=(0, len(values)), ylim=(low - span / 20, low + span * 1.05))
         axes.set_axis_off()
-        axes.axhline(0, color=_RULE, linewidth=1)
+        axes.axhline(0, color=RULE, linewidth=1)
         shown = np.where(finite, values, np.nan)
         return [
             axes.stairs(shown, fill=True, color=colour, alpha=0.18),
@@ -102,10 +103,5 @@ class Charts:
         ]
 
     def _text(self, x: int, y: int, content: str, **style: Any) -> Text:
-        style = {"size": 12, "color": _INK, "transform": IdentityTransform(), **style}
-        return self._figure.text(x, self._height - y, content, parse_math=False, **style)
-
-
-def _shortened(name: str, most: int) -> str:
-    name = printable(name)
-    return name if len(name) <= most else f"…{name[1 - most :]}"
+        style = {"size": 12, "transform": IdentityTransform(), **style}
+        return self._figure.text(x, self._height - y, content, **style)

@@ -1,4 +1,4 @@
-"""What a study's figures share: their style, labels and files."""
+"""What every picture shares: its style, labels and files."""
 
 import textwrap
 import warnings
@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from rewardlang.files import replacing
 from rewardlang.syntax.source import printable
 
 INK, MUTED, RULE = "#20242e", "#6b7280", "#e4e5e9"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
-WIDTH = 9.5
-_COLOURS = (BLUE, ORANGE, GREEN, "#aa4499", "#e69f00", "#56b4e9", "#332288", "#882255")
+COLOURS = (BLUE, ORANGE, GREEN, "#aa4499", "#e69f00", "#56b4e9", "#332288", "#882255")
 _DASHES = ("-", "--", ":", "-.")
 _STYLE = {
     "text.parse_math": False,
@@ -34,6 +35,7 @@ _STYLE = {
     "legend.fontsize": 9,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
+    "figure.titleweight": "bold",
     "savefig.dpi": 150,
     # Journals refuse the default, Type 3.
     "pdf.fonttype": 42,
@@ -49,23 +51,30 @@ def styled() -> Iterator[None]:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    lap, colour = divmod(index, len(_COLOURS))
-    return {"color": _COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
+    lap, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
+
+
+def round_ticks(axis: Axis, most: int = 5, integer: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer))
 
 
 def wrapped(name: str, width: int, most_lines: int = 3) -> str:
     """Too long a name loses its middle, since variants' names often differ only at an end."""
-    lines = textwrap.wrap(printable(name), width)
+    lines = textwrap.wrap(name := printable(name), width)
+    if len(lines) > most_lines == 1:
+        return f"…{name[1 - width :]}"
     if len(lines) > most_lines:
         lines[1 : len(lines) - most_lines + 2] = [f"…{lines[1 - most_lines]}"]
     return "\n".join(lines)
 
 
-def save(figure: Figure, stem: Path) -> None:
-    # Laying out takes longer than drawing, so both files share one layout.
-    if engine := figure.get_layout_engine():
+def save(figure: Figure, *paths: Path) -> None:
+    """In the format of each path's suffix. Call it inside `styled`."""
+    # Laying out takes longer than drawing, so the files share one layout.
+    if len(paths) > 1 and (engine := figure.get_layout_engine()):
         engine.execute(figure)
         figure.set_layout_engine(None)
-    for suffix in (".png", ".pdf"):
-        with replacing(stem.with_suffix(suffix)) as temporary:
-            figure.savefig(temporary)
+    for path in paths:
+        with replacing(path) as temporary:
+            figure.savefig(temporary, format=path.suffix.lower()[1:])

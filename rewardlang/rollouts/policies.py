@@ -112,7 +112,7 @@ def _chosen(policy: PolicyLike, simulator: Simulator) -> Any:
         return None
     if Path(policy).suffix.lower() == ".zip":
         return load_policy(Path(policy))
-    hint = nearest_or_all(str(policy), dict.fromkeys([*baselines, "random"]))
+    hint = nearest_or_all(str(policy), simulator.baselines)
     raise ValueError(
         f"world `{simulator.name}` has no policy `{policy}`, and a saved one ends in .zip; {hint}"
     )

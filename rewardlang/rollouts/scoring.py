@@ -11,19 +11,19 @@ import numpy as np
 from rewardlang.ir.formulas import METRICS, TERMS
 from rewardlang.rollouts import recording_file
 from rewardlang.rollouts.normalization import Statistics
-from rewardlang.rollouts.playing import checked_progress, play, play_in_parts
+from rewardlang.rollouts.options import PlayOptions
+from rewardlang.rollouts.playing import checked_progress
 from rewardlang.rollouts.policies import PolicyLike
 from rewardlang.rollouts.recorder import check_omissions
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each
 from rewardlang.rollouts.shares import shares_of, with_effects
-from rewardlang.rollouts.simulators import env_id_of, find_simulator, shared_simulator
+from rewardlang.rollouts.simulators import Specs, by_name, env_id_of, find_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
-from rewardlang.spec import Spec, SpecLike, load
+from rewardlang.spec import Spec
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 
-Specs = SpecLike | Iterable[SpecLike | tuple[str, SpecLike]] | Mapping[str, SpecLike]
 # A relative difference this small is rounding, as in `x - prev(x)` at a steady speed.
 _ROUNDING = 1e-12
 # Live episodes are paid and forgotten whenever they hold this much.
@@ -76,19 +76,9 @@ def record(
     """
     omit = [omit] if isinstance(omit, str) else omit
     check_omissions(omit)
-    chosen, named = find_simulator(world) if world else None, by_name(specs)
-    simulator = shared_simulator(named, chosen)
-    return play(
-        named,
-        simulator,
-        policy,
-        episodes,
-        seed,
-        settings or {},
-        omit=omit,
-        progress=progress,
-        vec_normalize=vec_normalize,
-    )
+    options = PlayOptions(world, policy, episodes, seed, settings, progress, vec_normalize)
+    _, _, [recording] = options.play(specs, omit=omit)
+    return recording
 
 
 def score(
@@ -112,35 +102,22 @@ def score(
     its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
     held at one value, 0 by default.
     """
+    asked: dict[str, Any] = {"world": world, "policy": policy, "episodes": episodes, "seed": seed}
+    asked |= {"settings": settings or None, "vec_normalize": vec_normalize}
+    given = {name: value for name, value in asked.items() if value is not None}
     if recording is not None:
-        refuse_with_recording(
-            world=world,
-            policy=policy,
-            episodes=episodes,
-            seed=seed,
-            settings=settings or None,
-            vec_normalize=vec_normalize,
-        )
-    chosen, named = find_simulator(world) if world else None, by_name(specs)
+        refuse_with_recording(given)
+    if world:
+        find_simulator(world)  # It may register the environment that the specs name.
+    named = by_name(specs)
     if not named:
         raise ValueError("give at least one spec")
     held = checked_progress(progress)
     parts: Iterable[Recording]
     if recording is None:
-        simulator = shared_simulator(named, chosen)
-        named, settings = simulator.settle(named, settings or {})
-        parts = play_in_parts(
-            named,
-            simulator,
-            "random" if policy is None else policy,
-            100 if episodes is None else episodes,
-            0 if seed is None else seed,
-            settings,
-            progress=progress,
-            vec_normalize=vec_normalize,
-            part_bytes=_PART_BYTES,
-        )
-        count = 100 if episodes is None else episodes
+        options = PlayOptions(**given, progress=progress)
+        _, named, parts = options.play(named, part_bytes=_PART_BYTES)
+        count = options.episodes
     else:
         parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
         count = len(parts[0].lengths)
@@ -184,27 +161,11 @@ def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
     require_same_maze(spec, lambda: recorded_mazes(recording.settings), name)
 
 
-def refuse_with_recording(**options: object) -> None:
-    if given := [name for name, value in options.items() if value is not None]:
+def refuse_with_recording(given: Collection[str]) -> None:
+    if given:
         raise ValueError(
             f"{', '.join(given)} cannot be used with a recording, whose episodes are already played"
         )
-
-
-def by_name(specs: Specs) -> dict[str, Spec]:
-    """Specs without a given name take that of their file. A name in use is numbered."""
-    if isinstance(specs, Spec | str | os.PathLike):
-        specs = [specs]
-    named: dict[str, Spec] = {}
-    for item in specs.items() if isinstance(specs, Mapping) else specs:
-        spec = load(item[1] if isinstance(item, tuple) else item)
-        name = first = item[0] if isinstance(item, tuple) else spec.checked.name
-        copies = 1
-        while name in named:
-            copies += 1
-            name = f"{first} ({copies})"
-        named[name] = spec
-    return named
 
 
 def _summary(spec: Spec, paid: Replayed, lengths: Array, progress: float) -> Score:

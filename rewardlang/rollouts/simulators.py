@@ -1,8 +1,9 @@
 """Where episodes are played: a registered world, or any Gymnasium environment."""
 
 import inspect
+import os
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +14,10 @@ from gymnasium.envs.registration import load_env_creator
 
 from rewardlang.loading.worlds import World, all_worlds, find_world
 from rewardlang.semantics.spaces import check_id
-from rewardlang.spec import Spec
+from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.wrappers.mazes import MAZE, shared_maze
 
+Specs = SpecLike | Iterable[SpecLike | tuple[str, SpecLike]] | Mapping[str, SpecLike]
 # Arguments that choose how a registered world is run, or paid, rather than what happens in it.
 _RUNNING = {"num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode"}
 _PAYING = {"reward", "reward_type", "reward_ablation"}
@@ -25,6 +27,11 @@ class Simulator(NamedTuple):
     name: str
     env_id: str
     world: World | None
+
+    @property
+    def baselines(self) -> list[str]:
+        """The policies that have a name here."""
+        return list(dict.fromkeys([*(self.world.baselines if self.world else ()), "random"]))
 
     def settle(
         self, specs: Mapping[str, Spec], settings: Mapping[str, Any], folder: Path = Path()
@@ -108,6 +115,32 @@ def env_id_of(spec: Spec) -> str | None:
     if spec.world is None or spec.model.world_is_gymnasium:
         return spec.world
     return find_world(spec.world).env_id
+
+
+def by_name(specs: Specs) -> dict[str, Spec]:
+    """Specs without a given name take that of their file. A name in use is numbered."""
+    if isinstance(specs, Spec | str | os.PathLike):
+        specs = [specs]
+    named: dict[str, Spec] = {}
+    for item in specs.items() if isinstance(specs, Mapping) else specs:
+        spec = load(item[1] if isinstance(item, tuple) else item)
+        name = first = item[0] if isinstance(item, tuple) else spec.checked.name
+        copies = 1
+        while name in named:
+            copies += 1
+            name = f"{first} ({copies})"
+        named[name] = spec
+    return named
+
+
+def set_up(
+    specs: Specs, world: str | None, settings: Mapping[str, Any] | None
+) -> tuple[Simulator, dict[str, Spec], dict[str, Any]]:
+    """The specs' one world, and the specs and settings as `Simulator.settle` leaves them."""
+    # The world comes first, since `module:Env-v0` may register the one that the specs name.
+    chosen, named = find_simulator(world) if world else None, by_name(specs)
+    simulator = shared_simulator(named, chosen)
+    return simulator, *simulator.settle(named, settings or {})
 
 
 def shared_simulator(specs: Mapping[str, Spec], chosen: Simulator | None) -> Simulator:

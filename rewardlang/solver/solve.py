@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.rollouts.playing import checked_progress
-from rewardlang.rollouts.scoring import by_name
-from rewardlang.rollouts.simulators import find_simulator, shared_simulator
+from rewardlang.rollouts.simulators import set_up
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.destinations import Fate, Loop, fate
 from rewardlang.solver.finite_worlds import FiniteWorld, finite_world
@@ -17,11 +16,9 @@ from rewardlang.solver.iteration import EndlessError
 from rewardlang.solver.optimal_actions import Paid, Ranking, compare, rank, reconcile, regret
 from rewardlang.solver.solution import Optimum, Solution
 from rewardlang.solver.unfolding import Unfolded, unfold
-from rewardlang.spec import Spec, SpecLike, load, parse
+from rewardlang.spec import DEFAULT_DISCOUNT, Spec, SpecLike, parse
 
 __all__ = ["Fate", "Loop", "Optimum", "Solution", "solve"]
-
-_DEFAULT_DISCOUNT = 0.99
 
 
 def solve(
@@ -39,10 +36,8 @@ def solve(
     0 by default. `settings` go to the world.
     """
     held = checked_progress(progress)
-    chosen = find_simulator(world) if world else None
-    named = by_name([load(spec)] if against is None else [load(spec), load(against)])
-    simulator = shared_simulator(named, chosen)
-    named, settings = simulator.settle(named, settings or {})
+    given = [spec] if against is None else [spec, against]
+    simulator, named, settings = set_up(given, world, settings)
     with closing(simulator.make(settings, None, False)) as env:
         table = finite_world(env, simulator.name)
         if against is None:
@@ -76,7 +71,7 @@ def _discount(named: Mapping[str, Spec]) -> tuple[float, list[str]]:
     """A discount is the learner's, so the two rewards share one."""
     (name, spec), (base_name, base) = named.items()
     if spec.discount is None:
-        discount = _DEFAULT_DISCOUNT if base.discount is None else base.discount
+        discount = DEFAULT_DISCOUNT if base.discount is None else base.discount
         return discount, [f"{name} has no `discount`, and is solved at γ = {discount}."]
     if base.discount not in (None, spec.discount):
         return spec.discount, [f"{base_name} is solved at the spec's γ, not at {base.discount}."]

@@ -15,7 +15,7 @@ from rewardlang.ir.formulas import assemble
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import locate
 from rewardlang.rollouts.simulators import Simulator, find_simulator, shared_simulator
-from rewardlang.spec import Spec, load
+from rewardlang.spec import DEFAULT_DISCOUNT, Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
 from rewardlang.studies.learners.algorithms import (
@@ -33,8 +33,6 @@ from rewardlang.syntax.diagnostics import SpecError, listing, nearest_or_all
 from rewardlang.variants.ablations import forgotten_neutrals
 from rewardlang.variants.edits import differences
 from rewardlang.wrappers.mazes import MAZE
-
-DEFAULT_DISCOUNT = 0.99
 
 
 @dataclass(frozen=True)
@@ -261,10 +259,7 @@ class _Planner:
             return has_offset_actions(envs)
 
     def _baseline(self, name: str, env: dict[str, Any]) -> str:
-        known = dict.fromkeys(
-            [*(self._simulator.world.baselines if self._simulator.world else ()), "random"]
-        )
-        if name not in known:
+        if name not in (known := self._simulator.baselines):
             raise ValueError(f"there is no baseline `{name}`; {nearest_or_all(name, known)}")
         return self._add(env, name, baseline=name)
 

@@ -38,6 +38,10 @@ class Measure(Stored):
             else f"{self.over} of {self.of}"
         )
 
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.better} is better)"
+
 
 class Training(Stored):
     spec: str

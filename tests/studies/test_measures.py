@@ -5,7 +5,7 @@ import csv
 import pytest
 
 import rewardlang
-from rewardlang.cli.report import print_results
+from rewardlang.cli.printing.results import print_results
 from rewardlang.studies import workers
 from rewardlang.studies.report import write_report
 from rewardlang.studies.report.trade_off import trade_off_figure

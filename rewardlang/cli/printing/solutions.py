@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.cli.output import print_table, say
+from rewardlang.cli.output import counted, print_table, say
 from rewardlang.solver.finite_worlds import place_name
 from rewardlang.solver.solve import Loop, Optimum, Solution
 
@@ -38,7 +38,7 @@ def summary(found: Solution) -> dict[str, Any]:
 
 def print_solution(found: Solution) -> None:
     total, differing, undecided = len(found.states), found.differing.sum(), found.undecided.sum()
-    states = f"{total:,} reachable state{'s' * (total != 1)}"
+    states = counted(total, "reachable state")
     if found.verdict == "differ":
         say(f"differ: the optimal actions are not the baseline's in {differing:,} of {states}")
     elif found.verdict == "agree":

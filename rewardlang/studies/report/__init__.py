@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rewardlang.files import replacing
+from rewardlang.files import write_all
 from rewardlang.plots.style import save, styled
 from rewardlang.studies.report.best_episode import animate_variant
 from rewardlang.studies.report.score_figures import intervals_figure, scores_figure
@@ -57,8 +57,7 @@ def write_report(results: Results, *, episode: bool = True) -> Path:
         resamples=f"{RESAMPLES:,}",
     )
     path = results.folder / "report.html"
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    write_all({path: page.encode()})
     return path
 
 
@@ -73,13 +72,14 @@ def _draw(results: Results, findings: Findings, folder: Path) -> dict[str, str]:
             "terms": terms_figure(results),
         }
         for name, figure in figures.items():
+            files = [folder / f"{name}.png", folder / f"{name}.pdf"]
             if figure is None:
                 # One from an earlier report would pass for this one's.
-                for suffix in ("png", "pdf"):
-                    (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+                for file in files:
+                    file.unlink(missing_ok=True)
             else:
-                save(figure, folder / name)
-                images[name] = _embedded(folder / f"{name}.png")
+                save(figure, *files)
+                images[name] = _embedded(files[0])
     return images
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from rewardlang.plots.animation import animate
+from rewardlang.rollouts.options import PlayOptions
 from rewardlang.semantics.checker import check
 from rewardlang.spec import Spec
 from rewardlang.studies.results import Results
@@ -14,9 +16,6 @@ _MOST_STEPS = 50
 
 def animate_variant(results: Results, name: str, out: Path) -> str:
     """Play its median seed, which unlike its best is typical of it, and return a caption."""
-    from rewardlang.plots.animation import animate
-    from rewardlang.rollouts.simulators import find_simulator
-
     variant = next(variant for variant in results.variants if variant.name == name)
     means = [Scores.of(variant.model_copy(update={"runs": [run]})) for run in variant.runs]
     scored = sorted((s.mean, index) for index, s in enumerate(means) if len(s.table))
@@ -24,8 +23,9 @@ def animate_variant(results: Results, name: str, out: Path) -> str:
     job, model = run.job, results.model_path(run)
     if job.training is None or not model.exists():
         raise ValueError(f"the model of `{name}` is not in the folder")
-    spec, simulator = Spec(check(Source(job.training.spec, name))), find_simulator(job.world)
-    steps = animate(spec, out, simulator, str(model), job.evaluation.seed, _MOST_STEPS, job.env)
+    seed = job.evaluation.seed
+    options = PlayOptions(job.world, model, seed=seed, settings=job.env, vec_normalize=False)
+    steps = animate(Spec(check(Source(job.training.spec, name))), out, _MOST_STEPS, options)
     part = f"the first {steps} steps of an episode" if steps == _MOST_STEPS else "one episode"
     where = " in its setting" * bool(setting_of(variant.factors))
     return (

@@ -1,16 +1,19 @@
 """Figures of the evaluation scores, with a row for each variant."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.stats import gaussian_kde
 
-from rewardlang.plots.style import BLUE, GREEN, INK, MUTED, ORANGE, RULE, WIDTH, wrapped
+from rewardlang.plots.style import BLUE, GREEN, INK, MUTED, ORANGE, RULE, wrapped
 from rewardlang.runtime.batch import Array
+from rewardlang.studies.report.layout import new_figure
 from rewardlang.studies.results import Results
 from rewardlang.studies.statistics.comparisons import Outcome
 from rewardlang.studies.statistics.seed_level import Scores
@@ -29,7 +32,12 @@ _TAGS: dict[Outcome | None, tuple[str, str]] = {
 
 
 def scores_figure(results: Results, findings: Findings) -> Figure:
-    figure, axes = _rows(findings)
+    key = {
+        "evaluation episodes": Patch(color=BLUE, alpha=0.25, linewidth=0),
+        "mean of one training seed": Line2D([], [], color=BLUE, marker="o", linestyle="", ms=5),
+        "mean, with 95% seed-level interval": Line2D([], [], color=INK, marker="D", ms=5),
+    }
+    figure, axes = _rows(findings, key)
     episodes = {variant.name: Scores.of(variant).pooled for variant in results.variants}
     subjects = [ranking.subject for ranking in findings.rankings]
     outcomes: dict[str, Outcome] = {}
@@ -61,37 +69,29 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
         name = findings.subject or ""
         heading = f"against {name}" if 0 < len(name) <= 16 else "against reference"
         axes.text(1.125, -0.85, wrapped(heading, 30), beside, color=MUTED, size=9)
-    key = {
-        "evaluation episodes": Patch(color=BLUE, alpha=0.25, linewidth=0),
-        "mean of one training seed": Line2D([], [], color=BLUE, marker="o", linestyle="", ms=5),
-        "mean, with 95% seed-level interval": Line2D([], [], color=INK, marker="D", ms=5),
-    }
-    figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=3)
     return figure
 
 
 def intervals_figure(findings: Findings) -> Figure:
-    figure, axes = _rows(findings)
     kinds = {"seed-level": BLUE, "pooled bootstrap (the paper's)": ORANGE}
+    key = {f"95% {kind}": Line2D([], [], color=colour, lw=2.2) for kind, colour in kinds.items()}
+    key["mean"] = Line2D([], [], color=INK, marker="D", linestyle="", ms=4.5)
+    figure, axes = _rows(findings, key)
     for y, row in enumerate(findings.summaries):
         for interval, at, colour in zip(
             (row.interval, row.pooled_interval), (y - 0.15, y + 0.15), kinds.values(), strict=True
         ):
             axes.plot(interval, [at, at], color=colour, linewidth=2.2)
         axes.plot(row.mean, y - 0.15, "D", color=INK, markersize=4.5)
-    key = {f"95% {kind}": Line2D([], [], color=colour, lw=2.2) for kind, colour in kinds.items()}
-    key["mean"] = Line2D([], [], color=INK, marker="D", linestyle="", ms=4.5)
-    figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=3)
     return figure
 
 
-def _rows(findings: Findings) -> tuple[Figure, Axes]:
-    rows, measure = findings.summaries, findings.measure
+def _rows(findings: Findings, key: Mapping[str, Artist]) -> tuple[Figure, Axes]:
+    rows = findings.summaries
     labels = [wrapped(row.name + " (baseline)" * row.is_baseline, _NAME_WIDTH) for row in rows]
     pitch = max(0.4, 0.1 + 0.16 * max(label.count("\n") + 1 for label in labels))
-    figure = Figure((WIDTH, 1.85 + pitch * len(rows)))
+    figure = new_figure(1.65 + pitch * len(rows), [*key.items()], findings.title)
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.08)
-    figure.suptitle(wrapped(findings.title, 75), x=0.016, ha="left", size=13, weight="bold")
     axes = figure.subplots()
     axes.set_yticks(range(len(rows)), labels)
     subjects = [ranking.subject for ranking in findings.rankings]
@@ -99,7 +99,7 @@ def _rows(findings: Findings) -> tuple[Figure, Axes]:
         label.set_color(MUTED if row.is_baseline else INK)
         label.set_fontweight("bold" if row.name in subjects else "normal")
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.set_xlabel(wrapped(f"{measure.label} ({measure.better} is better)", 70))
+    axes.set_xlabel(wrapped(findings.measure.heading, 70))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

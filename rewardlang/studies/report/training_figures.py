@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter
 
 from rewardlang.plots.strips import largest
-from rewardlang.plots.style import ORANGE, WIDTH, line_style, wrapped
+from rewardlang.plots.style import ORANGE, line_style, round_ticks, wrapped
+from rewardlang.studies.report.layout import new_figure
 from rewardlang.studies.results import Results, Variant
 
 _PANELS = {"length": "episode length", "return": "return, in each variant's own reward"}
 _TERM = "terms/"
-_ROUND = [1, 2, 5, 10]
 
 
 def biased_curves(results: Results) -> str:
@@ -76,25 +76,19 @@ def _keys(variant: Variant) -> set[str]:
 
 
 def _with_legend(height: float, names: list[str], warning: str) -> Figure:
-    columns = int(np.clip(110 // (max(map(len, names)) + 8), 2, 5))
-    labels = [wrapped(name, 55) for name in names]
-    lines = ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
-    figure = Figure((WIDTH, height + 0.2 * lines), layout="constrained")
+    key = [(name, Line2D([], [], **line_style(index))) for index, name in enumerate(names)]
+    figure = new_figure(height, key)
     if warning:
-        figure.suptitle(wrapped(warning, 125), color=ORANGE, size=9)
-    handles = [Line2D([], [], **line_style(index)) for index in range(len(names))]
-    legend = figure.legend(handles, ["."] * len(names), loc="outside lower center", ncols=columns)
-    # Set afterwards, because matplotlib may skip a label that starts with an underscore.
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
+        figure.suptitle(wrapped(warning, 125), color=ORANGE, size=9, weight="normal")
     return figure
 
 
 def _prepare(axes: Axes, title: str, size: int = 10) -> None:
     # A given height saves matplotlib from measuring every tick label to find one.
     axes.set_title(title, size=size, y=1)
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4, steps=_ROUND))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=_ROUND))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    round_ticks(axes.xaxis, 4)
+    round_ticks(axes.yaxis)
     axes.update_datalim([(0, 0)], updatey=False)
     axes.tick_params(labelsize=size - 1)
     axes.grid(axis="y")

@@ -12,7 +12,7 @@ import gymnasium
 import pytest
 from PIL import Image
 
-from rewardlang.cli.report import print_results
+from rewardlang.cli.printing.results import print_results
 from rewardlang.studies.report import write_report
 from rewardlang.studies.report.best_episode import animate_variant
 from rewardlang.studies.report.score_figures import scores_figure

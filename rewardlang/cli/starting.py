@@ -1,6 +1,10 @@
-"""`rewardlang list`."""
+"""`rewardlang new` and `list`."""
 
+import os
+import re
+import shlex
 import textwrap
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,9 +12,30 @@ import typer
 from rewardlang import catalogue
 from rewardlang.cli.options import Json
 from rewardlang.cli.output import print_json, print_table, say
+from rewardlang.files import write_all
 from rewardlang.loading.library import library_names
 from rewardlang.loading.worlds import all_worlds
 from rewardlang.rollouts.simulators import Simulator, find_simulator
+
+
+def new(
+    world: Annotated[str, typer.Option(metavar="ID", help="A world or a Gymnasium id.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="By default, named after the world.")
+    ] = None,
+) -> None:
+    """Write a first spec for a world, with a list of what it can read. It replaces no file.
+
+    Example: rewardlang new --world Pendulum-v1 swing.reward
+    """
+    simulator = find_simulator(world)
+    text = catalogue.starter(simulator)
+    stem = re.sub(r"-v\d+$", "", simulator.name).rpartition("/")[2].lower()
+    path = file or Path(f"{stem}.reward")
+    if os.path.lexists(path):
+        raise ValueError(f"{path}: File exists; name another")
+    write_all({path: text.encode()})
+    say(f"Wrote {path}. Try: rewardlang score {shlex.quote(str(path))}")
 
 
 def listing(
@@ -55,10 +80,6 @@ def _roots(simulator: Simulator) -> list[str]:
     )
 
 
-def _baselines(simulator: Simulator) -> list[str]:
-    return list(dict.fromkeys([*(simulator.world.baselines if simulator.world else ()), "random"]))
-
-
 def _description(simulator: Simulator) -> dict[str, object]:
     return {
         "env_id": simulator.env_id,
@@ -67,7 +88,7 @@ def _description(simulator: Simulator) -> dict[str, object]:
             for name, kind, bounds in catalogue.inputs_of(simulator)
         },
         "definitions": catalogue.definitions_of(simulator),
-        "baselines": _baselines(simulator),
+        "baselines": simulator.baselines,
     }
 
 
@@ -76,4 +97,4 @@ def _describe(simulator: Simulator) -> None:
     say()
     if definitions := catalogue.definitions_of(simulator):
         say(f"worked out from them: {', '.join(definitions)}")
-    say(f"policies: {', '.join(_baselines(simulator))}")
+    say(f"policies: {', '.join(simulator.baselines)}")

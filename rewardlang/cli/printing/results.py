@@ -1,42 +1,12 @@
-"""`rewardlang report`, and how a study's results are printed."""
+"""A study's results as text."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
-from rewardlang.cli.options import Json
 from rewardlang.cli.output import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from rewardlang.studies.results import Results
-
-
-def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's result folder.")],
-    episode: Annotated[
-        bool, typer.Option(help="Animate a saved model. Loading one can run any code.")
-    ] = True,
-    as_json: Json = False,
-) -> None:
-    """Rebuild a study's report from the runs that have finished, and print its verdict.
-
-    Example: rewardlang report results/ablation
-    """
-    from rewardlang.studies.report import write_report
-    from rewardlang.studies.store import read_results
-
-    results = read_results(folder)
-    page = write_report(results, episode=episode)
-    print_results(results, as_json)
-    if not as_json:
-        say(f"Wrote {page}")
+from rewardlang.studies.results import Results
+from rewardlang.studies.statistics.summaries import number, span
+from rewardlang.studies.verdict import judge
 
 
-def print_results(results: "Results", as_json: bool) -> None:
-    from rewardlang.studies.statistics.summaries import number, span
-    from rewardlang.studies.verdict import judge
-
+def print_results(results: Results, as_json: bool) -> None:
     findings, measure = judge(results), results.measure
     if as_json:
         print_json(findings)
