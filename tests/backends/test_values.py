@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from language import test_expressions as table
+from semantics import test_expressions as table
 from support import (
     assert_close,
     assert_terms_close,

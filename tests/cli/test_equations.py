@@ -1,7 +1,7 @@
 """The weights that `show --latex` prints are those that are paid."""
 
 import pytest
-from commands.test_latex import assert_printed_is_paid
+from cli.test_latex import assert_printed_is_paid
 
 
 @pytest.mark.parametrize("kind", ["group", "blend"])

@@ -68,7 +68,7 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
     """What went wrong and how to mend it; None if it takes values too odd to count as evidence."""
     match node.op, operands:
         case (("div" | "floordiv" | "mod"), [_, 0]):
-            return "can divide by 0", f"divide by `max(…, 1e-8)`, {_GUARD}"
+            return "can divide by 0", _floored("divide by", subject, node.args[1])
         case "log", [x]:
             what = "0" if x == 0 else "a negative number"
             return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
@@ -79,9 +79,9 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
             fault = f"can take `{op}` of a number outside [{ends}]"
             return fault, f"write `{op}(clip(…, {ends}))`, {_GUARD}"
         case "pow", [0, _]:
-            return "can raise 0 to a negative power", f"raise `max(…, 1e-8)`, {_GUARD}"
+            return "can raise 0 to a negative power", _floored("raise", subject, node.args[0])
         case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
-            return "can take a root of a negative number", f"raise `abs(…)`, {_GUARD}"
+            return "can take a root of a negative number", f"raise `max(…, 0)`, {_GUARD}"
         case (("exp" | "pow"), _) if all(x.is_bounded for x in subject.ranges.of(node.args)):
             return "can overflow", "cap the exponent with `min`, or narrow the range"
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
@@ -93,6 +93,12 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
         case "constant", _:
             return "can be infinite", "pay a large finite amount instead"
     return None
+
+
+def _floored(verb: str, subject: Subject, operand: Node) -> str:
+    """A floor would spoil the negative values, which are sound."""
+    [bounds] = subject.ranges.of([operand])
+    return _GUARD if bounds.low < 0 else f"{verb} `max(…, 1e-8)`, {_GUARD}"
 
 
 def _witness(subject: Subject, node: Node, failure: Failure) -> str:
