@@ -22,6 +22,7 @@ from rewardlang.spec import Spec
 # The roots of sources that are read from the world itself, beneath every wrapper.
 OWN = {"obs": "world.obs", "action": "world.action"}
 _ADDED_BY_MAKE = ("PassiveEnvChecker", "OrderEnforcing")
+_LIBRARIES = ("gymnasium.", "stable_baselines3.", "rewardlang.")
 _KNOWN = {
     "": """PassiveEnvChecker OrderEnforcing TimeLimit Autoreset RecordEpisodeStatistics Monitor
         RecordVideo RenderCollection HumanRendering AddWhiteNoise ObstructView RepeatAction
@@ -61,16 +62,25 @@ class Placement(NamedTuple):
 
 
 def layer_named(name: str) -> Layer:
-    for change, names in _KNOWN.items():
-        if name in names.split():
-            return Layer(name, frozenset(change.split()))
-    kinds = [kind for kind, bases in _BASES.items() if name in _descendants(bases)]
-    return Layer(name, frozenset(kinds or OWN))
-
-
-def _descendants(classes: Iterable[type]) -> Iterator[str]:
+    """Where several classes have the name, it may change whatever any of them does."""
+    known = next((kind.split() for kind, names in _KNOWN.items() if name in names.split()), None)
+    changes: set[str] = set()
+    classes = [
+        c for c in _descendants([gymnasium.Wrapper, vector.VectorWrapper]) if c.__name__ == name
+    ]
     for each in classes:
-        yield each.__name__
+        if known is not None and each.__module__.startswith(_LIBRARIES):
+            changes.update(known)
+        else:
+            changes.update(
+                [kind for kind, bases in _BASES.items() if issubclass(each, bases)] or OWN
+            )
+    return Layer(name, frozenset(changes if classes else OWN if known is None else known))
+
+
+def _descendants(classes: Iterable[type]) -> Iterator[type]:
+    for each in classes:
+        yield each
         yield from _descendants(each.__subclasses__())
 
 

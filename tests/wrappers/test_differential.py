@@ -140,6 +140,10 @@ class VecStandIn(vec_env.VecEnvWrapper):
         return obs, np.array([info["pay"] for info in infos]), dones, infos
 
 
+# A wrapper that changes less must not be taken for the next one, whose name it has.
+NAMESAKE = type("Doubled", (gymnasium.RewardWrapper,), {})
+
+
 class Doubled(gymnasium.Wrapper):
     """Changes both ways, in place, and says so neither by its class nor by its spaces."""
 
