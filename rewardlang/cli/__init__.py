@@ -15,13 +15,11 @@ from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import SpecError
 
-COMMANDS = (
-    *("new", "list", "check", "show", "fmt", "ablate", "score", "record", "prove", "test"),
-    *("diff", "solve", "plot", "train", "study", "report", "watch"),
-)
-# Any other command has a module of its own name.
-_MODULES = {
+# The module of each command.
+COMMANDS = {
     **dict.fromkeys(["new", "list"], "starting"),
+    **{name: name for name in ("check", "show", "fmt", "ablate", "test", "solve", "plot")},
+    **dict.fromkeys(["prove", "diff"], "proofs"),
     **dict.fromkeys(["score", "record", "watch"], "episodes"),
     **dict.fromkeys(["train", "study", "report"], "training"),
 }
@@ -99,7 +97,7 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         callback=_root,
     )
     for name in commands:
-        module = import_module(f"{__name__}.{_MODULES.get(name, name)}")
+        module = import_module(f"{__name__}.{COMMANDS[name]}")
         # A function called `list` would hide the built-in.
         command = getattr(module, "listing" if name == "list" else name)
         app.command(name)(_without_tracebacks(command))

@@ -15,7 +15,8 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
-from rewardlang.rollouts.normalization import Sample, Statistics, statistics_for
+from rewardlang.rollouts.normalization import Statistics, statistics_for
+from rewardlang.rollouts.raw_observations import Sample
 from rewardlang.rollouts.saved_policy import REGISTER, check_spaces, mismatch, outline
 from rewardlang.rollouts.simulators import layers
 
@@ -36,8 +37,7 @@ class Trained:
         env: Any,
         make: Callable[[], Any],
     ) -> None:
-        self._model, self._size = model, getattr(env, "num_envs", None)
-        prefix = "single_" * bool(self._size)
+        self._model, prefix = model, "single_" * hasattr(env, "num_envs")
         self._observations = getattr(env, f"{prefix}observation_space")
         self._actions = getattr(env, f"{prefix}action_space")
         self._stack = _frame_stack(model, path, self._observations)
@@ -51,12 +51,10 @@ class Trained:
         if self._statistics is None:
             if statistics is None:
                 _require_scale("observations", model.observation_space, stacked)
-        elif outline(own := self._statistics.observation_space) == outline(self._observations):
-            self._normalizes_first = True
-        elif outline(own) == outline(stacked):
+        elif outline(own := self._statistics.observation_space) != outline(self._observations):
             self._normalizes_first = False
-        else:
-            raise ValueError(f"the `VecNormalize` statistics are for {own}, not {stacked}")
+            if outline(own) != outline(stacked):
+                raise ValueError(f"the `VecNormalize` statistics are for {own}, not {stacked}")
         _require_scale("actions", model.action_space, self._actions)
 
     def start(self, predict: Callable[[Any], Any], size: int | None) -> Callable[[Any], Any]:
@@ -164,9 +162,7 @@ def _vec_layers(model: Any) -> Iterator[Any]:
 
 def _zoo_setting(path: Path | None, key: str) -> str:
     """As text, from the `config.yml` of rl-zoo, which only an unsafe loader would read as YAML."""
-    files = (
-        [file.with_name("config.yml") for file in path.parent.glob("*/args.yml")] if path else []
-    )
+    files = [f.with_name("config.yml") for f in path.parent.glob("*/args.yml")] if path else []
     text = files[0].read_text(errors="replace") if len(files) == 1 and files[0].exists() else ""
     found = re.search(rf"^[- ] - - {key}\n((?:    .*\n?)+)", text, re.MULTILINE)
     return found[1] if found else ""
@@ -179,9 +175,8 @@ def _frame_stack(model: Any, path: Path | None, space: Any) -> Callable[[int], A
             own = layer.stacked_obs
             parts = getattr(own, "sub_stacked_observations", own)
             order = _each(lambda part: "first" if part.channels_first else "last", parts)
-            if _each(lambda box: box.shape, own.observation_space) == _each(
-                lambda box: box.shape, space
-            ):
+            shapes = partial(_each, lambda box: box.shape)
+            if shapes(own.observation_space) == shapes(space):
                 count = own.n_stack
                 return lambda size: StackedObservations(size, count, space, order)
     pairs = [*_boxes(model.observation_space, space)]

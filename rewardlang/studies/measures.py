@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.ir.formulas import METRICS
-from rewardlang.rollouts.playing import play
+from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.replay import replay
 from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec, parse
@@ -42,12 +42,12 @@ def _formula(name: str, spec: Spec) -> str | None:
     return metric_fingerprint(spec, name)
 
 
-def evaluate(job: Job, simulator: Simulator, policy: Any) -> dict[str, Any]:
+def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     """The fields of a `Run` that come from its evaluation episodes."""
     evaluation = job.evaluation
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    specs, settings = simulator.settle(specs, job.env)
-    recording = play(specs, simulator, policy, evaluation.episodes, evaluation.seed, settings)
+    options = PlayOptions(job.world, policy, evaluation.episodes, evaluation.seed, job.env)
+    _, specs, [recording] = options._replace(vec_normalize=False).play(specs)
     starts, lengths, own = recording.starts, recording.lengths, recording.outcomes["env_reward"]
     metrics = replay(specs["the measure"], recording)[1][METRICS] if specs else {}
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}

@@ -1,12 +1,12 @@
 """Crosses a study's factors into variants and runs, refusing whatever could not run."""
 
-import itertools
 import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -35,20 +35,20 @@ from rewardlang.variants.edits import differences
 from rewardlang.wrappers.mazes import MAZE
 
 
-@dataclass(frozen=True)
+@dataclass
 class StudyPlan:
     """Variants that come to the same thing share their jobs."""
 
     results: Results
-    jobs: dict[str, Job]
     provenance: Provenance
+    jobs: dict[str, Job] = field(default_factory=dict)
     # By each job's id: what its environment is made from, and the fingerprint of its reward.
-    records: dict[str, dict[str, str]]
-    rewards: dict[str, str]
+    records: dict[str, dict[str, str]] = field(default_factory=dict)
+    rewards: dict[str, str] = field(default_factory=dict)
     # The jobs whose discrete actions do not start at 0.
-    offset: set[str]
+    offset: set[str] = field(default_factory=set)
     # The study does not say whether to normalise, and declares no potential.
-    may_normalize: bool
+    may_normalize: bool = False
 
 
 def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) -> StudyPlan:
@@ -77,60 +77,46 @@ def _with_params(label: str, spec: Spec, values: Mapping[str, Any]) -> Spec:
 class _Planner:
     def __init__(self, study: Study, specs: Mapping[str, Spec], simulator: Simulator) -> None:
         self._study, self._specs, self._simulator = study, specs, simulator
-        self._jobs: dict[str, Job] = {}
-        self._notes: list[str] = []
-        self._provenance = Provenance(simulator)
-        self._records: dict[str, dict[str, str]] = {}
-        self._fingerprints: dict[str, str] = {}
-        self._offset: set[str] = set()
         # For each learner that has been tried, whether its actions are offset.
         self._tried: dict[str, bool] = {}
         first = next(iter(specs.values()))
         self._evaluation, self._evaluation_key = plan_evaluation(study, first, simulator)
+        measures = self._evaluation.model_dump(include={"measure", "extra_measures"})
+        results = Results(title=study.title, preset=study.preset, variants=[], **measures)
+        self._plan, self._notes = StudyPlan(results, Provenance(simulator)), results.notes
 
     def plan(self) -> StudyPlan:
-        study = self._study
-        seeds = list(
-            range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
-        )
+        study, variants = self._study, self._plan.results.variants
+        seeds = range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
         sizes = [len(swept_values(v)) for v in (*study.env.values(), *study.params.values())]
         ablated = {label: self._ablations(label, spec) for label, spec in self._specs.items()}
-        count = (
-            math.prod(sizes) * sum(map(len, ablated.values())) * len(study.algorithms) * len(seeds)
-        )
-        if count > limits.RUNS:
+        sizes += [sum(map(len, ablated.values())), len(study.algorithms), len(seeds)]
+        if (count := math.prod(sizes)) > limits.RUNS:
             raise ValueError(f"this study has {count:,} runs; the limit is {limits.RUNS:,}")
+        for label, spec in self._specs.items() if study.ablations else ():
+            found = forgotten_neutrals(spec.checked)
+            self._notes += [f"{label}: {warning.message}; {warning.hint}" for warning in found]
         rewards = list(self._rewards(ablated))
         may_normalize = self._may_normalize([spec for _, spec, _ in rewards])
         learners = {
             name: settings_for(name, study.learners.get(name, {}), self._simulator)
             for name in {*study.algorithms, *study.learners}
         }
-        variants = []
+        algorithms = dict.fromkeys(study.algorithms)
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         for place, given in crossed("env", study.env):
             settled, env = self._simulator.settle(named, given, folder_of(given.get(MAZE)))
             env = self._portable(env)
-            for (factors, _, changes), algorithm in itertools.product(
-                rewards, dict.fromkeys(study.algorithms)
-            ):
+            for (factors, _, changes), algorithm in product(rewards, algorithms):
                 spec = settled[variant_name(factors) or "the reward"]
-                own = (
-                    factors
-                    | ({"algorithm": algorithm} if len(study.algorithms) > 1 else {})
-                    | place
-                )
-                ids = [
-                    self._train(spec, env, algorithm, learners[algorithm], seed, may_normalize)
-                    for seed in seeds
-                ]
+                own = factors | ({"algorithm": algorithm} if study.algorithms[1:] else {}) | place
+                learner = algorithm, learners[algorithm]
+                ids = [self._train(spec, env, *learner, seed, may_normalize) for seed in seeds]
                 name = variant_name(own) or next(iter(self._specs))
                 variants.append(Variant(name=name, factors=own, changes=changes, run_ids=ids))
             for baseline in dict.fromkeys(study.baselines):
-                ids, name = (
-                    [self._baseline(baseline, env)],
-                    variant_name({"baseline": baseline, **place}),
-                )
+                ids = [self._baseline(baseline, env)]
+                name = variant_name({"baseline": baseline, **place})
                 variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
         for name, uses in Counter(variant.name for variant in variants).items():
             if uses > 1:
@@ -138,12 +124,8 @@ class _Planner:
                     f"two of this study's variants or baselines are called `{name}`; give the "
                     'reward another name, as in `rewards = { mine = "FILE" }`'
                 )
-        described = self._evaluation.model_dump(include={"measure", "extra_measures"})
-        described |= {"title": study.title, "preset": study.preset}
-        results = Results.model_validate({**described, "variants": variants, "notes": self._notes})
-        self._provenance.ignore_own_changes()
-        known = self._provenance, self._records, self._fingerprints, self._offset
-        return StudyPlan(results, self._jobs, *known, may_normalize and not study.normalize_reward)
+        self._plan.provenance.ignore_own_changes()
+        return replace(self._plan, may_normalize=may_normalize and not study.normalize_reward)
 
     def _portable(self, env: dict[str, Any]) -> dict[str, Any]:
         """The settings, tried once, with each file's text in the place of its path."""
@@ -158,7 +140,6 @@ class _Planner:
         wanted = self._study.ablations
         if not wanted:
             return {"full": spec}
-        self._notes += [f"{label}: {w.message}; {w.hint}" for w in forgotten_neutrals(spec.checked)]
         known = spec.ablations()
         if "full" in known and (wanted is True or "full" in wanted):
             raise ValueError(
@@ -166,12 +147,11 @@ class _Planner:
                 "rename the ablation"
             )
         known["full"] = spec
-        for name in wanted if isinstance(wanted, list) else ():
+        names = ["full", *(wanted if isinstance(wanted, list) else known)]
+        for name in names:
             if name not in known:
                 raise ValueError(f"{label} has no ablation `{name}`; {nearest_or_all(name, known)}")
-        return {
-            name: known[name] for name in ["full", *(wanted if isinstance(wanted, list) else known)]
-        }
+        return {name: known[name] for name in names}
 
     def _rewards(
         self, ablated: Mapping[str, Mapping[str, Spec]]
@@ -187,20 +167,11 @@ class _Planner:
             }
             for swept, values in crossed("params", params):
                 # Ablations come last, so that a sweep does not undo what one sets.
-                changed = (
-                    self._ablations_of(_with_params(label, base, values), ablated[label])
-                    if values
-                    else ablated[label]
-                )
-                for ablation, spec in changed.items():
+                own = self._ablations(label, _with_params(label, base, values)) if values else {}
+                for ablation, spec in (own or ablated[label]).items():
                     factors = {"reward": label} if len(self._specs) > 1 else {}
                     factors |= {"ablation": ablation} if self._study.ablations else {}
                     yield factors | swept, spec, differences(base.checked, spec.checked)
-
-    @staticmethod
-    def _ablations_of(spec: Spec, names: Mapping[str, Spec]) -> dict[str, Spec]:
-        known = {**(spec.ablations() if len(names) > 1 else {}), "full": spec}
-        return {name: known[name] for name in names}
 
     def _may_normalize(self, specs: list[Spec]) -> bool:
         """One choice for the whole study, or it would be a difference between the variants."""
@@ -245,8 +216,8 @@ class _Planner:
         reward = reward_fingerprint(spec)
         identity = training.model_dump() | {"spec": reward, "normalize_reward": may_normalize}
         run_id = self._add(env, identity, training=training)
-        self._fingerprints[run_id] = reward
-        self._offset.update([run_id] * self._tried[key])
+        self._plan.rewards[run_id] = reward
+        self._plan.offset.update([run_id] * self._tried[key])
         return run_id
 
     def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> bool:
@@ -266,7 +237,7 @@ class _Planner:
     def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
         """The id's first part names the training, and its second the evaluation."""
         run_id = f"{digest([self._simulator.env_id, env, identity])}-{self._evaluation_key}"
-        if run_id in self._jobs:
+        if run_id in self._plan.jobs:
             return run_id
         env = _found(env)
         job = Job(
@@ -281,7 +252,8 @@ class _Planner:
             ) from None
         digests = {name: file_digest(path) for name, path in _data_files(env).items()}
         files = {f"the file that `{name}` names": found for name, found in digests.items() if found}
-        self._jobs[run_id], self._records[run_id] = job, self._provenance.record | files
+        self._plan.jobs[run_id] = job
+        self._plan.records[run_id] = self._plan.provenance.record | files
         return run_id
 
 

@@ -4,7 +4,6 @@ Code that a worker would import is known by its source, and by that of what it i
 would be sent whole, as from a notebook, is known by its bytecode and the values that it reads.
 """
 
-import ast
 import dis
 import hashlib
 import inspect
@@ -12,23 +11,22 @@ import os
 import random
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import partial
 from importlib import metadata
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rewardlang.rollouts.simulators import Simulator
+from rewardlang.studies import modules
 from rewardlang.studies.fingerprint import digest
 
 # What environments compute or draw with, rather than what they are.
@@ -38,27 +36,11 @@ _TOOLS = {
     *("pydantic", "pydantic_core", "packaging", "typing_extensions", *sys.stdlib_module_names),
 }
 _ENVIRONMENTS = ("gymnasium.envs.", "rewardlang.env.")
-_DATA = re.compile(
-    r".*\.(json|ya?ml|toml|ini|cfg|xml|urdf|csv|tsv|parquet|np[yz]|h5|pkl|map|txt)", re.IGNORECASE
-)
-_WRITING = {"write", "write_text", "writelines", "savetxt"}
 _ENTRY_POINT = re.compile(r"(\w[\w.]*):(\w+)")
 PATCHED = "constants that were set after their module was imported"
 _REGISTRATION = "the registration of"
 # From what an environment left its own variables as, to what they were before it ran.
 _unchanged: dict[str, tuple[str, dict[str, str]]] = {}
-# Each module as this process first saw it. Reloading one gives it another spec.
-_first_seen: dict[str, tuple[ModuleSpec | None, str]] = {}
-
-
-class _Source(NamedTuple):
-    digest: str
-    imports: list[str]
-    # The environments that it makes, and the data files that it names.
-    env_ids: list[str]
-    files: list[str]
-    constants: dict[str, Any]
-    writes: bool
 
 
 class Provenance:
@@ -135,7 +117,7 @@ class Provenance:
         if isinstance(value, Mapping):
             return [self._value(item) for item in value.items()]
         if isinstance(value, CodeType):
-            self._writes |= not _WRITING.isdisjoint(value.co_names)
+            self._writes |= not modules.WRITING.isdisjoint(value.co_names)
             return [value.co_code.hex(), value.co_names, self._value(value.co_consts)]
         if isinstance(value, partial):
             return self._value([value.func, value.args, value.keywords])
@@ -190,7 +172,7 @@ class Provenance:
                 return self._value(_attribute(sys.modules["__main__"], point[2]))
             self._module(point[1], is_root=True)
         self._register(text)
-        if _DATA.fullmatch(text):
+        if modules.DATA_FILE.fullmatch(text):
             self._file(text, Path())
         return text
 
@@ -206,24 +188,24 @@ class Provenance:
         if is_root and package not in self._packages:
             self._packages.add(package)
             self._modules.discard(name)
-        if name in self._modules or _is_tool(name) or not (spec := _find(name)):
+        if name in self._modules or _is_tool(name) or not (spec := modules.find(name)):
             return name
         self._modules.add(name)
         path = Path(spec.origin or "")
         is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-        for distribution in _distributions(package, is_installed, tuple(sys.path)):
+        for distribution in modules.distributions(package, is_installed, tuple(sys.path)):
             with suppress(metadata.PackageNotFoundError):
                 self.record[f"the version of `{distribution}`"] = metadata.version(distribution)
         if is_installed and package not in self._packages:
             return name
         self._module(name.rpartition(".")[0] or name)
-        if not (source := _source(spec)):
+        if not (source := modules.source_of(spec)):
             if found := file_digest(path):
                 self.record[f"the code of `{name}`"] = found
             return name
         self.record[f"the code of `{name}`"] = self.sources[name] = source.digest
         if (module := sys.modules.get(name)) and not is_installed:
-            if imported_digest(name) != source.digest or _is_newer_than_its_bytecode(spec):
+            if modules.is_stale(name, spec, source):
                 self.stale.append(name)
             for key, written in source.constants.items():
                 if (live := self._value(_attribute(module, key, written))) != self._value(written):
@@ -249,25 +231,9 @@ def file_digest(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
-def imported_digest(name: str) -> str | None:
-    """That of a module's source when this process imported it, as near as can be told."""
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    if name not in _first_seen or _first_seen[name][0] is not spec:
-        if not (spec and (source := _source(spec))):
-            return None
-        _first_seen[name] = spec, source.digest
-    return _first_seen[name][1]
-
-
 def _is_tool(name: str) -> bool:
     is_environment = name.startswith(_ENVIRONMENTS) and name != "gymnasium.envs.registration"
     return name == "__main__" or (name.partition(".")[0] in _TOOLS and not is_environment)
-
-
-def _is_newer_than_its_bytecode(spec: ModuleSpec) -> bool:
-    if sys.dont_write_bytecode or not (spec.origin and spec.cached and os.path.exists(spec.cached)):
-        return False
-    return os.path.getmtime(spec.origin) > os.path.getmtime(spec.cached)
 
 
 def _attribute(holder: Any, dotted: str, default: Any = None) -> Any:
@@ -280,91 +246,3 @@ def _global_names(code: CodeType) -> list[str]:
     inner = (_global_names(each) for each in code.co_consts if isinstance(each, CodeType))
     used = (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
     return sorted({*used}.union(*inner))
-
-
-def _find(name: str) -> ModuleSpec | None:
-    """Without importing anything."""
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__spec__", None)
-    parent, _, last = name.rpartition(".")
-    if not parent:
-        return find_spec(name) if name else None
-    places = getattr(_find(parent), "submodule_search_locations", None)
-    if spec := PathFinder.find_spec(last, list(places or ())):
-        spec.name = name
-    return spec
-
-
-@cache
-def _distributions(package: str, is_installed: bool, search_path: tuple[str, ...]) -> list[str]:
-    if package == "rewardlang":  # Its worlds count by their source alone.
-        return []
-    if any(metadata.distributions(name=package)):
-        return [package]
-    if is_installed:  # Listing every installed file takes a second, so it comes last.
-        return list(_providers(search_path).get(package, []))
-    listed = ((each, each.read_text("top_level.txt") or "") for each in metadata.distributions())
-    return [each.name for each, packages in listed if package in packages.split()]
-
-
-@cache
-def _providers(search_path: tuple[str, ...]) -> Mapping[str, list[str]]:
-    return metadata.packages_distributions()
-
-
-def _source(spec: ModuleSpec) -> _Source | None:
-    if not (spec.origin and spec.origin.endswith(".py")):
-        return None
-    try:
-        return _parsed(Path(spec.origin).read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return None
-
-
-@lru_cache(maxsize=512)
-def _parsed(text: bytes) -> _Source:
-    """Blind to comments, layout, docstrings and the `if __name__ == "__main__"` block."""
-    tree, imports, env_ids, files = ast.parse(text), list[str](), list[str](), list[str]()
-    tree.body = [
-        node
-        for node in tree.body
-        if not (isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'")
-    ]
-    assigned: Counter[str] = Counter()
-    for node in ast.walk(tree):
-        match node:
-            case ast.Module() | ast.ClassDef() | ast.FunctionDef():
-                node.body = node.body[ast.get_docstring(node) is not None :]
-            case ast.Import():
-                imports += [alias.name for alias in node.names]
-            case ast.ImportFrom():
-                base = "." * node.level + (node.module or "")
-                imports += [base, *(base + "." * bool(node.module) + a.name for a in node.names)]
-            case ast.Call(args=[ast.Constant(value=str(first)), *_]):
-                called = ast.unparse(node.func).rpartition(".")[2]
-                env_ids += [first] * (called in ("make", "make_vec"))
-                imports += [first] * (called == "import_module")
-            case ast.Constant(value=str(name)) if _DATA.fullmatch(name):
-                files.append(name)
-            case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
-                assigned[name] += 1
-    # Any other TOML file that a module names is likely to be the study's.
-    files = [f for f in files if not f.endswith(".toml") or any("toml" in i for i in imports)]
-    constants = {k: v for k, v in _constants(tree.body) if assigned[k.rpartition(".")[2]] == 1}
-    writes = any(getattr(node, "attr", None) in _WRITING for node in ast.walk(tree))
-    return _Source(digest(ast.unparse(tree)), imports, env_ids, files, constants, writes)
-
-
-def _constants(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for node in body:
-        match node:
-            case ast.ClassDef():
-                yield from _constants(node.body, f"{prefix}{node.name}.")
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
-            ):
-                with suppress(ValueError, TypeError):
-                    # An empty collection is there to be filled.
-                    if (written := ast.literal_eval(value)) not in ([], {}, set()):
-                        yield prefix + name, written

@@ -19,6 +19,9 @@ def runs_folder(folder: Path) -> Path:
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
+    def replace(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
 
 class Measure(Stored):
     """How an episode is scored: `length`, `env_return`, or the name of a metric."""
@@ -73,6 +76,11 @@ class Job(Stored):
     baseline: str | None = None
     evaluation: Evaluation
 
+    @property
+    def training_id(self) -> str:
+        """The first part of the id. The second names the evaluation."""
+        return self.id.partition("-")[0]
+
 
 class Run(Stored):
     """`curve` has `steps` and, at each, means over the next training `episodes` to
@@ -122,21 +130,3 @@ class Results(Stored):
 
     def model_path(self, run: Run) -> Path:
         return runs_folder(self.folder) / run.job.id / "model.zip"
-
-    def _by_extra_measures(self) -> list[Self]:
-        """The same study, as if each extra measure had been its only one."""
-
-        def rescored(variant: Variant, index: int) -> Variant:
-            runs = [r.model_copy(update={"scores": r.extra_scores[index]}) for r in variant.runs]
-            return variant.model_copy(update={"runs": runs})
-
-        return [
-            self.model_copy(
-                update={
-                    "measure": measure,
-                    "extra_measures": [],
-                    "variants": [rescored(variant, index) for variant in self.variants],
-                }
-            )
-            for index, measure in enumerate(self.extra_measures)
-        ]

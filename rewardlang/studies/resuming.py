@@ -12,7 +12,7 @@ from pathlib import Path
 from rewardlang.studies.fingerprint import digest
 from rewardlang.studies.planning import StudyPlan
 from rewardlang.studies.results import Job, Run
-from rewardlang.studies.store import Shelf
+from rewardlang.studies.store import StoredRuns
 
 _UNRECORDED = (
     "Runs that were stored with no record of their environment's code, and are reused: {}. If it "
@@ -41,18 +41,18 @@ class Resumption:
 
 def resume(planned: StudyPlan, folder: Path) -> Resumption:
     """It changes nothing in the folder."""
-    shelf, notes = Shelf(folder), list[str]()
-    planned = _as_it_was_normalised(planned, shelf, notes)
+    stored, notes = StoredRuns(folder), list[str]()
+    planned = _as_it_was_normalised(planned, stored, notes)
     found, ids, jobs, changed = Resumption(planned), dict[str, str](), {}, set[str]()
     for job in planned.jobs.values():
-        training, others = _place(job, planned, shelf, changed)
+        training, others = _place(job, planned, stored, changed)
         run_id = ids[job.id] = f"{training}-{job.id.partition('-')[2]}"
-        jobs[run_id] = job.model_copy(update={"id": run_id})
-        whole = {run.job.id: run for run in others if shelf.is_whole(run)}
+        jobs[run_id] = job.replace(id=run_id)
+        whole = {run.job.id: run for run in others if stored.is_whole(run)}
         if run_id in whole:
             found.done[run_id] = whole[run_id]
             continue
-        if run_id in shelf.ids(training):
+        if run_id in stored.ids(training):
             found.damaged.append(run_id)
         if job.training and whole:
             found.trained[run_id] = next(iter(whole.values()))
@@ -68,41 +68,35 @@ def resume(planned: StudyPlan, folder: Path) -> Resumption:
         notes.append(
             f"Damaged runs are set aside in `damaged/` and done again: {', '.join(found.damaged)}."
         )
-    variants = [
-        variant.model_copy(update={"run_ids": [ids[run_id] for run_id in variant.run_ids]})
-        for variant in planned.results.variants
-    ]
-    results = planned.results.model_copy(
-        update={"variants": variants, "notes": [*planned.results.notes, *notes]}
-    )
+    results = planned.results
+    variants = [v.replace(run_ids=[ids[run_id] for run_id in v.run_ids]) for v in results.variants]
+    results = results.replace(variants=variants, notes=[*results.notes, *notes])
     records = {ids[run_id]: record for run_id, record in planned.records.items()}
     found.plan = replace(planned, results=results, jobs=jobs, records=records)
     return found
 
 
-def _place(job: Job, planned: StudyPlan, shelf: Shelf, changed: set[str]) -> tuple[str, list[Run]]:
+def _place(
+    job: Job, planned: StudyPlan, stored: StoredRuns, changed: set[str]
+) -> tuple[str, list[Run]]:
     """The first part of the run's id, and the stored runs of the same training."""
     differences, vacant = set[str](), None
-    for training in _series(job):
-        runs = shelf.runs(training)
-        found = {name for run in runs for name in _differences(run, job, planned, shelf)}
+    for number in count():
+        training = digest([job.training_id, number]) if number else job.training_id
+        runs = stored.runs(training)
+        found = {name for run in runs for name in _differences(run, job, planned, stored)}
         if runs and not found:
             return training, runs
         differences |= found
         vacant = vacant or (None if runs else training)
-        if not shelf.ids(training):
+        if not stored.ids(training):
             break
     changed |= differences
     return vacant or training, []
 
 
-def _series(job: Job) -> Iterator[str]:
-    first = job.id.partition("-")[0]
-    return (digest([first, number]) if number else first for number in count())
-
-
-def _differences(run: Run, job: Job, planned: StudyPlan, shelf: Shelf) -> Iterator[str]:
-    then, now = shelf.environment(run), planned.records[job.id]
+def _differences(run: Run, job: Job, planned: StudyPlan, stored: StoredRuns) -> Iterator[str]:
+    then, now = stored.environment(run), planned.records[job.id]
     # Whatever is in only one of them was brought in by something that is in both.
     yield from (name for name in then.keys() & now.keys() if then[name] != now[name])
     if run.job.training and job.training:
@@ -113,22 +107,25 @@ def _differences(run: Run, job: Job, planned: StudyPlan, shelf: Shelf) -> Iterat
             yield "the numbering of actions"
 
 
-def _as_it_was_normalised(planned: StudyPlan, shelf: Shelf, notes: list[str]) -> StudyPlan:
+def _as_it_was_normalised(planned: StudyPlan, stored: StoredRuns, notes: list[str]) -> StudyPlan:
     """Runs with no record were normalised unasked. A study of them goes on as it began."""
     if not planned.may_normalize:
         return planned
-    jobs = {run_id: _normalised(job) for run_id, job in planned.jobs.items()}
+    jobs = {
+        run_id: job.replace(training=job.training and job.training.replace(normalize_reward=True))
+        for run_id, job in planned.jobs.items()
+    }
     begun = {
         job.id
         for job in jobs.values()
-        for run in shelf.runs(job.id.partition("-")[0])
+        for run in stored.runs(job.training_id)
         if job.training and run.environment is None
-        if not any(_differences(run, job, planned, shelf))
+        if not any(_differences(run, job, planned, stored))
     }
     if not begun:
         return planned
     # It may have gained seeds, settings or measures since, but no reward.
-    listed = shelf.listed()
+    listed = stored.listed()
     known = begun | listed if begun & listed else begun
     had = {reward for run_id, reward in planned.rewards.items() if run_id in known}
     if had != set(planned.rewards.values()):
@@ -136,8 +133,3 @@ def _as_it_was_normalised(planned: StudyPlan, shelf: Shelf, notes: list[str]) ->
         return planned
     notes.append(_STAYS_NORMALISED)
     return replace(planned, jobs=jobs)
-
-
-def _normalised(job: Job) -> Job:
-    training = job.training and job.training.model_copy(update={"normalize_reward": True})
-    return job.model_copy(update={"training": training})

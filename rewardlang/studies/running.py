@@ -5,6 +5,7 @@ import platform
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -12,10 +13,11 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rewardlang.loading.worlds import all_worlds
-from rewardlang.rollouts.simulators import Simulator, find_simulator
+from rewardlang.rollouts.normalization import mark_as_raw
+from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.spec import parse
 from rewardlang.studies.measures import evaluate
-from rewardlang.studies.provenance import imported_digest
+from rewardlang.studies.modules import imported_digest
 from rewardlang.studies.results import Job, Run, Training
 
 _LIBRARIES = ("rewardlang", "gymnasium", "stable-baselines3", "torch", "numpy", "numba")
@@ -43,31 +45,26 @@ def run_job(
 ) -> Finished:
     """`setup` is for a worker. `trained` is an earlier run of the same training, whose model then
     only needs evaluating."""
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, ExitStack() as stack:
         began = time.monotonic()
         if setup:
             _adopt(setup)
-        simulator, saved, curve, seconds = find_simulator(job.world), None, {}, 0.0
+        saved, curve, seconds = None, {}, 0.0
         policy: Any = job.baseline
         if job.training:
             import stable_baselines3
             import torch
 
-            threads = torch.get_num_threads()
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
-            try:
-                if trained and trained.model:
-                    saved, curve, seconds = trained.model, trained.run.curve, trained.run.seconds
-                    algorithm = getattr(stable_baselines3, job.training.algorithm)
-                    policy = algorithm.load(io.BytesIO(saved), device="cpu")
-                else:
-                    policy, saved, curve = _train(job, job.training, simulator, on_steps)
-                    seconds = time.monotonic() - began
-                measured = evaluate(job, simulator, policy)
-            finally:
-                torch.set_num_threads(threads)
-        else:
-            measured = evaluate(job, simulator, policy)
+            if trained and trained.model:
+                saved, curve, seconds = trained.model, trained.run.curve, trained.run.seconds
+                algorithm = getattr(stable_baselines3, job.training.algorithm)
+                policy = algorithm.load(io.BytesIO(saved), device="cpu")
+            else:
+                policy, saved, curve = _train(job, job.training, on_steps)
+                seconds = time.monotonic() - began
+        measured = evaluate(job, policy)
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
     run = Run(job=job, versions=versions, seconds=seconds, curve=curve, **measured)
     return Finished(run, saved)
@@ -90,7 +87,7 @@ def _adopt(setup: Setup) -> None:
 
 
 def _train(
-    job: Job, training: Training, simulator: Simulator, on_steps: Callable[[int], None] | None
+    job: Job, training: Training, on_steps: Callable[[int], None] | None
 ) -> tuple[Any, bytes, dict[str, list[float]]]:
     from stable_baselines3.common.logger import Logger
 
@@ -98,17 +95,12 @@ def _train(
     from rewardlang.studies.learners.algorithms import make_envs, make_model
     from rewardlang.studies.learners.curve import CurveCallback
 
-    envs = make_envs(parse(training.spec), simulator, job.env, training.n_envs)
-    try:
-        model, recorder, file = (
-            make_model(training, envs),
-            CurveCallback(training, on_steps),
-            io.BytesIO(),
-        )
+    simulator, recorder = find_simulator(job.world), CurveCallback(training, on_steps)
+    with closing(make_envs(parse(training.spec), simulator, job.env, training.n_envs)) as envs:
+        model = make_model(training, envs)
         # Its default logger would leave a folder behind for every run.
         model.set_logger(Logger(None, []))
         model.learn(training.steps, callback=[RewardCallback(), recorder])
-        model.save(file)
-    finally:
-        envs.close()
+        mark_as_raw(model)
+        model.save(file := io.BytesIO())
     return model, file.getvalue(), recorder.curve

@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from rewardlang.files import replacing
+from rewardlang.files import replacing, write_all
 from rewardlang.studies.fingerprint import digest
 from rewardlang.studies.results import EARLIER, FORMAT, Results, Run, runs_folder
 from rewardlang.studies.running import Finished
@@ -24,19 +24,17 @@ from rewardlang.studies.running import Finished
 _Stored = TypeVar("_Stored", Run, Results)
 _INDEX, _RUN, _MODEL, _FIRST_SEEN = "study.json", "run.json", "model.zip", "environment.json"
 _OUTPUTS = ("episodes.csv", "report.html", "figures")
+_UNINDEXED: dict[str, Any] = {"folder": True, "variants": {"__all__": {"runs"}}}
 _ABSENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
 
 
-class _DamagedError(ValueError):
-    pass
-
-
-class Shelf:
+class StoredRuns:
     """The runs in a folder, by the first part of their ids, which names the training."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._ids = folder, defaultdict[str, list[str]](list)
-        for path in sorted((folder / "runs").glob("*-*")):
+        self._folder, self._runs = folder, folder / "runs"
+        self._ids = defaultdict[str, list[str]](list)
+        for path in sorted(self._runs.glob("*-*")):
             self._ids[path.name.partition("-")[0]].append(path.name)
 
     def ids(self, training: str) -> list[str]:
@@ -44,11 +42,11 @@ class Shelf:
 
     def runs(self, training: str) -> list[Run]:
         """Those that can be read."""
-        return [run for i in self.ids(training) if (run := _read_run(self._folder / "runs" / i))]
+        return [run for i in self.ids(training) if (run := _read_run(self._runs / i))]
 
     def listed(self) -> set[str]:
         """The ids in the index, finished or not."""
-        index = _read_index(self._folder)
+        index = _read(Results, self._folder / _INDEX)
         return {i for variant in index.variants for i in variant.run_ids} if index else set()
 
     def is_whole(self, run: Run) -> bool:
@@ -57,7 +55,7 @@ class Shelf:
         if not run.job.training:
             return True
         try:
-            with zipfile.ZipFile(self._folder / "runs" / run.job.id / _MODEL) as model:
+            with zipfile.ZipFile(self._runs / run.job.id / _MODEL) as model:
                 return {"data", "policy.pth"} <= set(model.namelist()) and not model.testzip()
         except PermissionError:
             raise
@@ -67,7 +65,7 @@ class Shelf:
     def environment(self, run: Run) -> dict[str, str]:
         """For a run with no record of its own, the environment that it was first reused with."""
         with suppress(ValueError, *_ABSENT):
-            path = self._folder / "runs" / run.job.id / _FIRST_SEEN
+            path = self._runs / run.job.id / _FIRST_SEEN
             return run.environment or TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
         return {}
 
@@ -76,7 +74,7 @@ def claim_folder(folder: Path) -> None:
     """Refuse a folder whose files a study would overwrite."""
     if runs_folder(folder) != folder / "runs" and (folder / _INDEX).exists():
         raise ValueError(f"{folder} is an earlier study; resume it in {runs_folder(folder).parent}")
-    is_ours = _read_index(folder) or any((folder / "runs").glob(f"*-*/{_RUN}"))
+    is_ours = _read(Results, folder / _INDEX) or any((folder / "runs").glob(f"*-*/{_RUN}"))
     if not is_ours and (taken := [n for n in (_INDEX, *_OUTPUTS) if (folder / n).exists()]):
         raise ValueError(f"{folder} is not a result folder, and already has a `{taken[0]}`")
     (folder / "runs").mkdir(parents=True, exist_ok=True)
@@ -84,7 +82,10 @@ def claim_folder(folder: Path) -> None:
 
 def make_way(folder: Path, results: Results) -> list[str]:
     """Move any other study's index, table and report to `earlier/`. Returns notes that say so."""
-    index, outputs = _read_index(folder), [folder / n for n in _OUTPUTS if (folder / n).exists()]
+    index, outputs = (
+        _read(Results, folder / _INDEX),
+        [folder / n for n in _OUTPUTS if (folder / n).exists()],
+    )
     if index is None:
         for path in [*outputs, *folder.glob(_INDEX)]:
             set_aside(folder, path)
@@ -92,7 +93,6 @@ def make_way(folder: Path, results: Results) -> list[str]:
         ids = (run_id for variant in index.variants for run_id in variant.run_ids)
         if (folder / "report.html").exists() or any((folder / "runs" / i).exists() for i in ids):
             kept = folder / EARLIER / _identity(index)
-            kept.mkdir(parents=True, exist_ok=True)
             write_index(kept, index)
             for path in outputs:
                 if path.is_dir():
@@ -111,8 +111,7 @@ def make_way(folder: Path, results: Results) -> list[str]:
 
 
 def _identity(results: Results) -> str:
-    ignored = {"folder": True, "notes": True, "failures": True, "variants": {"__all__": {"runs"}}}
-    return digest(results.model_dump(exclude=ignored))  # type: ignore[arg-type]
+    return digest(results.model_dump(exclude=_UNINDEXED | {"notes": True, "failures": True}))
 
 
 def set_aside(folder: Path, path: Path) -> None:
@@ -126,8 +125,7 @@ def note_environment(folder: Path, run: Run, record: Mapping[str, str]) -> None:
     """So that an edit from here on is seen, although the run has no record of its own."""
     path = folder / "runs" / run.job.id / _FIRST_SEEN
     if run.environment is None and not path.exists():
-        with replacing(path) as temporary:
-            temporary.write_text(json.dumps(record, indent=1), encoding="utf-8")
+        write_all({path: json.dumps(record, indent=1).encode()})
 
 
 def read_model(folder: Path, run: Run) -> Finished:
@@ -152,31 +150,25 @@ def write_run(folder: Path, finished: Finished) -> None:
 
 
 def write_index(folder: Path, results: Results) -> None:
-    text = results.model_dump_json(
-        indent=1, exclude={"folder": True, "variants": {"__all__": {"runs"}}}
-    )
-    with replacing(folder / _INDEX) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    write_all({folder / _INDEX: results.model_dump_json(indent=1, exclude=_UNINDEXED).encode()})
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
     folder = Path(folder)
     if not (folder / _INDEX).is_file():
         raise ValueError(f"{folder} is not a result folder: it has no {_INDEX}")
-    try:
-        results = _read(Results, folder / _INDEX)
-    except _DamagedError as failure:
-        raise ValueError(f"{failure}; running its study again mends it from `runs/`") from None
+    if not (results := _read(Results, folder / _INDEX)):
+        raise ValueError(
+            f"{folder / _INDEX} is damaged, or is not from a rewardlang study; running its study "
+            "again mends it from `runs/`"
+        )
     home = runs_folder(folder)
     runs = {i: _read_run(home / i) for variant in results.variants for i in variant.run_ids}
-    variants = [
-        variant.model_copy(update={"runs": [runs[i] for i in variant.run_ids if runs[i]]})
-        for variant in results.variants
-    ]
+    variants = [v.replace(runs=[runs[i] for i in v.run_ids if runs[i]]) for v in results.variants]
     notes = list(results.notes)
     if damaged := [i for i, run in runs.items() if not run and (home / i).exists()]:
         notes.append(f"Damaged runs, left out until the study is run again: {', '.join(damaged)}.")
-    return results.model_copy(update={"variants": variants, "notes": notes, "folder": folder})
+    return results.replace(variants=variants, notes=notes, folder=folder)
 
 
 def write_episodes(results: Results) -> None:
@@ -190,20 +182,13 @@ def write_episodes(results: Results) -> None:
         heads = ["variant", *factors, "baseline", "run", "seed", "episode_seed", "score", "length"]
         rows.writerow([*heads, *(f"{extra.over}.{extra.of}" for extra in results.extra_measures)])
         for variant in results.variants:
-            texts = [
-                variant.name,
-                *(variant.factors.get(key, "") for key in factors),
-                variant.baseline or "",
-            ]
+            values = (variant.factors.get(key, "") for key in factors)
+            texts = [*map(_inert, [variant.name, *values, variant.baseline or ""])]
             for run in variant.runs:
-                shared = [
-                    *map(_inert, texts),
-                    run.job.id,
-                    run.job.training.seed if run.job.training else "",
-                ]
+                shared = [*texts, run.job.id, run.job.training.seed if run.job.training else ""]
                 columns = zip(run.scores, run.lengths, *run.extra_scores, strict=True)
                 episodes = enumerate(columns, run.job.evaluation.seed)
-                rows.writerows([*shared, seed, *values] for seed, values in episodes)
+                rows.writerows([*shared, seed, *scores] for seed, scores in episodes)
 
 
 def _inert(text: str) -> str:
@@ -212,26 +197,19 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.startswith(tuple("=+-@\t\r")) and not is_number else text
 
 
-def _read_index(folder: Path) -> Results | None:
-    with suppress(_DamagedError):
-        return _read(Results, folder / _INDEX)
-    return None
-
-
 def _read_run(place: Path) -> Run | None:
-    with suppress(_DamagedError):
-        run = _read(Run, place / _RUN)
-        asked, sizes = run.job.evaluation, list(map(len, [run.scores, *run.extra_scores]))
-        if run.job.id == place.name and sizes == [asked.episodes] * (1 + len(asked.extra_measures)):
-            return run
-    return None
+    if not (run := _read(Run, place / _RUN)) or run.job.id != place.name:
+        return None
+    asked, sizes = run.job.evaluation, list(map(len, [run.scores, *run.extra_scores]))
+    return run if sizes == [asked.episodes] * (1 + len(asked.extra_measures)) else None
 
 
-def _read(kind: type[_Stored], path: Path) -> _Stored:
+def _read(kind: type[_Stored], path: Path) -> _Stored | None:
+    """None if it is absent or damaged."""
     try:
         data = json.loads(path.read_bytes())
         if data["format"] <= FORMAT:
             return kind.model_validate(data)
     except (ValueError, KeyError, TypeError, RecursionError, *_ABSENT):
-        raise _DamagedError(f"{path} is damaged, or is not from a rewardlang study") from None
+        return None
     raise ValueError(f"{path} has format {data['format']}, which needs a newer rewardlang")

@@ -8,30 +8,22 @@ from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
-from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
-
 from rewardlang.extras import requiring
 from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.spec import SpecLike, load
 from rewardlang.studies import store, workers
 from rewardlang.studies.planning import StudyPlan, plan
+from rewardlang.studies.progress import ProgressBar, size_of
 from rewardlang.studies.provenance import PATCHED
 from rewardlang.studies.results import Job, Results
 from rewardlang.studies.resuming import Resumption, resume
 from rewardlang.studies.running import Finished, Setup
 from rewardlang.studies.study_file import Study, read_study
-from rewardlang.syntax.source import printable
 
 with requiring("train"):
     from filelock import FileLock
+
+_UNPICKLABLE = " Define the environment in a module that workers can import."
 
 
 def study(
@@ -135,11 +127,11 @@ def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bo
 
 def _take_over(folder: Path, results: Results) -> None:
     notes = [*results.notes, *store.make_way(folder, results)]
-    store.write_index(folder, results.model_copy(update={"notes": notes}))
+    store.write_index(folder, results.replace(notes=notes))
 
 
 def _conclude(folder: Path, results: Results, failures: dict[str, str]) -> Results:
-    _take_over(folder, results.model_copy(update={"failures": failures}))
+    _take_over(folder, results.replace(failures=failures))
     results = store.read_results(folder)
     store.write_episodes(results)
     return results
@@ -150,9 +142,8 @@ def _run(
 ) -> None:
     planned = found.plan
     # The longest first, so that no worker is left alone with one at the end.
-    jobs = sorted(
-        (job for job in planned.jobs.values() if job.id not in found.done), key=_size, reverse=True
-    )
+    lacking = (job for job in planned.jobs.values() if job.id not in found.done)
+    jobs = sorted(lacking, key=size_of, reverse=True)
     names = {run_id: v.name for v in reversed(planned.results.variants) for run_id in v.run_ids}
     setup = Setup(planned.provenance.registrations, planned.provenance.sources)
 
@@ -164,53 +155,24 @@ def _run(
         record, earlier = planned.records[run_id], found.trained.get(run_id)
         # A model with no record gains none by being evaluated again.
         is_known = not earlier or earlier.environment is not None
-        run = finished.run.model_copy(update={"environment": record if is_known else None})
+        run = finished.run.replace(environment=record if is_known else None)
         store.write_run(folder, Finished(run, finished.model))
         store.note_environment(folder, run, record)
 
     tasks = ((job.id, (job, setup, trained(job))) for job in jobs)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    timing = TimeElapsedColumn(), "left", TimeRemainingColumn()
-    console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
-    bar = Progress(
-        *columns,
-        *timing,
-        console=console,
-        transient=True,
-        speed_estimate_period=1e9,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task(f"0 of {len(jobs)} runs", total=sum(map(_size, jobs)))
-    bar.advance(task, 0)
+    bar = ProgressBar(jobs, show)
     if isinstance(where, str):
         outcomes = workers.on_cluster(tasks, where)
     elif where == 0:
-        outcomes = workers.in_this_process(tasks, lambda steps: bar.update(task, completed=steps))
+        outcomes = workers.in_this_process(tasks, bar.reach)
     else:
         outcomes = workers.in_processes(tasks, min(len(jobs), where or workers.core_count()))
     with bar, closing(outcomes):
-        for count, (run_id, outcome) in enumerate(outcomes, 1):
-            job, status = planned.jobs[run_id], "done"
+        for run_id, outcome in outcomes:
             if isinstance(outcome, BaseException):
-                failures[run_id] = f"{type(outcome).__name__}: {outcome}"
-                if isinstance(outcome, PicklingError):
-                    failures[run_id] += (
-                        " Define the environment in a module that workers can import."
-                    )
-                status = f"failed: {failures[run_id]}"
+                hint = _UNPICKLABLE * isinstance(outcome, PicklingError)
+                failures[run_id] = f"{type(outcome).__name__}: {outcome}{hint}"
             else:
                 keep(outcome)
-            bar.update(task, advance=_size(job), description=f"{count} of {len(jobs)} runs")
-            [state] = bar.tasks
-            left = (state.elapsed or 0) * max(0, state.remaining or 0) / state.completed
-            seed = f", seed {job.training.seed}" if job.training else ""
-            console.print(
-                printable(
-                    f"[{count}/{len(jobs)}, {left:.0f} s left] {names[run_id]}{seed}: {status}"
-                ),
-                soft_wrap=True,
-            )
-
-
-def _size(job: Job) -> int:
-    return job.training.steps if job.training else 1
+            status = f"failed: {failures[run_id]}" if run_id in failures else "done"
+            bar.end(planned.jobs[run_id], names[run_id], status)

@@ -6,7 +6,7 @@ from math import isfinite
 from rewardlang.studies.results import Measure, Results
 from rewardlang.studies.statistics.comparisons import (
     Comparison,
-    Outcome,
+    Standing,
     compare,
     has_losses,
     is_full,
@@ -15,8 +15,8 @@ from rewardlang.studies.statistics.seed_level import FEWEST_SEEDS
 from rewardlang.studies.statistics.summaries import Summary, number, ranked
 
 _MOST_NAMED = 4
-_REVERSED: dict[Outcome, Outcome] = {"better": "worse", "worse": "better"}
-_VERBS: dict[Outcome, str] = {
+_REVERSED: dict[Standing, Standing] = {"better": "worse", "worse": "better"}
+_VERBS: dict[Standing, str] = {
     "better": "beats",
     "worse": "loses to",
     "unclear": "cannot be told apart from",
@@ -25,7 +25,7 @@ _VERBS: dict[Outcome, str] = {
 
 
 @dataclass(frozen=True)
-class Ranking:
+class SettingVerdict:
     """Of one setting. `best` is its trained variant with the best mean. The verdict is about
     `subject`: `full` in a study of ablations alone, and otherwise `best`."""
 
@@ -45,7 +45,7 @@ class Findings:
     verdict: str
     best: str | None
     subject: str | None
-    rankings: list[Ranking]
+    rankings: list[SettingVerdict]
     summaries: list[Summary]
     comparisons: list[Comparison]
     notes: list[str]
@@ -68,11 +68,22 @@ def judge(results: Results) -> Findings:
         comparisons=comparisons,
         notes=[*results.notes, *_gaps(results), *_budgets(results)],
         failures=results.failures,
-        extras=[judge(rescored) for rescored in results._by_extra_measures()],
+        extras=[judge(_rescored(results, index)) for index in range(len(results.extra_measures))],
     )
 
 
-def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[str, Outcome]:
+def _rescored(results: Results, index: int) -> Results:
+    """The same study, as if this extra measure had been its only one."""
+    variants = [
+        variant.replace(runs=[run.replace(scores=run.extra_scores[index]) for run in variant.runs])
+        for variant in results.variants
+    ]
+    return results.replace(
+        measure=results.extra_measures[index], extra_measures=[], variants=variants
+    )
+
+
+def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[str, Standing]:
     """How `name` did against each variant and baseline that it met in its own setting."""
     outcomes = {}
     for row in comparisons:
@@ -87,12 +98,12 @@ def outcomes_against(name: str | None, comparisons: list[Comparison]) -> dict[st
 
 def _ranking(
     setting: str, rows: list[Summary], comparisons: list[Comparison], results: Results
-) -> Ranking:
+) -> SettingVerdict:
     trained = [row for row in rows if row.runs and not row.is_baseline]
     if not trained:
         where = f" with {setting}" * bool(setting)
         verdict = f"No trained variant{where} has a score, so there is no verdict."
-        return Ranking(setting, None, None, verdict)
+        return SettingVerdict(setting, None, None, verdict)
     variants = {v.name: v for v in results.variants if v.name in {row.name for row in rows}}
     full = [name for name, variant in variants.items() if is_full(variant)]
     subject = next((row for row in trained if [row.name] == full), trained[0])
@@ -106,7 +117,7 @@ def _ranking(
             opening += " trained variants" + " in its setting" * bool(setting)
         own = [row for row in comparisons if row.name in variants and row.against in variants]
         verdict = _sentence(opening, subject, own)
-    return Ranking(setting, trained[0].name, subject.name, verdict)
+    return SettingVerdict(setting, trained[0].name, subject.name, verdict)
 
 
 def _sentence(opening: str, subject: Summary, comparisons: list[Comparison]) -> str:

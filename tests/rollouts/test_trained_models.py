@@ -199,6 +199,22 @@ def test_the_model_of_a_study_plays_wherever_it_is():
         assert returns(policy, "CartPole-v1") == expected
 
 
+def test_the_model_of_a_study_says_that_it_is_raw_until_it_is_trained_further(monkeypatch):
+    monkeypatch.setattr("rewardlang.studies.report.write_report", lambda results: None)
+    # With nothing left to guess by, only what the file states can let it play.
+    monkeypatch.setattr("rewardlang.rollouts.normalization.looks_raw", lambda *_, **__: False)
+    options = {"algorithm": "A2C", "steps": 40, "episodes": 1, "normalize_reward": True}
+    results = rewardlang.train("gymnasium/pendulum", "out", **options)
+    shutil.copy(results.model_path(results.variants[0].runs[0]), "moved.zip")
+    assert returns("moved.zip") == returns("moved.zip", vec_normalize=False)
+
+    model = A2C.load("moved.zip", VecNormalize(plain()))
+    model.set_logger(Logger(None, []))
+    model.learn(5, reset_num_timesteps=False).save("tuned.zip")
+    with pytest.raises(ValueError, match="was trained under `VecNormalize`"):
+        returns("tuned.zip")
+
+
 @pytest.mark.parametrize("world", ["CartPole-v1", "Pendulum-v1"])
 def test_a_normalised_model_with_the_marks_of_a_study_is_refused(world):
     envs = VecNormalize(VecMonitor(DummyVecEnv([lambda: gymnasium.make(world)] * 2)))

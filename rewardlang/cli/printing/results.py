@@ -7,7 +7,7 @@ from rewardlang.studies.verdict import judge
 
 
 def print_results(results: Results, as_json: bool) -> None:
-    findings, measure = judge(results), results.measure
+    findings = judge(results)
     if as_json:
         print_json(findings)
         return
@@ -32,7 +32,7 @@ def print_results(results: Results, as_json: bool) -> None:
             ]
             for row in findings.summaries
         ),
-        f"{results.title} ({measure.label}; {measure.better} is better)",
+        f"{results.title} ({results.measure.label}; {results.measure.better} is better)",
     )
     say()
     for note in findings.notes:

@@ -2,18 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from rewardlang.cli.output import say
 
 if TYPE_CHECKING:
     from rewardlang.analysis.proofs.witnesses import Route
 
-TimeLimit = Annotated[
-    float, typer.Option(metavar="SECONDS", help="After this long the answer is `unknown`.")
-]
 _LONGEST = 1000
 CAVEAT = "The routes lie within the declared ranges, but are not known to be reachable."
 

@@ -17,7 +17,7 @@ _MOST_STEPS = 50
 def animate_variant(results: Results, name: str, out: Path) -> str:
     """Play its median seed, which unlike its best is typical of it, and return a caption."""
     variant = next(variant for variant in results.variants if variant.name == name)
-    means = [Scores.of(variant.model_copy(update={"runs": [run]})) for run in variant.runs]
+    means = [Scores.of(variant.replace(runs=[run])) for run in variant.runs]
     scored = sorted((s.mean, index) for index, s in enumerate(means) if len(s.table))
     run = variant.runs[scored[len(scored) // 2][1]]
     job, model = run.job, results.model_path(run)

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from math import ceil
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from rewardlang.plots.style import MUTED, wrapped
 
-_WIDTH = 9.5
+# In inches, and in the letters of a legend, where a handle takes about as much as eight.
+_WIDTH, _LETTERS = 9.5, 110
 
 
 def new_figure(height: float, key: Sequence[tuple[str, Artist]], title: str = "") -> Figure:
     """`height` is in inches, and leaves out the legend, which is as high as `key` needs."""
     labels = [wrapped(label, 55) for label, _ in key]
-    columns = int(np.clip(115 // (max(map(len, labels)) + 4), 2, 5))
+    widths = [len(label) + 8 for label in labels]
+    columns = len(key) if sum(widths) <= _LETTERS else max(2, _LETTERS // max(widths))
     lines = ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
     figure = Figure((_WIDTH, height + 0.2 * lines), layout="constrained")
     if title:

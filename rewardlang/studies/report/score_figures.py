@@ -15,7 +15,7 @@ from rewardlang.plots.style import BLUE, GREEN, INK, MUTED, ORANGE, RULE, wrappe
 from rewardlang.runtime.batch import Array
 from rewardlang.studies.report.layout import new_figure
 from rewardlang.studies.results import Results
-from rewardlang.studies.statistics.comparisons import Outcome
+from rewardlang.studies.statistics.comparisons import Standing
 from rewardlang.studies.statistics.seed_level import Scores
 from rewardlang.studies.statistics.settings import setting_of
 from rewardlang.studies.statistics.summaries import number
@@ -23,7 +23,7 @@ from rewardlang.studies.verdict import Findings, outcomes_against
 
 _NAME_WIDTH = 36
 # From the subject's outcome against a row, to what that says of the row.
-_TAGS: dict[Outcome | None, tuple[str, str]] = {
+_TAGS: dict[Standing | None, tuple[str, str]] = {
     "better": ("worse", ORANGE),
     "worse": ("better", GREEN),
     "unclear": ("no clear difference", MUTED),
@@ -40,7 +40,7 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
     figure, axes = _rows(findings, key)
     episodes = {variant.name: Scores.of(variant).pooled for variant in results.variants}
     subjects = [ranking.subject for ranking in findings.rankings]
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, Standing] = {}
     for subject in subjects:
         outcomes |= outcomes_against(subject, findings.comparisons)
     settings = [setting_of(row.factors) for row in findings.summaries]

@@ -11,7 +11,7 @@ from rewardlang.studies.statistics.seed_level import ALPHA, Scores
 from rewardlang.studies.statistics.settings import setting_of
 
 Family = Literal["variants", "baselines", "settings"]
-Outcome = Literal["better", "worse", "unclear", "untested"]
+Standing = Literal["better", "worse", "unclear", "untested"]
 Pair = tuple[Variant, Variant]
 
 
@@ -29,12 +29,12 @@ class Comparison:
     interval: tuple[float, float]
     p: float
     p_holm: float
-    outcome: Outcome
+    outcome: Standing
     seeds_needed: int | None
     cohens_d: float
     probability_of_improvement: float
     pooled_p_bonferroni: float
-    pooled_outcome: Outcome
+    pooled_outcome: Standing
 
 
 def compare(results: Results) -> list[Comparison]:
@@ -119,7 +119,7 @@ def _test(
     return comparisons
 
 
-def _outcome(p: float, advantage: float) -> Outcome:
+def _outcome(p: float, advantage: float) -> Standing:
     if isnan(p):
         return "untested"
     return "unclear" if p > ALPHA else "better" if advantage > 0 else "worse"
