@@ -6,60 +6,43 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rewardlang import Spec
-from rewardlang.wrappers.tally import TALLY, Tally
-
 from ._actions import checked_actions
-from ._episodes import Episodes, PaidWorld, checked_render_mode, observation_of
-from ._simulation import Simulation
+from ._world import Info, RewardSource, SimulatedWorld, observation_of
 
 
-class WorldEnv(PaidWorld, gymnasium.Env[Any, ArrayLike]):
+class WorldEnv(SimulatedWorld, gymnasium.Env[Any, ArrayLike]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 12}  # noqa: RUF012
 
     def __init__(
-        self, simulation: Simulation, spec: Spec, render_mode: str | None, progress: float | None
+        self,
+        *,
+        reward: RewardSource = None,
+        render_mode: str | None = None,
+        progress: float | None = None,
+        **settings: Any,
     ) -> None:
+        simulation = self._open(1, reward, render_mode, progress, settings)
+        if simulation.size > 1:
+            raise ValueError(
+                "a gymnasium.Env has one learner; for learners='all' use gymnasium.make_vec "
+                f"or rewardlang.env.{simulation.world}.parallel_env"
+            )
         self.observation_space = simulation.observation_space
         self.action_space = simulation.action_space
-        self.render_mode = checked_render_mode(render_mode)
-        self._simulation = simulation
-        self._episodes = Episodes(simulation, spec)
-        self.progress = progress
-        self._tally: Tally | None = None
-        self._has_stepped = False
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
-        self._episodes.reset(np.ones(1, np.bool_), [self.np_random], self.progress)
-        self._tally, self._has_stepped = self._tally and Tally(), False
+        self._restart([self.np_random])
         return observation_of(0, self._simulation.observe()), self._info()
 
-    def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        actions = checked_actions(action, self.action_space)[None]
-        reward, terminated, truncated, breakdown = self._episodes.step(actions, self._progress)
-        info = self._info()
-        for key, columns in breakdown.items():
-            info[key] = {name: float(column[0]) for name, column in columns.items()}
-        self._has_stepped = True
-        if self._tally:
-            self._tally = self._tally.after(info["reward_terms"], info.get("reward_metrics", {}))
-            info[TALLY] = self._tally
+    def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, Info]:
+        reward, breakdown = self._advance(checked_actions(action, self.action_space)[None])
         observation = observation_of(0, self._simulation.observe())
-        return observation, float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
-
-    def keep_tally(self) -> None:
-        """For a logger: put the episode's sums in each info."""
-        self._tally = self._tally or Tally(is_whole=not self._has_stepped)
-
-    def reward_inputs(self) -> dict[str, Any]:
-        """What a spec sees of the current state, as a batch of one."""
-        return self._episodes.inputs(self.progress)
+        info = self._info() | self._paid.info(breakdown)
+        return observation, reward.item(), self._terminated.item(), self._truncated.item(), info
 
     def render(self) -> NDArray[np.uint8] | None:
-        return self._episodes.render(0) if self.render_mode else None
+        return self._picture(0) if self.render_mode else None
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self) -> Info:
         return {name: column.item() for name, column in self._simulation.info().items()}

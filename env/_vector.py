@@ -10,46 +10,40 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from rewardlang import Spec
-
 from ._actions import checked_actions
-from ._episodes import Episodes, PaidWorld, checked_render_mode, observation_of
-from ._simulation import Flags, Simulation
+from ._simulation import Flags
 from ._single import WorldEnv
+from ._world import Info, RewardSource, SimulatedWorld, observation_of
 
-Info = dict[str, Any]
 
-
-class WorldVectorEnv(PaidWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
+class WorldVectorEnv(SimulatedWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
     metadata = {**WorldEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
         self,
-        simulation: Simulation,
-        spec: Spec,
-        render_mode: str | None,
-        autoreset_mode: AutoresetMode | str,
-        progress: float | None,
+        num_envs: int = 1,
+        *,
+        reward: RewardSource = None,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        progress: float | None = None,
+        **settings: Any,
     ) -> None:
+        if not isinstance(num_envs, int | np.integer) or num_envs < 1:
+            raise ValueError(f"num_envs should be a whole number of at least 1, got {num_envs!r}")
+        simulation = self._open(int(num_envs), reward, render_mode, progress, settings)
         self.num_envs = simulation.size
         self.single_observation_space = simulation.observation_space
         self.single_action_space = simulation.action_space
         self.observation_space = batch_space(simulation.observation_space, self.num_envs)
         self.action_space = batch_space(simulation.action_space, self.num_envs)
-        self.render_mode = checked_render_mode(render_mode)
         self.autoreset_mode = _checked_autoreset_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._simulation = simulation
-        self._episodes = Episodes(simulation, spec)
-        self.progress = progress
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._generators = np.random.default_rng().spawn(self.num_envs)
 
     def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Any, Info]:
         mask = self._checked_mask((options or {}).get("reset_mask"))
         for row, row_seed in enumerate(self._seeds(seed)):
@@ -57,47 +51,37 @@ class WorldVectorEnv(PaidWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
                 self._generators[row], _ = seeding.np_random(row_seed)
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self._episodes.reset(mask, self._generators, self.progress)
+        self._restart(self._generators, mask)
         return self._simulation.observe(), _masked(self._simulation.info(), mask)
 
     def step(self, actions: ArrayLike) -> tuple[Any, NDArray[np.float64], Flags, Flags, Info]:
         actions = checked_actions(actions, self.single_action_space, self.num_envs)
-        waiting = self._episodes.ended
+        waiting = self._terminated | self._truncated
         if self.autoreset_mode == AutoresetMode.DISABLED and waiting.any():
             raise ResetNeeded(
                 f"environments {np.flatnonzero(waiting).tolist()} have ended and autoreset is "
                 "disabled: call reset(options={'reset_mask': ended}) first"
             )
         paid = ~waiting
-        reward, terminated, truncated, breakdown = self._episodes.step(
-            actions, self._progress, paid
-        )
+        reward, breakdown = self._advance(actions, paid)
+        terminated, truncated = self._terminated & paid, self._truncated & paid
         info: Info = {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             ended = terminated | truncated
             if np.count_nonzero(ended):
                 info = self._endings(ended, breakdown)
-                self._episodes.reset(ended, self._generators, self.progress)
-                paid = ~ended
-                breakdown = _zeroed(breakdown, paid)
+                self._restart(self._generators, ended)
+                paid, breakdown = ~ended, _zeroed(breakdown, ended.nonzero()[0])
         elif np.count_nonzero(waiting):
             # Stepping the whole batch and discarding these rows is cheaper than leaving them out.
-            self._episodes.reset(waiting, self._generators, self.progress)
-            terminated &= paid
-            truncated &= paid
+            self._restart(self._generators, waiting)
         info |= _flagged(self._simulation.info(), self._everywhere)
         if np.count_nonzero(paid):
             info |= _flagged(breakdown, paid)
         return self._simulation.observe(), reward, terminated, truncated, info
 
-    def reward_inputs(self) -> dict[str, Any]:
-        """What a spec sees of the current state, batch first."""
-        return self._episodes.inputs(self.progress)
-
     def render(self) -> tuple[NDArray[np.uint8], ...] | None:
-        if self.render_mode is None:
-            return None
-        return tuple(self._episodes.render(row) for row in range(self.num_envs))
+        return tuple(map(self._picture, range(self.num_envs))) if self.render_mode else None
 
     def _endings(self, ended: Flags, breakdown: Mapping[str, Any]) -> Info:
         observations = self._simulation.observe()
@@ -131,12 +115,6 @@ class WorldVectorEnv(PaidWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
         return mask
 
 
-def checked_num_envs(num_envs: int) -> int:
-    if not isinstance(num_envs, int | np.integer) or num_envs < 1:
-        raise ValueError(f"num_envs should be a whole number of at least 1, got {num_envs!r}")
-    return int(num_envs)
-
-
 def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     try:
         return AutoresetMode(mode)
@@ -149,18 +127,15 @@ def _checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 
 def _masked(columns: Mapping[str, Any], mask: Flags) -> Info:
     """Gymnasium's form of info: `_key` says which rows have `key`, and the others hold 0."""
-    return _flagged(_zeroed(columns, mask), mask) if np.count_nonzero(mask) else {}
+    return _flagged(_zeroed(columns, (~mask).nonzero()[0]), mask) if np.count_nonzero(mask) else {}
 
 
-def _zeroed(columns: Mapping[str, Any], mask: Flags) -> Info:
-    return _cleared(columns, (~mask).nonzero()[0])
-
-
-def _cleared(columns: Mapping[str, Any], rows: NDArray[np.intp]) -> Info:
+def _zeroed(columns: Mapping[str, Any], rows: NDArray[np.intp]) -> Info:
+    """Copies, with 0 in these rows."""
     info: Info = {}
     for key, value in columns.items():
         if isinstance(value, dict):
-            info[key] = _cleared(value, rows)
+            info[key] = _zeroed(value, rows)
         else:
             info[key] = copy = value.copy()
             copy[rows] = 0

@@ -11,6 +11,7 @@ from rewardlang.syntax.diagnostics import SpecError
 
 __all__ = [
     "CaptureWrapper",
+    "PaidWorld",
     "ParallelRewardWrapper",
     "Recording",
     "Reward",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from rewardlang.studies.study import study, train
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
+    from rewardlang.wrappers.paid_world import PaidWorld
     from rewardlang.wrappers.parallel import ParallelRewardWrapper
     from rewardlang.wrappers.single import RewardWrapper
     from rewardlang.wrappers.vector import VectorRewardWrapper
@@ -47,6 +49,7 @@ else:
     # These bring in libraries that are slow to import, so each is loaded on first use.
     _HOMES = {
         "CaptureWrapper": "wrappers.capture",
+        "PaidWorld": "wrappers.paid_world",
         "ParallelRewardWrapper": "wrappers.parallel",
         "Recording": "rollouts.recording",
         "RewardWrapper": "wrappers.single",

@@ -11,34 +11,26 @@ from gymnasium.utils import seeding
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-import rewardlang
-
 from .._actions import checked_actions
-from .._episodes import Episodes, PaidWorld, RewardSource, checked_render_mode
-from ._envs import DEFAULT_REWARD, IndoorEnv
-from ._settings import Settings
-from ._simulation import Households
+from .._world import RewardSource
+from ._envs import Indoor, IndoorEnv
 
 ByAgent = dict[str, Any]
 
 
-class IndoorParallelEnv(PaidWorld, ParallelEnv):  # type: ignore[misc]
+class IndoorParallelEnv(Indoor, ParallelEnv):  # type: ignore[misc]
     metadata = {**IndoorEnv.metadata, "name": "rewardlang_indoor_v0"}  # noqa: RUF012
 
     def __init__(
         self,
         *,
-        reward: RewardSource = DEFAULT_REWARD,
+        reward: RewardSource = None,
         render_mode: str | None = None,
         progress: float | None = None,
         **settings: Any,
     ) -> None:
-        checked = Settings.checked({"learners": "all", **settings})
-        self._simulation = simulation = Households(checked, 1)
-        self._episodes = Episodes(simulation, rewardlang.load(reward))
+        simulation = self._open(1, reward, render_mode, progress, {"learners": "all", **settings})
         self._generator = np.random.default_rng()
-        self.render_mode, self.progress = checked_render_mode(render_mode), progress
-        self.rooms = simulation.plan.names
         self.possible_agents = agents = [f"resident_{row}" for row in range(simulation.size)]
         self.agents: list[str] = []
         # Copies, so that seeding one agent's space leaves the others alone.
@@ -54,9 +46,8 @@ class IndoorParallelEnv(PaidWorld, ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
             self._generator, _ = seeding.np_random(seed)
-        self.agents, size = list(self.possible_agents), self._simulation.size
-        generators = [self._generator, *self._generator.spawn(size - 1)]
-        self._episodes.reset(np.ones(size, np.bool_), generators, self.progress)
+        self.agents = list(self.possible_agents)
+        self._restart([self._generator, *self._generator.spawn(len(self.agents) - 1)])
         return self._by_agent(self._simulation.observe()), self._infos({})
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ...]:
@@ -66,29 +57,21 @@ class IndoorParallelEnv(PaidWorld, ParallelEnv):  # type: ignore[misc]
             raise ValueError(f"give one action for each of {self.agents}, not {actions!r}")
         space = self._simulation.action_space
         batch = checked_actions([actions[a] for a in self.agents], space, len(self.agents))
-        *outcome, breakdown = self._episodes.step(batch, self._progress)
-        if self._episodes.ended.all():
+        reward, breakdown = self._advance(batch)
+        if (self._terminated | self._truncated).all():
             self.agents = []
-        columns = self._simulation.observe(), *(column.tolist() for column in outcome)
-        return *map(self._by_agent, columns), self._infos(breakdown)
-
-    def reward_inputs(self) -> dict[str, Any]:
-        """What a spec sees of the current state, with a row for each agent."""
-        return self._episodes.inputs(self.progress)
+        outcome = (column.tolist() for column in (reward, self._terminated, self._truncated))
+        return *map(self._by_agent, (self._simulation.observe(), *outcome)), self._infos(breakdown)
 
     def render(self) -> NDArray[np.uint8] | None:
-        return self._episodes.render(0) if self.render_mode else None
+        return self._picture(0) if self.render_mode else None
 
     def _by_agent(self, rows: Any) -> ByAgent:
         return dict(zip(self.possible_agents, rows, strict=True))
 
-    def _infos(self, breakdown: Mapping[str, Any]) -> ByAgent:
-        columns = {**self._simulation.info(), **breakdown}
-        return self._by_agent(_row(columns, row) for row in range(self._simulation.size))
-
-
-def _row(columns: Mapping[str, Any], row: int) -> dict[str, Any]:
-    return {
-        key: _row(value, row) if isinstance(value, dict) else value[row].item()
-        for key, value in columns.items()
-    }
+    def _infos(self, breakdown: dict[str, Any]) -> ByAgent:
+        own = self._simulation.info().items()
+        return self._by_agent(
+            {name: column.item(row) for name, column in own} | self._paid.info(breakdown, row)
+            for row in range(self._simulation.size)
+        )

@@ -116,7 +116,7 @@ def _set_progress(env: Any, simulator: Simulator, progress: float, is_given: boo
         if simulator.world and hasattr(each.unwrapped, "progress"):
             payers.append(each.unwrapped)
         for payer in payers:
-            if is_given or getattr(payer, "_progress", 0) is None:
+            if is_given or getattr(payer, "given_progress", 0) is None:
                 payer.progress = progress
 
 

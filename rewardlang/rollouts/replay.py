@@ -16,7 +16,6 @@ from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.joint import JointReward
 from rewardlang.runtime.plans import REWARD
 from rewardlang.runtime.reward import Breakdown, Reward
-from rewardlang.runtime.state import State
 from rewardlang.spec import Spec
 
 # One pass holds every column of its specs for the whole recording, so a long sweep takes several.
@@ -113,7 +112,7 @@ def _pay(
             state = reward.start(_batch(at_reset, episodes - group[0]) | held)
             for step in range(1, lengths[episodes].max() + 1):
                 if not (running := lengths[episodes] >= step).all():
-                    state, episodes = _only(state, running), episodes[running]
+                    state, episodes = state.take(running.nonzero()[0]), episodes[running]
                 places = starts[episodes] + step - 1
                 # Only an episode that is alone in its group can be this long.
                 if places[0] == first + most:
@@ -146,9 +145,3 @@ def _batch(inputs: Mapping[str, Array], places: Array) -> dict[str, Array]:
         name: values[places[0]][None] if values.dtype == object else values[places]
         for name, values in inputs.items()
     }
-
-
-def _only(state: State, keep: Array) -> State:
-    # A value that is the same for the whole batch may be held once.
-    kept = {key: value[keep] if len(value) > 1 else value for key, value in state.kept.items()}
-    return replace(state, size=int(keep.sum()), kept=kept)

@@ -1,8 +1,10 @@
 """What a batch of episodes carries from step to step."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
 
 from rewardlang.ir.graph import Variable
 
@@ -20,3 +22,28 @@ class State:
     metrics: Mapping[str, Any]
     device: Any = None
     dtype: Any = None
+
+    @classmethod
+    def of(cls, kept: Mapping[Variable, Any], size: int) -> Self:
+        """Of numpy rows whose `step` is given as an input, or is not read."""
+        return cls(size, np.zeros(1), kept, {})
+
+    def keeping(self, variables: Iterable[Variable]) -> Self:
+        return replace(self, kept={variable: self.kept[variable] for variable in variables})
+
+    def take(self, rows: Any) -> Self:
+        """The numpy rows at these positions, each held in full."""
+
+        def taken(values: Any) -> Any:
+            return values[rows] if len(values) > 1 else values.repeat(len(rows), axis=0)
+
+        kept = {variable: taken(values) for variable, values in self.kept.items()}
+        return replace(self, size=len(rows), steps=taken(self.steps), kept=kept, metrics={})
+
+    def columns(self) -> list[Any]:
+        """After `take`: matrices whose rows are equal where the episodes remember the same."""
+        return [values.reshape(self.size, -1) for values in self.kept.values()]
+
+    def memory(self, name: str) -> Any:
+        """Its value in each row, or None if nothing reads it."""
+        return self.kept.get(Variable(name, 1))

@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rewardlang.sb3.pipeline import (
-    batch_payer,
-    check_pipeline,
-    skip_warning,
-    skips,
-)
-from rewardlang.sb3.totals import EPISODE_METRICS, EPISODE_TERMS
-from rewardlang.wrappers.tally import TALLY, Named, Tally
+from rewardlang.ir.formulas import KINDS, TERMS
+from rewardlang.runtime.breakdowns import TALLY, Tally
+from rewardlang.runtime.reward import Breakdown
+from rewardlang.sb3.pipeline import batch_payer, check_pipeline, skip_warning, skips
+from rewardlang.sb3.totals import EPISODE
 
 _RECENT_EPISODES = 100
 # Telling each environment costs a message to its process, so it is not done on every step.
@@ -45,21 +43,22 @@ class RewardCallback(BaseCallback):
     def _on_step(self) -> bool:
         self._drive_progress()
         infos, dones = self.locals["infos"], self.locals["dones"]
-        for terms, metrics in self._episodes(infos, dones):
-            episode = {"total": sum(terms.values())}
-            episode |= {f"terms/{path}": value for path, value in terms.items()}
-            self._recent.append(episode | {f"metrics/{name}": v for name, v in metrics.items()})
+        for summary in self._episodes(infos, dones):
+            episode = {"total": sum(summary.get(TERMS, {}).values())}
+            for kind, values in summary.items():
+                episode |= {f"{kind.removeprefix('reward_')}/{k}": v for k, v in values.items()}
+            self._recent.append(episode)
             self._means = None
         # An off-policy learner writes its log in the middle of a rollout.
         if dones.any() and hasattr(self.model, "replay_buffer"):
             self._record()
         return True
 
-    def _episodes(self, infos: Any, dones: Any) -> Iterator[tuple[Named, Named]]:
+    def _episodes(self, infos: Any, dones: Any) -> Iterator[Breakdown]:
         """The terms' sums and the metrics' means, for each episode that has just ended."""
         if self._payer:
             for row in dones.nonzero()[0]:
-                yield infos[row].get(EPISODE_TERMS, {}), infos[row].get(EPISODE_METRICS, {})
+                yield {kind: infos[row].get(EPISODE + kind, {}) for kind in KINDS}
             return
         for row, info in enumerate(infos):
             last, tally = self._last[row], info.get(TALLY, Tally(is_whole=False))
@@ -85,9 +84,13 @@ class RewardCallback(BaseCallback):
             self.logger.record(f"reward/{key}", mean, "stdout" if len(key) > 33 else None)
 
     def _drive_progress(self, is_first: bool = False) -> None:
-        progress = min(1.0, self.model.num_timesteps / max(1, self.model._total_timesteps))
+        progress = _progress_of(self.model)
         if self._payer:
             self._payer.drive_progress(progress, is_first)
         if self._drives_base and progress >= min(self._told + _PROGRESS_STEP, 1.0):
             self._base.env_method("drive_progress", progress, is_first)
             self._told = progress
+
+
+def _progress_of(model: BaseAlgorithm) -> float:
+    return min(1.0, model.num_timesteps / max(1, model._total_timesteps))  # noqa: SLF001

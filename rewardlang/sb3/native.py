@@ -10,15 +10,18 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from rewardlang.ir.formulas import KINDS
 from rewardlang.loading.worlds import find_world
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.breakdowns import added
+from rewardlang.runtime.episodes import unset_progress
+from rewardlang.runtime.reward import Breakdown
 from rewardlang.sb3.totals import EpisodeTotals
 from rewardlang.spec import Spec, SpecLike
-from rewardlang.wrappers.live import METRICS, TERMS, as_spec
-from rewardlang.wrappers.progress import HasProgress, unset_progress
+from rewardlang.wrappers.payer import Payer, as_spec
 
 
-class NativeVecEnv(HasProgress, VecEnv):
+class NativeVecEnv(VecEnv):
     """`n_envs` environments of the spec's world, paid by the spec. `settings` go to the world.
 
     An episode's last info has the world's own entries, `episode` as from a Monitor, and
@@ -44,26 +47,48 @@ class NativeVecEnv(HasProgress, VecEnv):
         self._envs: Any = gymnasium.make_vec(
             env_id, n_envs, reward=self._spec, autoreset_mode=mode, **settings
         )
+        # A world that is no `PaidWorld` takes a number for `progress`, and cannot tell it is unset.
+        self._is_payer = isinstance(self._envs, Payer)
         self._reads_progress = "progress" in self._spec.compile(metrics=True).plans.reads
         self.progress, rows = progress, self._envs.num_envs
         self._totals = EpisodeTotals(rows, per_step)
-        self._returns, self._lengths = np.zeros(rows), np.zeros(rows, np.int64)
+        self._returns = np.zeros(rows)
         super().__init__(rows, self._envs.single_observation_space, self._envs.single_action_space)
 
     @property
     def reward_spec(self) -> Spec:
-        return self._spec
+        return getattr(self._envs, "reward_spec", self._spec)
+
+    def set_params(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        self._envs.set_params(values, **named)
+
+    def set_spec(self, spec: SpecLike) -> None:
+        self._envs.set_spec(spec)
+
+    @property
+    def progress(self) -> Any:
+        return self._envs.progress
+
+    @progress.setter
+    def progress(self, value: float | None) -> None:
+        self._is_unset = value is None and not self._is_payer
+        self._envs.progress = 0.0 if self._is_unset else value
+
+    def drive_progress(self, value: float, is_first: bool = False) -> None:
+        self.progress = value
+        if is_first and self._is_payer:
+            self._envs.drive_progress(value, is_first)
 
     def reset(self) -> VecEnvObs:
         observations: VecEnvObs = self._envs.reset(seed=self._seeds)[0]
         self._reset_seeds()
         self._reset_options()
         self._totals.clear()
-        self._returns[:] = self._lengths[:] = 0
+        self._returns[:] = 0
         return observations
 
     def step_async(self, actions: Array) -> None:
-        if self._progress is None and self._reads_progress:
+        if self._is_unset and self._reads_progress:
             raise unset_progress()
         self._actions = actions
 
@@ -71,18 +96,18 @@ class NativeVecEnv(HasProgress, VecEnv):
         observations, rewards, terminated, truncated, info = self._envs.step(self._actions)
         dones, final = terminated | truncated, info.get("final_info", {})
         self._returns += rewards
-        self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        own = [(k, v) for k, v in _entries(final).items() if k not in (TERMS, METRICS)]
+        own = [(k, v) for k, v in _entries(final).items() if k not in KINDS]
         for row in dones.nonzero()[0].tolist():
             last = infos[row]
             for key, column in own:
                 last[key] = column.item(row)
             last["terminal_observation"] = info["final_obs"][row]
             last["TimeLimit.truncated"] = truncated.item(row) and not terminated.item(row)
-            last["episode"] = {"r": self._returns.item(row), "l": self._lengths.item(row)}
-            self._returns[row] = self._lengths[row] = 0
-        self._totals.add(_whole(info, TERMS), _whole(info, METRICS), dones, infos)
+            last["episode"] = {"r": self._returns.item(row), "l": self._totals.steps.item(row) + 1}
+            self._returns[row] = 0
+        # Rows that ended have their values in `final_info`, and zeros outside it.
+        self._totals.add(added(_breakdown(info), _breakdown(final)), dones, infos)
         return observations, rewards, dones, infos
 
     def close(self) -> None:
@@ -114,22 +139,11 @@ class NativeVecEnv(HasProgress, VecEnv):
         # It reports episodes as a Monitor does, which is what `evaluate_policy` asks about.
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
-    def _record_progress(self) -> None:
-        self._envs.progress = self.progress
-
-    def _start_again(self) -> None:
-        if isinstance(self._envs, HasProgress):
-            self._envs.drive_progress(self.progress, True)
-
 
 def _entries(info: Mapping[str, Any]) -> dict[str, Any]:
     """Without Gymnasium's masks."""
     return {key: value for key, value in info.items() if not (key[0] == "_" and key[1:] in info)}
 
 
-def _whole(info: Mapping[str, Any], key: str) -> dict[str, Array]:
-    """Rows that ended have their values in `final_info`, and zeros here."""
-    if key not in info and key not in info.get("final_info", ()):
-        return {}
-    running, final = (_entries(part.get(key, {})) for part in (info, info.get("final_info", {})))
-    return {name: running.get(name, 0.0) + final.get(name, 0.0) for name in running | final}
+def _breakdown(info: Mapping[str, Any]) -> Breakdown:
+    return {kind: _entries(info[kind]) for kind in KINDS if info.get(kind)}

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from rewardlang.ir import graph
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input
 from rewardlang.ir.folding import fold
+from rewardlang.ir.formulas import KINDS
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.sb3.totals import EpisodeTotals
 from rewardlang.spec import Spec, SpecLike
@@ -30,13 +33,11 @@ from rewardlang.wrappers.capture import (
     INSIDE,
     Taps,
     captured_column,
-    refuse_uncaptured,
     values_in,
 )
 from rewardlang.wrappers.layers import Layer, Placement, layer_named, place
-from rewardlang.wrappers.ledger import Read
-from rewardlang.wrappers.live import METRICS, TERMS, LiveBatch
 from rewardlang.wrappers.mazes import MAZE
+from rewardlang.wrappers.payer import GoalPayer
 from rewardlang.wrappers.reading import (
     check_early,
     own_rewards,
@@ -46,9 +47,11 @@ from rewardlang.wrappers.reading import (
 )
 
 _CAPTURE = "make it with `wrapper_class=rewardlang.CaptureWrapper`"
+# What an info from beneath must not show.
+_HIDDEN = frozenset([CAPTURED, *KINDS])
 
 
-class VecRewardWrapper(LiveBatch, VecEnvWrapper):
+class VecRewardWrapper(GoalPayer, VecEnvWrapper):
     """Replaces the rewards of a VecEnv with one batched call of a spec.
 
     An episode's last info has its `episode_reward_terms`; `per_step` adds `reward_terms` to all.
@@ -63,10 +66,10 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         self._totals = EpisodeTotals(self.num_envs, per_step)
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self._actions: Array | None = None
-        self._batches = BatchReader()
+        self._batches, self._goal_space = BatchReader(), self.observation_space
         self._normaliser, base = unwrap_vec_normalize(venv), self.unwrapped
         self._taps = Taps(base, base.envs if isinstance(base, DummyVecEnv) else ())
-        self._open_ledger(spec, self.num_envs, progress)
+        self._begin(spec, self.num_envs, progress)
 
     def __getattr__(self, name: str) -> Any:
         # Unpickling looks attributes up before there are any, and the base class would recurse.
@@ -85,11 +88,11 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         with self._taps:
             observations = self.venv.reset()
         self._totals.clear()
-        self._start(observations, self._everywhere)
+        self._restart(observations, self._everywhere)
         return observations
 
     def step_async(self, actions: Array) -> None:
-        self._require_progress()
+        self._episodes.require_progress()
         if self.action_space.shape is None:
             # Dict and Tuple actions come one for each environment, and are read one by one.
             self._actions = np.fromiter(deepcopy(actions), object, self.num_envs)
@@ -100,7 +103,7 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         with self._taps:
             observations, rewards, dones, given = self.venv.step_wait()
-        if self._ledger.reads("env_reward"):
+        if "env_reward" in self._episodes.reads:
             rewards = _unrounded(rewards, self._taps)
         truncated = np.zeros_like(dones)
         for row in dones.nonzero()[0]:
@@ -112,31 +115,20 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
             truncated[row] = getattr(capture, "truncated", False)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": rewards}
         read = self._reader(observations, given, dones)
-        reward, breakdown = self._ledger.step(
-            read, self._everywhere, {**built_in, "progress": self.progress}
-        )
-        infos = [dict(info) for info in given]
-        for info in infos:
-            for key in (CAPTURED, TERMS, METRICS):
-                info.pop(key, None)
-        for index, kept in self._ledger.for_relabelling.items():
+        reward, breakdown = self._episodes.step(built_in, None, read)
+        infos = _shown(given, _HIDDEN)
+        for index, kept in self._episodes.watched.items():
             infos[index][goals.KEPT] = kept
         if self._normaliser:
             # An off-policy learner takes the reward that it stores from there, not from the step.
             self._normaliser.old_reward = reward.copy()
-        self._totals.add(breakdown[TERMS], breakdown.get(METRICS, {}), dones, infos)
+        self._totals.add(breakdown, dones, infos)
         if np.count_nonzero(dones):
-            self._start(observations, dones)
+            self._restart(observations, dones)
         return observations, reward, dones, infos
 
-    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
-        """The spec's reward for one transition or a batch, in a goal environment."""
-
-        def own(*transition: Any) -> Any:
-            return self.venv.env_method("compute_reward", *transition, indices=[0])[0]
-
-        space, transition = self.observation_space, (achieved_goal, desired_goal, info)
-        return goals.compute_reward(self.reward_spec, space, self._progress, own, transition)
+    def _compute_own(self, *transition: Any) -> Any:
+        return self.venv.env_method("compute_reward", *transition, indices=[0])[0]
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -167,44 +159,37 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
 
     def _has(self, name: str) -> bool:
         """An environment may have a `progress` of its own."""
-        return name == "progress" and (self._ledger.may_read(name) or not self.venv.has_attr(name))
+        return name == "progress" and (
+            self._episodes.may_read(name) or not self.venv.has_attr(name)
+        )
 
-    def _start(self, observations: Any, rows: Array) -> None:
+    def _restart(self, observations: Any, rows: Array) -> None:
         infos = self.unwrapped.reset_infos
-        self.reset_infos = [{k: v for k, v in info.items() if k != CAPTURED} for info in infos]
-        read = self._reader(observations, infos, None)
-        self._ledger.start(read, rows, self.progress)
+        self.reset_infos = _shown(infos, frozenset([CAPTURED]))
+        self._start(self._reader(observations, infos, None), rows)
 
     def _mazes(self) -> Sequence[Any]:
         return self.venv.get_attr(MAZE) if self.venv.has_attr(MAZE) else ()
 
-    def _goal_space(self) -> Any:
-        return self.observation_space
-
-    def _place(self, spec: Spec, reads: set[str]) -> Placement:
+    def _place(self, spec: Spec) -> Placement:
         base = self.unwrapped
         is_seen = bool(self._taps) or base.has_attr("capture_reward_inputs")
-        if "truncated" in reads and not is_seen and _reads_truncated_when_terminated(spec):
+        if not is_seen and _reads_truncated_when_terminated(spec):
             raise RewardError(
                 f"{type(base).__name__} hides `truncated` on a step that terminates too, and this "
                 f"spec reads it there: {_CAPTURE}, or write `truncated and not terminated`"
             )
         envs = [tap.target for tap in self._taps] or _texts(base)
-        return place(spec, reads, envs, [*map(_layer, list(layers_of(self.venv))[:-1])])
+        return place(spec, envs, [*map(_layer, list(layers_of(self.venv))[:-1])])
 
-    def _prepare(
-        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
-    ) -> None:
-        base, inputs = self.unwrapped, [*at_reset, *after_step]
+    def _prepare(self, at_reset: list[Input], after_step: list[Input], where: Placement) -> None:
+        base, inputs = self.unwrapped, at_reset + after_step
         spaces = {"obs": self.observation_space, "action": self.action_space}
         check_early(inputs, base.has_attr("reward_inputs"), **spaces)
-        if self._taps:
-            for tap in self._taps:
-                tap.expect(at_reset, after_step, placement.registered)
-        elif base.has_attr("capture_reward_inputs"):
-            base.env_method("capture_reward_inputs", at_reset, after_step, placement.registered)
+        if not self._taps and base.has_attr("capture_reward_inputs"):
+            base.env_method("capture_reward_inputs", at_reset, after_step, where.registered)
         else:
-            refuse_uncaptured(inputs, INSIDE, placement, _CAPTURE)
+            self._taps.expect(at_reset, after_step, where, _CAPTURE)
 
     def _reader(
         self, observations: Any, infos: Sequence[dict[str, Any]], ended: Array | None
@@ -212,14 +197,13 @@ class VecRewardWrapper(LiveBatch, VecEnvWrapper):
         """`ended` is None at a reset."""
 
         def read(declared: Input, rows: Array) -> Array:
-            root, chosen = root_of(declared), rows.nonzero()[0].tolist()
+            root = root_of(declared)
             if root in INSIDE:
                 captures = [tap.started if ended is None else tap.stepped for tap in self._taps]
                 return captured_column(declared, captures or [*map(values_in, infos)], rows)
             if root == "info":
-                return stack_rows(
-                    declared, {i: read_one(declared, infos[i]) for i in chosen}, len(rows)
-                )
+                own = {row: read_one(declared, infos[row]) for row in rows.nonzero()[0].tolist()}
+                return stack_rows(declared, own, len(rows))
             if root == "action":
                 return self._batches.read(declared, self._actions, rows)
             values = self._batches.read(declared, observations, rows)
@@ -241,6 +225,13 @@ def layers_of(venv: Any) -> Iterator[VecEnv]:
         yield venv
         venv = venv.venv
     yield venv
+
+
+def _shown(infos: Sequence[dict[str, Any]], hidden: frozenset[str]) -> list[dict[str, Any]]:
+    """Copies, without these keys."""
+    if hidden.isdisjoint(chain.from_iterable(infos)):
+        return list(map(dict, infos))
+    return [{key: value for key, value in info.items() if key not in hidden} for info in infos]
 
 
 def _layer(venv: VecEnv) -> Layer:

@@ -52,9 +52,9 @@ class FiniteWorld(NamedTuple):
 
 def finite_world(env: Any, name: str) -> FiniteWorld:
     base = env.unwrapped
-    if hasattr(base, "_finite_world"):
+    if hasattr(base, "finite_world"):
         _reward_changes(env, name, is_possible=False)
-        world: FiniteWorld = base._finite_world()
+        world: FiniteWorld = base.finite_world()
         return world
     own = env.observation_space, env.action_space
     if not hasattr(base, "P") or not all(isinstance(space, spaces.Discrete) for space in own):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.state import State
@@ -20,7 +19,6 @@ from rewardlang.solver.processes import END, Process, hops
 from rewardlang.spec import Spec
 
 MOST_MEMORIES = 256
-Kept = dict[Variable, Array]
 
 
 class Unfolded(NamedTuple):
@@ -34,10 +32,10 @@ class Unfolded(NamedTuple):
 
 def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfolded:
     """States are numbered outwards from the start."""
-    payers, reachable = [_Payer(spec, world, progress) for spec in specs], _reachable(world)
-    remembers = any(payer.remembers for payer in payers)
+    unfolders, reachable = [_Unfolder(spec, world, progress) for spec in specs], _reachable(world)
+    remembers = any(unfolder.remembers for unfolder in unfolders)
     places = np.flatnonzero(world.start) if remembers else reachable
-    kept = [payer.start(places) for payer in payers]
+    kept = [unfolder.start(places) for unfolder in unfolders]
     numbers = _Numbering(len(world.start), remembers)
     numbers.add(places, kept)
     start, rounds, states = world.start[places], [], []
@@ -51,10 +49,12 @@ def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfold
         rows, action, outcome = np.nonzero(world.chance[places])
         source, step = numbers.count - len(places) + rows, (places[rows], action, outcome)
         arrival, is_going = world.target[step], ~world.terminated[step]
-        paid = [payer.step(_rows(k, rows), *step) for payer, k in zip(payers, kept, strict=True)]
-        kept, target = [_rows(k, is_going) for _, k in paid], np.full(len(rows), END)
+        paid = [
+            unfolder.step(k.take(rows), *step) for unfolder, k in zip(unfolders, kept, strict=True)
+        ]
+        kept, target = [k.take(is_going.nonzero()[0]) for _, k in paid], np.full(len(rows), END)
         target[is_going], new = numbers.add(arrival[is_going], kept)
-        places, kept = arrival[is_going][new], [_rows(k, new) for k in kept]
+        places, kept = arrival[is_going][new], [k.take(new) for k in kept]
         rounds.append((source, action, target, world.chance[step], arrival, *(p for p, _ in paid)))
 
     source, action, target, chance, arrivals, *tables = map(
@@ -62,17 +62,17 @@ def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfold
     )
     start = np.pad(start, (0, numbers.count - len(start)))
     memory = {
-        label: np.concatenate([kept[index][Variable(name, 1)] for _, kept in states])
+        label: np.concatenate([kept[index].memory(name) for _, kept in states])
         for index, spec in reversed(list(enumerate(specs)))
         for name, label in _memory_labels(spec).items()
-        if Variable(name, 1) in kept[index]
+        if kept[index].memory(name) is not None
     }
     return Unfolded(
         Process(start / start.sum(), len(world.actions), source, action, target, chance),
         np.concatenate([places for places, _ in states]),
         arrivals,
         memory,
-        [payer.split(table) for payer, table in zip(payers, tables, strict=True)],
+        [unfolder.split(table) for unfolder, table in zip(unfolders, tables, strict=True)],
     )
 
 
@@ -82,7 +82,7 @@ def _memory_labels(spec: Spec) -> dict[str, str]:
     return {name: name if name.isidentifier() else f"once#{next(numbers)}" for name in names}
 
 
-class _Payer:
+class _Unfolder:
     def __init__(self, spec: Spec, world: FiniteWorld, progress: float) -> None:
         self._spec, self._world, self._progress = spec, world, progress
         self._reward = spec.compile()
@@ -96,27 +96,28 @@ class _Payer:
             or any(declared.start is not None for declared in self._after_step)
         )
 
-    def start(self, places: Array) -> Kept:
+    def start(self, places: Array) -> State:
         roots = self._world.roots(np.zeros_like(places), places)
         inputs = {given.name: read(given, roots, len(places)) for given in self._at_reset}
         inputs["progress"] = np.full(len(places), self._progress)
         try:
-            return _whole(self._reward.start(inputs), len(places))
+            return self._reward.start(inputs).take(np.arange(len(places)))
         except RewardError as failure:
             raise self._placed(failure, places) from None
 
-    def step(self, kept: Kept, source: Array, action: Array, outcome: Array) -> tuple[Array, Kept]:
+    def step(
+        self, kept: State, source: Array, action: Array, outcome: Array
+    ) -> tuple[Array, State]:
         """The reward and its terms as columns, and what is kept afterwards."""
         world, step, size = self._world, (source, action, outcome), len(source)
         roots = world.roots(action, world.target[step])
         inputs = {given.name: read(given, roots, size) for given in self._after_step}
         inputs |= {"terminated": world.terminated[step], "env_reward": world.reward[step]}
-        before = State(size, np.zeros(1), kept, {})
         try:
-            reward, terms, after = self._reward.step(before, {**inputs, "progress": self._progress})
+            reward, terms, after = self._reward.step(kept, {**inputs, "progress": self._progress})
         except RewardError as failure:
             raise self._placed(failure, world.target[step]) from None
-        return np.column_stack([reward, *terms.values()]), _whole(after, size)
+        return np.column_stack([reward, *terms.values()]), after
 
     def split(self, table: Array) -> Paid:
         reward, *columns = np.ascontiguousarray(table.T)
@@ -141,13 +142,13 @@ class _Numbering:
         self._by_place = np.full(places, END)
         self._by_key: dict[bytes, int] = {}
 
-    def add(self, places: Array, kept: Sequence[Kept]) -> tuple[Array, Array]:
+    def add(self, places: Array, kept: Sequence[State]) -> tuple[Array, Array]:
         """The number of each row's state, and a row for each state that is new."""
         if not self._remembers and not self.count:
             self._by_place[places], self.count = np.arange(len(places)), len(places)
         if not self._remembers or not len(places):
             return self._by_place[places], places[:0]
-        parts = [values.reshape(len(places), -1) for own in kept for values in own.values()]
+        parts = [columns for own in kept for columns in own.columns()]
         # Adding 0 makes −0 and 0 one value.
         rows = np.ascontiguousarray(np.column_stack([places, *parts]) + 0.0)
         keys, known = rows.view(f"V{rows.strides[0]}").ravel().tolist(), self._by_key
@@ -161,12 +162,3 @@ def _reachable(world: FiniteWorld) -> Array:
     is_going = (world.chance > 0) & ~world.terminated
     steps = hops(np.nonzero(is_going)[0], world.target[is_going], world.start > 0)
     return np.argsort(steps, kind="stable")[: np.isfinite(steps).sum()]
-
-
-def _whole(state: State, size: int) -> Kept:
-    # A value that is the same for the whole batch may be held once.
-    return {key: np.broadcast_to(v, (size, *v.shape[1:])) for key, v in state.kept.items()}
-
-
-def _rows(kept: Kept, rows: Array) -> Kept:
-    return {variable: values[rows] for variable, values in kept.items()}

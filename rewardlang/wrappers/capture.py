@@ -68,6 +68,11 @@ class Witness(Listener):
         return result
 
 
+def witness_for(inputs: Iterable[Input], env: Any, registered: Sequence[str]) -> Witness | None:
+    is_hidden = any(root_of(declared) in OWN.values() for declared in inputs)
+    return Witness(env, registered) if is_hidden else None
+
+
 class Tap:
     """Reads one sub-environment's `INSIDE` inputs as it steps and resets."""
 
@@ -87,8 +92,7 @@ class Tap:
         self, at_reset: Sequence[Input], after_step: Sequence[Input], registered: Sequence[str]
     ) -> None:
         self.at_reset, self.after_step = inside(at_reset), inside(after_step)
-        is_hidden = any(root_of(given) in OWN.values() for given in (*at_reset, *after_step))
-        self._witness = Witness(self.target, registered) if is_hidden else None
+        self._witness = witness_for([*at_reset, *after_step], self.target, registered)
 
     def reset(self, **arguments: Any) -> Any:
         with self._witness or nullcontext():
@@ -142,6 +146,14 @@ class Taps(list[Tap]):
     def __init__(self, base: Any, envs: Iterable[Any], copies_info: bool = True) -> None:
         super().__init__(Tap(env, copies_info) for env in envs)
         self._base, self._stand_ins = base, [_StandIn(tap) for tap in self]
+
+    def expect(
+        self, at_reset: list[Input], after_step: list[Input], placement: Placement, fix: str
+    ) -> None:
+        if not self:
+            refuse_uncaptured(at_reset + after_step, INSIDE, placement, fix)
+        for tap in self:
+            tap.expect(at_reset, after_step, placement.registered)
 
     def __enter__(self) -> None:
         if self:

@@ -10,12 +10,12 @@ from gymnasium import spaces
 
 from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Variable
+from rewardlang.runtime.episodes import unset_progress
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.plans import REWARD, transition_plan
 from rewardlang.runtime.reward import Reward
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
-from rewardlang.wrappers.progress import unset_progress
 from rewardlang.wrappers.reading import read_batch, read_one, root_of, stack_rows
 
 # A learner hands back only the goals and the info, so the info keeps what else the spec reads.
@@ -63,16 +63,12 @@ def relabeller(spec: Spec) -> Relabeller:
     return Relabeller(reward, inputs, kept)
 
 
-def to_keep(spec: Spec, space: spaces.Space[Any] | None) -> list[Variable]:
+def to_keep(spec: Spec, space: spaces.Space[Any] | None) -> dict[str, Variable]:
     """What a wrapper must put under `KEPT`: nothing, unless the spec can be relabelled here."""
     if _has_goals(space):
         with suppress(RewardError):
-            return relabeller(spec).kept
-    return []
-
-
-def kept_values(values: Mapping[Variable, Any]) -> dict[str, Any]:
-    return {_text(variable): np.array(value) for variable, value in values.items()}
+            return {_text(variable): variable for variable in relabeller(spec).kept}
+    return {}
 
 
 def _has_goals(space: spaces.Space[Any] | None) -> bool:

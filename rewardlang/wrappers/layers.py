@@ -100,9 +100,7 @@ def names_of(env: Any) -> tuple[str, ...]:
     return tuple(type(layer).__name__ for layer in wrappers_of(env))
 
 
-def place(
-    spec: Spec, reads: set[str], envs: Iterable[Any], above: Sequence[Layer] = ()
-) -> Placement:
+def place(spec: Spec, envs: Iterable[Any], above: Sequence[Layer] = ()) -> Placement:
     """A spec that names a Gymnasium world was checked against that world's own spaces, so those
     are what it reads. `above` lies between the `envs` and the spec's wrapper."""
     if spec.world is None or not spec.model.world_is_gymnasium:
@@ -114,7 +112,7 @@ def place(
         added = (name for chain in chains for name in chain[: _count_added(chain, registered)])
         layers += map(layer_named, added)
     changers = {change: layer.name for layer in layers for change in layer.changes}
-    if "env_reward" in reads and "scale" in changers:
+    if "scale" in changers and "env_reward" in spec.compile(metrics=True).plans.reads:
         raise RewardError(
             f"this spec reads `env_reward` of `{spec.world}`, which {changers['scale']} has "
             f"normalised: put the reward wrapper on first, and {changers['scale']} round it"
@@ -163,10 +161,8 @@ def require_time_limit_beneath(env: gymnasium.Env[Any, Any]) -> None:
 
 
 def _time_limit(env: Any) -> float:
-    limits = (
-        layer._max_episode_steps for layer in wrappers_of(env) if isinstance(layer, TimeLimit)
-    )
-    return min(limits, default=math.inf)
+    limits = (layer for layer in wrappers_of(env) if isinstance(layer, TimeLimit))
+    return min((layer._max_episode_steps for layer in limits), default=math.inf)  # noqa: SLF001
 
 
 class SeeThrough:

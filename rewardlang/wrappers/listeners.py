@@ -1,6 +1,7 @@
 """What a Gymnasium vector environment knows while it runs, and does not return."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -25,20 +26,27 @@ class Infos(Listener):
         self._is_same_step, self._is_wrapped, self._is_busy = is_same_step, is_wrapped, False
         self.started: list[Values] = [{}] * base.num_envs
         self.stepped: list[Values] = [{}] * base.num_envs
-        self.expect((), ())
-        self.begin(np.ones(base.num_envs, np.bool_))
+        self.expect((), (), False)
 
-    def expect(self, at_reset: Sequence[Input], after_step: Sequence[Input]) -> None:
+    def expect(
+        self, at_reset: Sequence[Input], after_step: Sequence[Input], is_remote: bool
+    ) -> None:
+        """`is_remote`: whether the infos carry what a `CaptureWrapper` has read."""
         self._at_reset, self._after_step = (
             [declared for declared in inputs if root_of(declared) == "info"]
             for inputs in (at_reset, after_step)
         )
         self._keys = {_key(declared) for declared in (*self._at_reset, *self._after_step)}
+        self._is_needed = is_remote or bool(self._keys)
 
-    def begin(self, resetting: Array) -> None:
+    def during(self, resetting: Array) -> AbstractContextManager[Any]:
+        """A call in which these rows are reset, and the others step."""
+        if not self._is_needed:
+            return nullcontext()
         self._resetting: list[bool] = resetting.tolist()
         # The keys that are read, batched as the vector environment returns them.
         self._batched: Info = {}
+        return self
 
     def is_untouched(self, declared: Input, info: Info) -> bool:
         """Whether the wrappers in between have left this input as the environments gave it."""

@@ -1,6 +1,6 @@
 """A spec on a PettingZoo parallel environment: one batch row, and one memory, for each agent."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -10,18 +10,18 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import SpecLike
 from rewardlang.wrappers.layers import Placement
-from rewardlang.wrappers.ledger import Read
-from rewardlang.wrappers.live import LiveBatch
+from rewardlang.wrappers.payer import Payer
 from rewardlang.wrappers.reading import check_early, own_reward, read_one, stack_rows, world_value
 
 ByAgent = dict[Any, Any]
 _UNLISTED = "{}; list there every agent that can appear, so that each has its own episode"
 
 
-class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[misc]
+class ParallelRewardWrapper(Payer, BaseParallelWrapper):  # type: ignore[misc]
     """Pays each agent the spec, on its own observation, action and info."""
 
     def __init__(self, env: ParallelEnv, spec: SpecLike, progress: float | None = None) -> None:
@@ -34,7 +34,7 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         BaseParallelWrapper.__init__(self, env)
         self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
         self._live: set[Any] = set()
-        self._open_ledger(spec, len(self._rows), progress)
+        self._begin(spec, len(self._rows), progress)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         observations, infos = self.env.reset(seed=seed, options=options)
@@ -43,27 +43,22 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        self._require_progress()
+        self._episodes.require_progress()
         taken = deepcopy(actions)
         observations, own_rewards, terminated, truncated, infos = self.env.step(actions)
         read = self._reader(obs=observations, action=taken, info=infos)
         paid = [agent for agent in own_rewards if agent in self._live]
         given = {"terminated": terminated, "truncated": truncated, "env_reward": own_rewards}
         built_in = {key: [value.get(a, 0) for a in self._rows] for key, value in given.items()}
-        if self._ledger.reads("env_reward"):
+        if "env_reward" in self._episodes.reads:
             built_in["env_reward"] = list(map(own_reward, built_in["env_reward"]))
-        paid_now, breakdown = self._ledger.step(
-            read, self._mask(paid), {**built_in, "progress": self.progress}
-        )
+        reward, breakdown = self._episodes.step(built_in, self._mask(paid), read)
         # An agent that has only just appeared has taken no step yet.
         rewards, infos = dict.fromkeys(own_rewards, 0.0), dict(infos)
         for agent in paid:
             row = self._rows[agent]
-            rewards[agent] = float(paid_now[row])
-            infos[agent] = dict(infos.get(agent, {}))
-            for key, columns in breakdown.items():
-                if columns:
-                    infos[agent][key] = {name: float(value[row]) for name, value in columns.items()}
+            rewards[agent] = reward.item(row)
+            infos[agent] = {**infos.get(agent, {}), **self._episodes.info(breakdown, row)}
         self._admit(read)
         return observations, rewards, terminated, truncated, infos
 
@@ -72,7 +67,7 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         if new := agents - self._live:
             for agent in new - self._rows.keys():
                 raise RewardError(_UNLISTED.format(f"agent `{agent}` is not in `possible_agents`"))
-            self._ledger.start(read, self._mask(new), self.progress)
+            self._start(read, self._mask(new))
         self._live = agents
 
     def _mask(self, agents: Iterable[Any]) -> Array:
@@ -80,13 +75,11 @@ class ParallelRewardWrapper(LiveBatch, BaseParallelWrapper):  # type: ignore[mis
         mask[[self._rows[agent] for agent in agents]] = True
         return mask
 
-    def _prepare(
-        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
-    ) -> None:
+    def _prepare(self, at_reset: list[Input], after_step: list[Input], where: Placement) -> None:
         has_world = hasattr(self.unwrapped, "reward_inputs")
         for agent in self._rows:
             spaces = {"obs": self.observation_space(agent), "action": self.action_space(agent)}
-            check_early([*at_reset, *after_step], has_world, **spaces)
+            check_early(at_reset + after_step, has_world, **spaces)
 
     def _reader(self, **roots: Mapping[Any, Any]) -> Read:
         def read_agent(declared: Input, root: str, agent: Any) -> Any:

@@ -1,7 +1,7 @@
 """A spec on a Gymnasium vector environment, in any autoreset mode."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -11,7 +11,9 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from gymnasium.vector.utils import iterate
 
 from rewardlang.ir.components import Input
+from rewardlang.ir.formulas import KINDS, TERMS
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Breakdown
 from rewardlang.spec import Spec, SpecLike
@@ -25,10 +27,9 @@ from rewardlang.wrappers.capture import (
     refuse_uncaptured,
 )
 from rewardlang.wrappers.layers import OWN, Placement, layer_named, names_of, place
-from rewardlang.wrappers.ledger import Read
 from rewardlang.wrappers.listeners import FINAL, Infos, MaskWatcher
-from rewardlang.wrappers.live import METRICS, LiveBatch
 from rewardlang.wrappers.mazes import MAZE
+from rewardlang.wrappers.payer import GoalPayer
 from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
@@ -40,12 +41,14 @@ from rewardlang.wrappers.reading import (
 )
 
 Info = dict[str, Any]
-_HIDDEN = (METRICS, f"_{METRICS}")
+# Those of a spec beneath. Its terms are overwritten anyway.
+_HIDDEN = {prefix + kind for kind in KINDS if kind != TERMS for prefix in ("", "_")}
+_NOBODY = nullcontext()
 # These return something other than numpy arrays and a dict.
 _CONVERTERS = ("DictInfoToList", "NumpyToTorch", "JaxToTorch")
 
 
-class VectorRewardWrapper(LiveBatch, VectorWrapper):
+class VectorRewardWrapper(GoalPayer, VectorWrapper):
     """Replaces the rewards of a vector environment with one batched call of a spec."""
 
     def __init__(
@@ -79,40 +82,39 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         self._infos = Infos(
             self._base, self._mode == AutoresetMode.SAME_STEP, env is not self._base
         )
-        self._listeners: list[Any] = []
+        self._tapping: Any = _NOBODY
+        self._goal_space = self.single_observation_space
         # Unknown until the first step.
         self._has_plain_rewards = not envs
-        self._open_ledger(spec, self.num_envs, progress)
+        self._begin(spec, self.num_envs, progress)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         everywhere = np.ones(self.num_envs, np.bool_)
         rows = np.array((options or {}).get("reset_mask", everywhere))
-        watchers = [MaskWatcher(self._base)] if self._is_native and not rows.all() else []
-        with self._listening(everywhere, watchers):
+        watcher = MaskWatcher(self._base) if self._is_native and not rows.all() else None
+        with self._infos.during(everywhere), self._tapping, watcher or _NOBODY:
             # Gymnasium pops the mask from the dict that it is given.
             observations, info = self.env.reset(seed=seed, options=options and dict(options))
-        for watcher in watchers:
+        if watcher:
             if watcher.is_heeded is None and self._mode != AutoresetMode.DISABLED:
                 raise RewardError(
                     f"there is no telling whether {type(self._base).__name__} heeds `reset_mask`: "
                     'reset every environment, or make it with `vectorization_mode="sync"`'
                 )
             rows = everywhere if watcher.is_heeded is False else rows
-        self._ledger.start(self._reader(observations, None, info, True), rows, self.progress)
+        self._start(self._reader(observations, None, info, True), rows)
         self._ended[rows] = False
         return observations, _tidied(info)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
-        self._require_progress()
+        self._episodes.require_progress()
         taken = deepcopy(actions) if self._is_nested else np.array(actions)
-        if self._listeners or not self._has_plain_rewards:
-            with self._listening(self._ended, [] if self._has_plain_rewards else [self._taps]):
-                observations, given, terminated, truncated, info = self.env.step(actions)
-        else:
+        taps = self._tapping if self._has_plain_rewards else self._taps
+        with self._infos.during(self._ended), taps:
             observations, given, terminated, truncated, info = self.env.step(actions)
         if not self._has_plain_rewards:
             self._has_plain_rewards = not any(np.ndim(tap.reward) for tap in self._taps)
-            if not self._has_plain_rewards and self._ledger.reads("env_reward"):
+            if not self._has_plain_rewards and "env_reward" in self._episodes.reads:
                 own_rewards(tap.reward for tap in self._taps)  # Refuses more than one number.
         ended = np.logical_or(terminated, truncated)
         paid, fresh = ~self._ended, self._ended
@@ -121,9 +123,9 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         else:
             read = self._reader(observations, taken, info)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": given}
-        reward, breakdown = self._ledger.step(read, paid, {**built_in, "progress": self.progress})
+        reward, breakdown = self._episodes.step(built_in, paid, read)
         if np.count_nonzero(fresh):
-            self._ledger.start(self._reader(observations, None, info, True), fresh, self.progress)
+            self._start(self._reader(observations, None, info, True), fresh)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._ended = ended
         info = _with_payments(info, breakdown, paid)
@@ -133,41 +135,22 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
                 for kind, columns in breakdown.items()
             }
             info[FINAL] = _with_payments(info[FINAL], final, ended)
-        if kept := self._ledger.for_relabelling:
+        if kept := self._episodes.watched:
             info[goals.KEPT] = _objects([kept.get(row) for row in range(self.num_envs)])
             info[f"_{goals.KEPT}"] = paid
         return observations, reward, terminated, truncated, info
 
-    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
-        """The spec's reward for one transition or a batch, in a goal environment."""
+    def _compute_own(self, *transition: Any) -> Any:
+        return self._base.call("compute_reward", *transition)[0]
 
-        def own(*transition: Any) -> Any:
-            return self._base.call("compute_reward", *transition)[0]
-
-        space, transition = self.single_observation_space, (achieved_goal, desired_goal, info)
-        return goals.compute_reward(self.reward_spec, space, self._progress, own, transition)
-
-    @contextmanager
-    def _listening(self, resetting: Array, others: Sequence[Any]) -> Iterator[None]:
-        self._infos.begin(resetting)
-        with ExitStack() as stack:
-            for listener in {id(each): each for each in (*self._listeners, *others)}.values():
-                stack.enter_context(listener)
-            yield
-
-    def _goal_space(self) -> spaces.Space[Any]:
-        return self.single_observation_space
-
-    def _place(self, spec: Spec, reads: set[str]) -> Placement:
+    def _place(self, spec: Spec) -> Placement:
         envs = (
             () if self._is_native else [t.target for t in self._taps] or self._base.call("__str__")
         )
-        return place(spec, reads, envs, [*map(layer_named, names_of(self.env))])
+        return place(spec, envs, [*map(layer_named, names_of(self.env))])
 
-    def _prepare(
-        self, at_reset: Sequence[Input], after_step: Sequence[Input], placement: Placement
-    ) -> None:
-        base, inputs, is_native = self._base, [*at_reset, *after_step], self._is_native
+    def _prepare(self, at_reset: list[Input], after_step: list[Input], where: Placement) -> None:
+        base, inputs, is_native = self._base, at_reset + after_step, self._is_native
         has_world = hasattr(base, "reward_inputs") if is_native else self._all_have("reward_inputs")
         check_early(
             inputs, has_world, obs=self.single_observation_space, action=self.single_action_space
@@ -175,25 +158,19 @@ class VectorRewardWrapper(LiveBatch, VectorWrapper):
         is_same_step = self._mode == AutoresetMode.SAME_STEP
         if is_native:
             fix = 'make it with `vectorization_mode="sync"`'
-            refuse_uncaptured(inputs, ["env", *OWN.values()], placement, fix)
+            refuse_uncaptured(inputs, ["env", *OWN.values()], where, fix)
             if is_same_step:
                 fix = "give the world the spec, as `reward=`"
-                refuse_uncaptured(inputs, [WORLD], placement, fix)
+                refuse_uncaptured(inputs, [WORLD], where, fix)
             return
-        is_heard = any(root_of(declared) == "info" for declared in inputs)
-        if self._taps:
-            for tap in self._taps:
-                tap.expect(at_reset, after_step, placement.registered)
-        elif self._all_have("capture_reward_inputs"):
-            base.call("capture_reward_inputs", at_reset, after_step, placement.registered)
-            is_heard = True
+        is_remote = not self._taps and self._all_have("capture_reward_inputs")
+        if is_remote:
+            base.call("capture_reward_inputs", at_reset, after_step, where.registered)
         else:
             fix = "make it with `wrappers=[rewardlang.CaptureWrapper]`"
-            refuse_uncaptured(inputs, INSIDE, placement, fix)
-        self._infos.expect(at_reset, after_step)
-        self._listeners = [self._infos] if is_heard else []
-        if self._taps and (is_same_step or inside(inputs)):
-            self._listeners.append(self._taps)
+            self._taps.expect(at_reset, after_step, where, fix)
+        self._infos.expect(at_reset, after_step, is_remote)
+        self._tapping = self._taps if is_same_step or inside(inputs) else _NOBODY
 
     def _mazes(self) -> Sequence[Any]:
         if self._is_native:
@@ -287,9 +264,6 @@ def _with_payments(info: Info, breakdown: Breakdown, rows: Array) -> Info:
     """In Gymnasium's form, where `_key` says which rows have `key`."""
     info = _tidied(info)
     for key, columns in breakdown.items():
-        if columns:
-            info[key] = flagged = dict(columns)
-            for name in columns:
-                flagged["_" + name] = rows.copy()
-            info["_" + key] = rows.copy()
+        info[key] = columns | {"_" + name: rows.copy() for name in columns}
+        info["_" + key] = rows.copy()
     return info
