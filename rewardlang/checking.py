@@ -1,5 +1,6 @@
 """`rewardlang.check`: every error and warning in a spec."""
 
+from rewardlang.analysis.deadline import positive_seconds
 from rewardlang.analysis.lints.runner import lint
 from rewardlang.spec import SpecLike, load
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError
@@ -11,8 +12,7 @@ def check(spec: SpecLike, *, time_limit: float = 10.0) -> list[Diagnostic]:
 
     If the search for warnings takes more than `time_limit` seconds, the last one says so.
     """
-    if not time_limit > 0:
-        raise ValueError(f"the time limit must be a positive number of seconds, not {time_limit}")
+    positive_seconds(time_limit)
     try:
         checked = load(spec).checked
         list(ablations.declared(checked))

@@ -3,9 +3,10 @@
 from hypothesis.strategies import SearchStrategy
 
 from rewardlang.analysis.properties import runner
-from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.outcomes import Outcome
 from rewardlang.analysis.properties.shrinking import all_cases
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import Space
 from rewardlang.ir.formulas import assemble
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import SpecLike, load
@@ -41,7 +42,7 @@ def transitions(spec: SpecLike) -> SearchStrategy[tuple[dict[str, Array], dict[s
 
 def episodes(spec: SpecLike) -> SearchStrategy[list[dict[str, Array]]]:
     """The inputs for `start` and then for each `step` of a short episode, each a batch of one."""
-    return _cases(spec, episodic=True).map(lambda case: [*map(case.at, range(case.steps + 1))])
+    return _cases(spec, episodic=True).map(lambda case: case.moments)
 
 
 def _cases(spec: SpecLike, episodic: bool) -> SearchStrategy[Cases]:

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rewardlang.analysis.deadline import Deadline, OutOfTime
+from rewardlang.analysis.deadline import Deadline, OutOfTime, positive_seconds
+from rewardlang.analysis.evaluation import Evaluator
 from rewardlang.analysis.proofs import epic
 from rewardlang.analysis.proofs.diff import Difference, compare, shared_discount
 from rewardlang.analysis.proofs.prove import Proof, prove_terms
@@ -28,7 +29,7 @@ def prove(
     model, names = checked.model, [terms] if isinstance(terms, str) else terms
     chosen = dict.fromkeys(full_path(name, model.by_path) for name in names)
     live = (path for part in model.components for path in part.leaves if path not in model.dropped)
-    return prove_terms(checked, list(chosen or live), _seconds(time_limit))
+    return prove_terms(checked, list(chosen or live), positive_seconds(time_limit))
 
 
 def diff(
@@ -45,7 +46,7 @@ def diff(
     if recording is not None:
         for spec in (first, second):
             require_same_world(spec.checked.name, spec, recording)
-    deadline = Deadline(_seconds(time_limit))
+    deadline = Deadline(positive_seconds(time_limit))
     found = compare(first.checked, second.checked, deadline)
     try:
         distance, note = _epic(first, second, recording, deadline)
@@ -61,28 +62,17 @@ def _epic(
 ) -> tuple[float, str]:
     deadline.enforce()
     merged, a, b = side_by_side(first.checked, second.checked)
-    discount, rewards = (
-        shared_discount(first.checked, second.checked),
-        [a.reward, b.reward],
-    )
+    discount = shared_discount(first.checked, second.checked)
     if discount is None and first.discount is not None:
         raise epic.Undefined("the discounts differ")
-    count = epic.affordable_transitions(merged.model, rewards)
+    both = Evaluator(merged, {"A": a.reward, "B": b.reward}, deadline)
+    count = epic.affordable_transitions(both.space)
     if recording is None:
-        before, after = epic.sampled_transitions(merged.model, rewards, count)
+        before, after = epic.sampled_transitions(both.space, count)
         note = "on transitions sampled from the declared ranges"
     else:
-        inputs = [merged.model.inputs[name] for name in epic.needed_inputs(merged.model, rewards)]
-        before, after = recorded_transitions(recording, inputs, count)
+        before, after = recorded_transitions(recording, [*both.space.needed.values()], count)
         note = "on recorded transitions"
-    distance = epic.epic(
-        merged.model, rewards, 1.0 if discount is None else discount, before, after, deadline
-    )
+    distance = epic.epic(both, 1.0 if discount is None else discount, before, after)
     note += f", only {count} as each is so large" * (count < epic.TRANSITIONS)
     return distance, note + (", at a discount of 1" if discount is None else "")
-
-
-def _seconds(limit: float) -> float:
-    if not limit > 0:
-        raise ValueError(f"the time limit must be a positive number of seconds, not {limit}")
-    return limit

@@ -3,8 +3,17 @@
 import time
 
 
-class OutOfTime(Exception):
-    """The analysis was cut short. What it had found by then still stands."""
+class OutOfTime(BaseException):
+    """The analysis was cut short. What it had found by then still stands.
+
+    It is no `Exception`, which Hypothesis would take for a failing example.
+    """
+
+
+def positive_seconds(limit: float) -> float:
+    if not limit > 0:
+        raise ValueError(f"the time limit must be a positive number of seconds, not {limit}")
+    return limit
 
 
 class Deadline:

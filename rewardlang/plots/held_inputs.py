@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.lints.player import Scene
+from rewardlang.analysis.sampling.cases import Moment
+from rewardlang.analysis.sampling.values import middle
 from rewardlang.fields import Grid
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
 from rewardlang.rollouts.lookup import look_up
 from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.recording import Recording
-from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
 from rewardlang.wrappers.mazes import MAZE
 
-# An end of a range beyond this only says "large".
-FURTHEST = 5_000
 _MADE_UP_ROWS = 3
 
 
@@ -27,7 +25,7 @@ class History(NamedTuple):
 
     spec: Spec
     inputs: dict[str, Input]
-    scenes: list[Scene]
+    scenes: list[Moment]
     origin: str
     # The inputs that a world gave.
     sampled: frozenset[str] = frozenset()
@@ -47,7 +45,7 @@ class History(NamedTuple):
 
 def made_up(spec: Spec) -> History:
     inputs = _with_rows(spec.model, {})
-    scene = {name: _middle(declared) for name, declared in inputs.items()}
+    scene = {name: middle(declared) for name, declared in inputs.items()}
     return History(spec, inputs, [scene | {"step": np.zeros(1)}, scene], "")
 
 
@@ -69,7 +67,7 @@ def _seen(spec: Spec, recording: Recording, origin: str, maze: Grid | None) -> H
     last = max(1, int(recording.lengths[0]) - has_ended)
     given = [_recorded(model, recording, row) for row in range(last + 1)]
     inputs = _with_rows(model, given[-1])
-    absent = {name: _middle(declared) for name, declared in inputs.items()}
+    absent = {name: middle(declared) for name, declared in inputs.items()}
     at_reset = {
         name: np.full_like(absent[name], declared.start)
         for name, declared in inputs.items()
@@ -88,7 +86,7 @@ def _seen(spec: Spec, recording: Recording, origin: str, maze: Grid | None) -> H
     )
 
 
-def _recorded(model: Model, recording: Recording, row: int) -> Scene:
+def _recorded(model: Model, recording: Recording, row: int) -> Moment:
     scene = {}
     for name in model.inputs.keys() - BUILT_IN_INPUTS.keys():
         # Playing has made sure of whatever the reward needs.
@@ -102,22 +100,3 @@ def _with_rows(model: Model, given: Mapping[str, Any]) -> dict[str, Input]:
     rows = {column.table: column.rows or _MADE_UP_ROWS for column in columns}
     rows |= {c.table: np.shape(given[c.name])[1] for c in columns if c.name in given}
     return model.inputs | {c.name: c.model_copy(update={"rows": rows[c.table]}) for c in columns}
-
-
-def _middle(declared: Input) -> Array:
-    """The middle of the range, or the nearest to 0 if it is open. Rows are spread over it."""
-    rows = [declared.rows or 0] * bool(declared.table)
-    shape = (1, *rows, *filter(None, [declared.type.length]))
-    if declared.type.kind != "number":
-        return np.zeros(shape, bool if declared.type.kind == "bool" else np.int64)
-    is_closed = np.maximum(np.abs(declared.low), np.abs(declared.high)) <= FURTHEST
-    is_closed &= declared.name not in BUILT_IN_INPUTS
-    rest = np.clip(0.0, declared.low, declared.high)
-    low, high = (np.where(is_closed, end, rest) for end in (declared.low, declared.high))
-    share: Any = np.full(shape, 0.5)
-    if declared.table:
-        # Rows that all stood in one place would make every pairwise term degenerate.
-        share = np.random.default_rng(list(declared.name.encode())).integers(2, 19, shape) / 20
-        high = np.where(is_closed, high, np.minimum(rest + 1, declared.high))
-    values: Array = low + (high - low) * share
-    return np.floor(values) if declared.whole else values

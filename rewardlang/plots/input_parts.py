@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rewardlang.analysis.sampling.values import shape_of
 from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array, convert
@@ -29,8 +30,7 @@ class InputPart(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        rows = [self.declared.rows or 0] * bool(self.declared.table)
-        return (*rows, *filter(None, [self.declared.type.length]))[len(self.part) :]
+        return shape_of(self.declared)[len(self.part) :]
 
     @property
     def options(self) -> tuple[str, ...]:

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
-from rewardlang.analysis.lints.player import Player, TooWide
-from rewardlang.analysis.sampling import constants_in
-from rewardlang.backends.array.numpy_program import NumpyProgram
-from rewardlang.backends.program import Output
+from rewardlang.analysis.evaluation import Evaluator
+from rewardlang.analysis.sampling.space import TooWide
 from rewardlang.fields import Grid
 from rewardlang.ir import graph
 from rewardlang.ir.components import Input, ValueType
@@ -19,39 +17,37 @@ from rewardlang.ir.folding import fold
 from rewardlang.ir.formulas import with_values
 from rewardlang.ir.graph import Node
 from rewardlang.ir.lookups import Field
-from rewardlang.plots.held_inputs import FURTHEST, History
+from rewardlang.plots.held_inputs import History
 from rewardlang.plots.input_parts import InputPart, find_part
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics.checker import Checked
+
+_BATCH = 600
+# An open axis that reached past a larger threshold would flatten everything near 0.
+_FURTHEST_THRESHOLD = 5_000
 
 
 class Probe:
     """The history is played from its reset, so that memories and `prev` are as they would be."""
 
     def __init__(self, history: History, nodes: Mapping[str, Node], at: Mapping[str, Any]) -> None:
-        checked = history.spec.checked
-        model = checked.model.model_copy(update={"inputs": history.inputs})
+        self._model = history.spec.model.model_copy(update={"inputs": history.inputs})
+        checked, never = replace(history.spec.checked, model=self._model), Deadline(math.inf)
+        whole = Evaluator(checked, nodes, never, optimise=False)
+        self._rows, self._roots = whole.space.rows(0), whole.roots
         try:
-            player = Player(replace(checked, model=model), [*nodes.values()], Deadline(math.inf))
+            self._batch = whole.space.affordable(_BATCH, self._rows)
         except TooWide:
             raise ValueError("one transition of this spec holds too many numbers to plot") from None
         self.history, self.inputs = history, history.inputs | _memories(checked)
-        self._model = model
-        self._rows = {given.table: given.rows or 0 for given in history.inputs.values()}
-        self._batch = player.batch
-        self._roots = dict(zip(nodes, player.roots, strict=True))
-        self._programs = {
-            name: NumpyProgram([Output(root)], model.param_values)
-            for name, root in self._roots.items()
-        }
+        self._evaluators = {name: Evaluator(checked, {name: nodes[name]}, never) for name in nodes}
         changes = [(place := self.find(text), place.value_from(at[text])) for text in at]
         self.changed = [place for place, _ in changes]
         scenes = [dict(scene) for scene in history.scenes]
         for place, value in changes:
             for scene in scenes if not place.lag else []:
                 scene[place.declared.name] = place.with_value(scene[place.declared.name], value)
-        self.scene = scenes[-1]
-        self._held = player.play(scenes, rows=0).read[-1]
+        self._held = whole.evaluate([scenes[0] | {"step": np.zeros(1)}, *scenes[1:]]).read[-1]
         for place, value in changes:
             if place.lag and place.variable in self._held:
                 self._held[place.variable] = place.with_value(self._held[place.variable], value)
@@ -94,25 +90,25 @@ class Probe:
         [root] = graph.rewrite([with_values(self._roots[name], self._model)], fold)
         # A factor, or a value that is paid, says nothing of where an input lies.
         users = (node for node in graph.walk([root]) if node.op not in ("mul", "where"))
-        numbers = np.abs(constants_in(a for node in users for a in node.args if not a.args))
-        return float(1.5 * numbers[numbers <= FURTHEST].max(initial=2))
+        constants = (arg.data for node in users for arg in node.args if arg.op == "constant")
+        numbers = np.abs(np.hstack([0.0, *constants]))
+        return float(1.5 * numbers[numbers <= _FURTHEST_THRESHOLD].max(initial=2))
 
     def held(self, place: InputPart) -> Array:
-        batch = self._held.get(place.variable, self.scene.get(place.declared.name))
-        return np.asarray(place.of(np.asarray(batch))[0])
+        now = self._held.get(place.variable._replace(lag=0))
+        return np.asarray(place.of(np.asarray(self._held.get(place.variable, now)))[0])
 
     def values(self, name: str, varied: Mapping[InputPart, Array]) -> Array:
         """One for each entry of the arrays in `varied`; NaN where the term is not finite."""
-        program, parts = self._programs[name], []
-        total = max(map(len, varied.values()), default=1)
-        for start in range(0, total, self._batch):
-            size = min(self._batch, total - start)
-            arrays = {v: np.repeat(self._held[v], size, axis=0) for v in program.variables}
+        parts = []
+        for start in range(0, max(map(len, varied.values()), default=1), self._batch):
+            read = dict(self._held)
             for place, values in varied.items():
-                if place.variable in arrays:
-                    part = values[start : start + size]
-                    arrays[place.variable] = place.with_value(arrays[place.variable], part)
-            parts += program(size, self._rows, list(arrays.values()))
+                part = values[start : start + self._batch]
+                if (held := read.get(place.variable)) is not None:
+                    batch = np.broadcast_to(held, (len(part), *held.shape[1:]))
+                    read[place.variable] = place.with_value(batch, part)
+            parts.append(self._evaluators[name].step(read, self._rows)[name])
         result = np.concatenate(parts).astype(np.float64)
         return np.where(np.isfinite(result), result, np.nan)
 

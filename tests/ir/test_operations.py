@@ -9,9 +9,9 @@ import torch
 
 import rewardlang
 import rewardlang.testing
+from rewardlang.analysis.exact import ExactProgram
 from rewardlang.analysis.intervals.arithmetic import operate
 from rewardlang.analysis.intervals.interval import between
-from rewardlang.analysis.properties.exact import ExactProgram
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.array.torch_program import TorchProgram
 from rewardlang.backends.numba.program import numba_program

@@ -16,6 +16,7 @@ from rewardlang.analysis.intervals.interval import (
     hull,
     point,
 )
+from rewardlang.analysis.sampling.values import bounds, is_whole
 from rewardlang.ir import graph
 from rewardlang.ir.components import Input, Memory, Model
 from rewardlang.ir.graph import Node
@@ -40,8 +41,8 @@ class Ranges:
 
     def of(self, nodes: Iterable[Node]) -> list[Interval]:
         roots = list(nodes)
-        bounds = self._evaluator.bound(roots)
-        return [bounds[root] for root in roots]
+        found = self._evaluator.bound(roots)
+        return [found[root] for root in roots]
 
     def _fresh(self) -> IntervalEvaluator:
         return IntervalEvaluator(self._leaf, self._rows)
@@ -82,9 +83,7 @@ class Ranges:
 
 
 def _declared(given: Input, earlier: bool) -> list[Interval]:
-    low, high, whole = given.low, given.high, given.whole or given.type.kind != "number"
-    if given.type.kind != "number":
-        low, high = 0.0, (len(given.type.options) or 2) - 1.0
+    (low, high), whole = bounds(given), is_whole(given)
     has_start = earlier and (given.start is not None or given.is_action)
     columns = np.broadcast_arrays(*map(np.ravel, (low, high, given.start or 0.0)))
     return [

@@ -1,12 +1,18 @@
 """`dominant-term`: one term swings so far that a learner will hardly notice another."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from rewardlang.analysis.intervals.interval import Interval
-from rewardlang.analysis.lints.scenes import Scenes
-from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.analysis.lints.subject import (
+    Finding,
+    Subject,
+    figure,
+    sampler_for,
+)
+from rewardlang.analysis.sampling.sampler import Leaning
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
@@ -24,22 +30,21 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
     swings = {p: b.high - b.low for p, b in bounds.items() if _swings(b)}
     if not (subject.added and swings) or max(swings.values()) < _RATIO * min(swings.values()):
         return
-    scenes = Scenes(subject.player)
-    start = scenes.draw()
-    values = subject.player.play([start, scenes.after(start, scenes.varying, 1)]).values[-1, 1:]
-    typical = subject.player.play([scenes.typical()] * 2).values[-1, 1:]
-    dense = {path for path, row in zip(paid, typical, strict=True) if _is_dense(row)}
-    samples = {path: row[np.isfinite(row)] for path, row in zip(paid, values, strict=True)}
+    evaluator, space = subject.evaluator, subject.evaluator.space
+    start = (sampler := sampler_for(space)).moment()
+    values = evaluator.evaluate([start, *sampler.moves(start, space.varying, 1, odds=1)]).last
+    typical = evaluator.evaluate([replace(sampler, leaning=Leaning.EVEN).moment()] * 2).last
+    samples = {path: row[np.isfinite(row)] for path, row in values.items()}
     reads = {path: [leaf.data for leaf in graph.variables([paid[path]])] for path in swings}
 
     def is_state(variable: Variable) -> bool:
-        return variable.name in scenes.state or variable.name in model.memories
+        return variable.name in space.state or variable.name in model.memories
 
     # Ranges do not say how far one step goes, so they cannot show that a difference is large.
     seen = {
         path: float(np.ptp(samples[path]))
         for path in swings
-        if path in dense
+        if _is_dense(typical[path])
         and len(samples[path])
         and not any(variable.lag for variable in reads[path])
     }

@@ -1,102 +1,79 @@
 """Searches for steps on which a reward is NaN or infinite."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from rewardlang.analysis.evaluation import Evaluator, Variables
 from rewardlang.analysis.intervals.conditions import square_base
-from rewardlang.analysis.lints.player import ROWS, Player, Scene
-from rewardlang.analysis.lints.scenes import Scenes, blend, per_episode
-from rewardlang.analysis.lints.subject import Subject
+from rewardlang.analysis.lints.subject import ROWS, WHOLE, Subject, sampler_for
+from rewardlang.analysis.sampling.cases import Cases, spread
+from rewardlang.analysis.sampling.sampler import Sampler
+from rewardlang.analysis.sampling.values import is_whole
 from rewardlang.ir import graph
-from rewardlang.ir.graph import Node, Variable
+from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
 
 _LONGEST_EPISODE, _STEPS_PER_TERM, _CROSSINGS, _HALVINGS = 6, 12, 24, 56
 
 
 class Failure(NamedTuple):
-    """One step, and which of the player's roots to blame for it."""
+    """One step, and which of the evaluator's roots to blame for it."""
 
-    root: int
+    name: str
     rows: Mapping[str, int]
-    arrays: dict[Variable, Array]
+    arrays: Variables
 
 
-def failures(subject: Subject, player: Player) -> Iterator[Failure]:
-    """The player's first root is the reward, and the others are terms."""
-    for rows in (ROWS, 1, 0) if player.tables else (ROWS,):
-        scenes = Scenes(player, rows)
-        for _ in range(3 if rows == ROWS else 1):
-            yield from _failing(player, _episodes(player, scenes), rows)
-    for episodes in _crossings(subject, player):
-        yield from _failing(player, episodes, ROWS)
+def failures(subject: Subject, evaluator: Evaluator) -> Iterator[Failure]:
+    """The evaluator computes the reward, as `WHOLE`, and some terms."""
+    space = evaluator.space
+    steps = _LONGEST_EPISODE if evaluator.memories else evaluator.depth + 1 if space.episodic else 1
+    for length in (ROWS, 1, 0) if space.tables else (ROWS,):
+        sampler = sampler_for(space, length)
+        for turn in range(3 if length == ROWS else 1):
+            yield from _failing(evaluator, sampler.cases(steps, late=turn == 1))
+    for cases in _crossings(subject, sampler_for(space), steps):
+        yield from _failing(evaluator, cases)
 
 
-def _episodes(player: Player, scenes: Scenes) -> list[Scene]:
-    rng, episode = scenes.rng, [scenes.draw()]
-    length = _LONGEST_EPISODE if player.memories else player.depth + 1
-    # Without a memory, nothing but `step` tells a late step from an early one.
-    late = np.maximum(np.round(rng.choice([0.0, 100.0, *scenes.hints], scenes.size)) - length, 0)
-    late *= (rng.random(scenes.size) < 0.5) & (not player.memories)
-    for step in range(1, length + 1):
-        ends = {flag: rng.random(scenes.size) < 0.15 for flag in ("terminated", "truncated")}
-        moved = scenes.after(episode[-1], scenes.varying, odds=0.7)
-        stays = rng.random(scenes.size) < 0.15
-        moved |= {name: blend(stays, episode[-1][name], moved[name]) for name in scenes.varying}
-        episode.append(moved | ends | {"step": late + step})
-    return episode
+def _failing(evaluator: Evaluator, cases: Cases) -> Iterator[Failure]:
+    played = evaluator.evaluate(cases.moments)
+    is_broken = ~np.isfinite(played.values[WHOLE])
+    terms = {n: ~np.isfinite(pay) & is_broken for n, pay in played.values.items() if n != WHOLE}
+    for name, broken in {WHOLE: is_broken & ~np.any([*terms.values()], axis=0), **terms}.items():
+        for step, row in np.argwhere(broken)[:_STEPS_PER_TERM]:
+            leaves = graph.variables([evaluator.roots[name]])
+            read = {leaf.data: played.read[step][leaf.data][row : row + 1] for leaf in leaves}
+            yield Failure(name, cases.rows, read)
 
 
-def _failing(player: Player, episode: list[Scene], rows: int) -> Iterator[Failure]:
-    playback = player.play(episode, rows)
-    going = np.ones(playback.values.shape[-1], np.bool_)
-    counts = Counter[int]()
-    for step, scene in enumerate(episode[1:]):
-        broken = ~np.isfinite(playback.values[step])
-        # An episode that begins late still remembers its reset for a while.
-        is_real = going & ((scene["step"] == step + 1) | (step >= player.depth))
-        broken &= broken[0] & is_real
-        broken[0] &= ~broken[1:].any(axis=0)
-        for root in np.flatnonzero(broken.any(axis=1)).tolist():
-            for row in np.flatnonzero(broken[root])[: _STEPS_PER_TERM - counts[root]]:
-                counts[root] += 1
-                leaves = graph.variables([player.roots[root]])
-                read = {leaf.data: playback.read[step][leaf.data][row : row + 1] for leaf in leaves}
-                yield Failure(root, playback.rows, read)
-        going &= ~(scene["terminated"] | scene["truncated"])
-
-
-def _crossings(subject: Subject, player: Player) -> Iterator[list[Scene]]:
+def _crossings(subject: Subject, sampler: Sampler, steps: int) -> Iterator[Cases]:
     """Episodes on which a divisor or the like is exactly 0, found by bisection."""
     cores = list(dict.fromkeys(_cores(subject)))[:_CROSSINGS]
     if not cores:
         return
-    probe, scenes = subject.playing(cores), Scenes(player)
-    first, second = _episodes(player, scenes), _episodes(player, scenes)
-    inputs, episodes = subject.model.inputs, np.arange(scenes.size)
-    sliding = [
-        name
-        for name in probe.inputs
-        if inputs[name].type.kind == "number" and not inputs[name].whole
-    ]
+    evaluator = subject.computing({str(index): core for index, core in enumerate(cores)})
+    first, second = sampler.cases(steps), sampler.cases(steps)
+    sliding = [name for name, given in evaluator.space.needed.items() if not is_whole(given)]
+    episodes = np.arange(sampler.size)
 
-    def at(share: Array, digits: int | None = None) -> list[Scene]:
-        result = [dict(scene) for scene in first]
-        for scene, other in zip(result, second, strict=True):
-            for name in sliding:
-                value = scene[name] + per_episode(share, scene[name]) * (other[name] - scene[name])
-                value = value if digits is None else value.round(digits)
-                scene[name] = np.clip(value, inputs[name].low, inputs[name].high)
-        return result
+    def at(share: Array, digits: int | None = None) -> Cases:
+        arrays = dict(first.arrays)
+        for name in sliding:
+            value = arrays[name] + spread(share, arrays[name]) * (
+                second.arrays[name] - arrays[name]
+            )
+            arrays[name] = value if digits is None else value.round(digits)
+        return replace(first, arrays=arrays)
 
     def side(share: Array) -> Array:
-        signs: Array = np.sign(probe.play(at(share)).values[-1, episodes % len(cores), episodes])
-        return signs
+        values = [*evaluator.evaluate(at(share).moments).last.values()]
+        return np.asarray(np.sign(values)[episodes % len(cores), episodes])
 
-    near, far = np.zeros(scenes.size), np.ones(scenes.size)
+    near, far = np.zeros(sampler.size), np.ones(sampler.size)
     start = side(near)
     if not (start * side(far) < 0).any():
         return
@@ -104,7 +81,7 @@ def _crossings(subject: Subject, player: Player) -> Iterator[list[Scene]]:
         middle = (near + far) / 2
         is_before = side(middle) == start
         near, far = np.where(is_before, middle, near), np.where(is_before, far, middle)
-    yield from (at(far, digits=6), at(far))
+    yield from map(sampler.space.tidy, (at(far, digits=6), at(far)))
 
 
 def _cores(subject: Subject) -> Iterator[Node]:

@@ -6,10 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.lints.player import Player, Scene
-from rewardlang.analysis.lints.scenes import Scenes, select
-from rewardlang.analysis.lints.subject import Finding, Subject, figure
-from rewardlang.analysis.properties.exact import Undecided
+from rewardlang.analysis.evaluation import Evaluator
+from rewardlang.analysis.exact import Undecided
+from rewardlang.analysis.lints.subject import (
+    WHOLE,
+    Finding,
+    Subject,
+    at_rest,
+    figure,
+    repeats,
+    sampler_for,
+)
+from rewardlang.analysis.sampling.cases import Moment, select
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -25,19 +33,16 @@ def discount_mismatch(subject: Subject) -> Iterator[Finding]:
     discount = subject.model.discount
     if discount is None or not (moving := _remembered(subject)):
         return
-    scenes = Scenes(subject.player)
-    a = scenes.draw()
-    b, c = (scenes.after(a, moving, odds=1) for _ in range(2))
-    values = subject.player.play([a, a, a, a, b, b, a, c, c, b]).values[2:]
+    a = (sampler := sampler_for(subject.evaluator.space)).moment()
+    b, c = sampler.moves(a, moving, 2, odds=1)
     differences = {
         path: found
-        for index, path in enumerate([None, *subject.paid])
-        if (found := _difference(values[:, index]))
-        and not _is_rounding(subject, a, b, values, index)
+        for path, paid in subject.evaluator.evaluate([a, a, a, a, b, b, a, c, c, b]).values.items()
+        if (found := _difference(paid[2:])) and not _is_rounding(subject, a, b, path, paid)
     }
     # The reward as a whole counts only when the two halves are terms of their own.
     if len(differences) > 1:
-        differences.pop(None, None)
+        differences.pop(WHOLE, None)
     for path, (written, rise) in differences.items():
         if abs(written - discount) < 1e-6 or (path and _is_rate(subject, path)):
             continue
@@ -70,13 +75,13 @@ def _difference(values: Array) -> tuple[float, float] | None:
     return factor, min(_EXAMPLE_RISE, float(np.abs(rise).max()))
 
 
-def _is_rounding(subject: Subject, a: Scene, b: Scene, values: Array, index: int) -> bool:
+def _is_rounding(subject: Subject, a: Moment, b: Moment, path: str, paid: Array) -> bool:
     """Whether even the largest rise of this Φ is 0 but for rounding."""
-    rises = np.nan_to_num(np.abs(values[0, index] - values[3, index]), posinf=0)
-    a, b = (select(scene, [int(rises.argmax())]) for scene in (a, b))
+    rises = np.nan_to_num(np.abs(paid[2] - paid[5]), posinf=0)
+    a, b = (select(moment, [int(rises.argmax())]) for moment in (a, b))
     with suppress(Undecided):
-        paid = subject.player.play([a, a, a, a, b, b, a], exactly=True).values[2:, index, 0]
-        return bool(paid[0] == paid[3])
+        paid = subject.evaluator.evaluate([a, a, a, a, b, b, a], exactly=True).values[path]
+        return bool(paid[2, 0] == paid[5, 0])
     return False
 
 
@@ -87,39 +92,43 @@ def _is_rate(subject: Subject, path: str) -> bool:
 
 
 class _Laps(NamedTuple):
-    """For each pair of states. In `paid`, the first index is the reward and then each term."""
+    """For each pair of states. `extra` is what a lap pays over staying at its two ends."""
 
     is_farmable: Array
     gain: Array
-    paid: Array
-    by_term: Array
+    paid: dict[str, Array]
+    extra: dict[str, Array]
     idle: Array
     noise: Array
 
 
 @np.errstate(all="ignore")
-def _laps(player: Player, a: Scene, b: Scene, exactly: bool = False) -> _Laps:
-    count = _WARM_LAPS + player.depth
-    looping = player.play([a, *[b, a] * count], exactly=exactly)
-    staying = [player.play([a, *[scene] * 2 * count], exactly=exactly).values for scene in (a, b)]
-    lap, stay_a, stay_b = (values[-2:].sum(axis=0) for values in (looping.values, *staying))
-    idle = np.maximum(np.maximum(stay_a[0], stay_b[0]), 0)
-    gain, by_term = lap[0] - idle, (lap - (stay_a + stay_b) / 2)[1:]
-    noise = _TOLERANCE * np.fmax.reduce(np.abs(looping.values[-2:]), axis=(0, 1))
+def _laps(evaluator: Evaluator, a: Moment, b: Moment, exactly: bool = False) -> _Laps:
+    routes = ([a, *lap * (_WARM_LAPS + evaluator.depth)] for lap in ([b, a], [a, a], [b, b]))
+    looping, *staying = (evaluator.evaluate(route, exactly) for route in routes)
+    at_a, at_b = (played.values for played in staying)
+    extra = {path: pay - (at_a[path] + at_b[path]) / 2 for path, pay in looping.values.items()}
+    idle = np.maximum(np.maximum(_last_lap(at_a)[WHOLE], _last_lap(at_b)[WHOLE]), 0)
+    lap = _last_lap(looping.values)
+    gain = lap[WHOLE] - idle
+    noise = _TOLERANCE * np.fmax.reduce(np.abs([v[-2:] for v in looping.values.values()]), (0, 1))
     # What fades with `step` cannot be farmed for ever.
-    extra = (looping.values - (staying[0] + staying[1]) / 2)[:, 0]
-    lasts = np.abs(extra[-2:].sum(axis=0) - extra[-4:-2].sum(axis=0)) <= noise
-    is_farmable = np.isfinite(gain) & (gain > noise) & lasts & player.repeats(looping, 2)
-    return _Laps(is_farmable, gain, lap, by_term, idle, noise)
+    lasts = np.abs(extra[WHOLE][-2:].sum(axis=0) - extra[WHOLE][-4:-2].sum(axis=0)) <= noise
+    is_farmable = np.isfinite(gain) & (gain > noise) & lasts & repeats(evaluator, looping, 2)
+    return _Laps(is_farmable, gain, lap, _last_lap(extra), idle, noise)
+
+
+def _last_lap(values: dict[str, Array]) -> dict[str, Array]:
+    return {path: pay[-2] + pay[-1] for path, pay in values.items()}
 
 
 def farmable_loop(subject: Subject) -> Iterator[Finding]:
     if not (moving := _remembered(subject)):
         return
-    player, scenes = subject.player, Scenes(subject.player)
-    a = scenes.at_rest(scenes.draw())
-    b = scenes.after(a, moving, odds=0.3)
-    laps = _laps(player, a, b)
+    evaluator, sampler = subject.evaluator, sampler_for(subject.evaluator.space)
+    a = at_rest(evaluator.space, sampler.moment())
+    [b] = sampler.moves(a, moving, 1, odds=0.3)
+    laps = _laps(evaluator, a, b)
     gains = laps.is_farmable
     if gains.any():
         gains &= _pass_the_same_gates(subject, a, b)
@@ -131,13 +140,13 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     rows = [min(some, key=lambda row: _intricacy(a, b, moving, row)) for some in (rows, rich)]
     rows.append(max(rich, key=lambda row: laps.gain[row]))
     a, b = select(a, rows), select(b, rows)
-    laps = _laps(player, a, b)
+    laps = _laps(evaluator, a, b)
     with suppress(Undecided):
-        laps.is_farmable[_laps(player, a, b, exactly=True).gain <= laps.noise] = False
+        laps.is_farmable[_laps(evaluator, a, b, exactly=True).gain <= laps.noise] = False
     if not laps.is_farmable.any():
         return
-    row, (_, gain, lap, by_term, idle, noise) = int(laps.is_farmable.argmax()), laps
-    shares = dict(zip(subject.paid, np.nan_to_num(by_term[:, row]), strict=True))
+    row, (_, gain, lap, extra, idle, noise) = int(laps.is_farmable.argmax()), laps
+    shares = {path: np.nan_to_num(extra[path][row]) for path in subject.paid}
     earners = [path for path in shares if shares[path] > noise[row]]
     route = ", ".join(
         f"`{name}` {_state(subject, name, a, row)} → {_state(subject, name, b, row)} "
@@ -146,8 +155,8 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     )
     message = f"going back and forth gains {figure(gain[row])} a lap"
     message += f"{' over standing still' * bool(idle[row])}, for ever: {route}"
-    best = max(earners, key=shares.__getitem__, default=None)
-    if best and not np.isclose(own := lap[1 + list(shares).index(best), row], gain[row]):
+    best = max(earners, key=shares.__getitem__, default=WHOLE)
+    if best and not np.isclose(own := lap[best][row], gain[row]):
         message += f"; `{best}` alone pays {figure(own)} a lap"
     hint = (
         "make the way back cost what the way there pays, as `x - prev(x)` and a `potential` do, "
@@ -159,22 +168,16 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
 
 def _remembered(subject: Subject) -> list[str]:
     """The state that the reward looks back at. Changing anything else is not going anywhere."""
-    if not any(
-        leaf.data.lag or leaf.data.name in subject.model.memories for leaf in _read(subject)
-    ):
+    model, read = subject.model, graph.variables([subject.unshaped])
+    if not any(leaf.data.lag or leaf.data.name in model.memories for leaf in read):
         return []
-    player = subject.player
-    updates = [subject.model.memories[memory.name].next for memory in player.memories]
-    names = {variable.name for variable in player.kept}
-    names |= {leaf.data.name for leaf in graph.variables(updates)}
-    return [name for name in Scenes(player).state if name in names]
+    evaluator = subject.evaluator
+    updates = [model.memories[memory.name].next for memory in evaluator.memories]
+    names = {name for name, _ in (*evaluator.kept, *(v.data for v in graph.variables(updates)))}
+    return [name for name in evaluator.space.state if name in names]
 
 
-def _read(subject: Subject) -> list[Node]:
-    return graph.variables([subject.unshaped])
-
-
-def _pass_the_same_gates(subject: Subject, a: Scene, b: Scene) -> Array:
+def _pass_the_same_gates(subject: Subject, a: Moment, b: Moment) -> Array:
     """In `-100 if crashed else x - prev(x)`, there is probably no way back from a crash."""
     looks_back: set[Node] = set()
     measures_change: set[Node] = set()
@@ -190,19 +193,19 @@ def _pass_the_same_gates(subject: Subject, a: Scene, b: Scene) -> Array:
             tests = tuple(graph.as_number(test) for test in tests if test not in looks_back)
             gates += [test for test in tests if test.op == "number" and not test.axes]
     if not gates:
-        return np.ones(len(a["progress"]), np.bool_)
-    at_b, at_a = subject.playing(dict.fromkeys(gates)).play([a, b, a, b, a]).values[-2:]
-    same: Array = (at_a == at_b).all(axis=0)
-    return same
+        return np.asarray(True)
+    evaluator = subject.computing({str(k): gate for k, gate in enumerate(dict.fromkeys(gates))})
+    values = evaluator.evaluate([a, b, a, b, a]).values.values()
+    return np.asarray(np.all([gate[-2] == gate[-1] for gate in values], axis=0))
 
 
-def _intricacy(a: Scene, b: Scene, moving: list[str], row: int) -> tuple[int, int, float]:
+def _intricacy(a: Moment, b: Moment, moving: list[str], row: int) -> tuple[int, int, float]:
     """Orders loops so that the one shown changes few inputs, by small round amounts."""
     changed = [name for name in moving if np.any(a[name][row] != b[name][row])]
-    values = np.concatenate([np.ravel(scene[name][row]) for scene in (a, b) for name in changed])
+    values = np.concatenate([np.ravel(moment[name][row]) for moment in (a, b) for name in changed])
     return len(changed), int(np.count_nonzero(values % 1)), float(np.abs(values - 0.25).sum())
 
 
-def _state(subject: Subject, name: str, scene: Scene, row: int) -> str:
-    options, value = subject.model.inputs[name].type.options, scene[name][row]
+def _state(subject: Subject, name: str, moment: Moment, row: int) -> str:
+    options, value = subject.model.inputs[name].type.options, moment[name][row]
     return f'"{options[value]}"' if options and not value.ndim else figure(value)

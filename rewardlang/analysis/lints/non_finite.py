@@ -9,7 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from rewardlang.analysis.lints.failures import Failure, failures
-from rewardlang.analysis.lints.subject import Finding, Subject, figure
+from rewardlang.analysis.lints.subject import (
+    WHOLE,
+    Finding,
+    Subject,
+    figure,
+)
+from rewardlang.analysis.sampling.values import plain
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Node
 from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
@@ -25,12 +31,11 @@ def non_finite(subject: Subject) -> Iterator[Finding]:
         return
     terms = subject.formulas.terms
     bounds = dict(zip(terms, subject.ranges.of(terms.values()), strict=True))
-    suspects = [path for path in terms if not bounds[path].is_finite]
-    player = subject.playing([subject.formulas.reward, *(terms[path] for path in suspects)])
-    seen = set()
-    for failure in failures(subject, player):
+    suspects = {path: term for path, term in terms.items() if not bounds[path].is_finite}
+    evaluator, seen = subject.computing({WHOLE: subject.formulas.reward, **suspects}), set()
+    for failure in failures(subject, evaluator):
         subject.deadline.enforce()
-        path, root = [None, *suspects][failure.root], player.roots[failure.root]
+        path, root = failure.name, evaluator.roots[failure.name]
         trace = Trace(subject.checked, root, failure.rows, failure.arrays)
         chain: list[tuple[Node, Indices]] = [(root, {})]
         while deeper := trace.cause(*chain[-1]):
@@ -39,13 +44,13 @@ def non_finite(subject: Subject) -> Iterator[Finding]:
         fault = _fault(subject, culprit, [trace.value(arg, place) for arg in _read(culprit, place)])
         if fault is None:
             continue
-        statement = subject.checked.terms[path].span if path else subject.place(None)
+        statement = subject.checked.terms[path].span if path else subject.place(WHOLE)
         origins = subject.checked.origins
         spans = next((origins[node] for node, _ in chain[::-1] if node in origins), [])
         span = next(filter(statement.contains, spans), spans[0] if spans else subject.place(path))
         if culprit is graph.NAN and len(chain) > 1:
             culprit = chain[-2][0].args[2]
-            span, path = _weight_place(subject, culprit) or span, None
+            span, path = _weight_place(subject, culprit) or span, WHOLE
         if (span, path) not in seen:
             seen.add((span, path))
             witness = _witness(subject, root if culprit.op == "constant" else culprit, failure)
@@ -113,7 +118,7 @@ def _witness(subject: Subject, node: Node, failure: Failure) -> str:
             (name, lag), [value] = leaf.data, failure.arrays[leaf.data]
             given = subject.model.inputs.get(name)
             if given and given.type.options:
-                value = np.array(given.type.options)[value.astype(int)].tolist()
+                value = plain(given, value)
             if np.size(value):
                 text = repr(value).replace("'", '"') if isinstance(value, str | list) else None
                 clauses.append(f"`{'prev(' * lag}{name}{')' * lag}` is {text or figure(value)}")

@@ -10,9 +10,12 @@ from rewardlang.analysis.lints.dominance import dominant_term
 from rewardlang.analysis.lints.endings import loitering, quit_early
 from rewardlang.analysis.lints.loops import discount_mismatch, farmable_loop
 from rewardlang.analysis.lints.non_finite import non_finite
-from rewardlang.analysis.lints.player import TooWide
-from rewardlang.analysis.lints.subject import Finding, Subject
+from rewardlang.analysis.lints.subject import (
+    Finding,
+    Subject,
+)
 from rewardlang.analysis.lints.unused import unused
+from rewardlang.analysis.sampling.space import TooWide
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax.diagnostics import Diagnostic, listing
 from rewardlang.syntax.source import Span

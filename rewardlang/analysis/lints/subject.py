@@ -1,20 +1,30 @@
 """What the lints share: the spec, its bounds, and a way to run it."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
+from rewardlang.analysis.evaluation import Evaluation, Evaluator
 from rewardlang.analysis.intervals.ranges import Ranges
-from rewardlang.analysis.lints.player import Player
+from rewardlang.analysis.sampling.cases import Moment, throughout
+from rewardlang.analysis.sampling.sampler import Sampler
+from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.values import within
 from rewardlang.ir import graph
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
+from rewardlang.runtime.batch import Array
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax import tree
 from rewardlang.syntax.source import Span
+
+# The reward's name among those of the terms.
+WHOLE = ""
+ROWS = 2
+_BATCH, _LEAST_BATCH = 600, 8
 
 
 class Finding(NamedTuple):
@@ -58,9 +68,9 @@ class Subject:
         return assemble(self.model.model_copy(update={"dropped": dropped})).reward
 
     @cached_property
-    def player(self) -> Player:
-        """Computes the unshaped reward, and then each of `paid`."""
-        return self.playing([self.unshaped, *self.paid.values()])
+    def evaluator(self) -> Evaluator:
+        """Computes the unshaped reward, as `WHOLE`, and each of `paid`."""
+        return self.computing({WHOLE: self.unshaped, **self.paid})
 
     @cached_property
     def _references(self) -> set[str]:
@@ -68,16 +78,33 @@ class Subject:
             return {"total"}
         return {node.data for node in graph.walk([self.model.reward]) if node.op == "reference"}
 
-    def playing(self, nodes: Iterable[Node]) -> Player:
-        self.deadline.enforce()
-        return Player(self.checked, list(nodes), self.deadline)
+    def computing(self, nodes: Mapping[str, Node]) -> Evaluator:
+        return Evaluator(self.checked, nodes, self.deadline, optimise=False)
 
-    def place(self, path: str | None) -> Span:
-        """The name of a term, or for None the `reward =` line, or else the first term."""
+    def place(self, path: str) -> Span:
+        """The name of a term, or for `WHOLE` the `reward =` line, or else the first term."""
         if path:
             return self.checked.terms[path].name.span
         forms = (s.value.span for s in self.checked.statements if isinstance(s, tree.Reward))
         return next(forms, None) or self.place(next(iter(self.paid)))
+
+
+def sampler_for(space: Space, length: int = ROWS) -> Sampler:
+    """The same spec always gets the same inputs, and so the same warnings."""
+    rows = space.rows(length)
+    return Sampler(space, max(_LEAST_BATCH, space.affordable(_BATCH, rows)), rows)
+
+
+def at_rest(space: Space, moment: Moment) -> Moment:
+    """With every action as near to 0 as it can be."""
+    actions = (given for given in space.inputs.values() if given.is_action)
+    return moment | {given.name: within(given, 0.0 * moment[given.name]) for given in actions}
+
+
+def repeats(evaluator: Evaluator, played: Evaluation, period: int) -> Array:
+    """The episodes whose memories, at the last step, are as they were `period` steps before."""
+    now, before = played.read[-1], played.read[-1 - period]
+    return np.asarray(np.all([throughout(now[m] == before[m]) for m in evaluator.memories], axis=0))
 
 
 def _enclosing(path: str) -> list[str]:

@@ -24,7 +24,7 @@ from rewardlang.analysis.proofs.shaping import (
     whole_variables,
 )
 from rewardlang.analysis.proofs.sides import Incomparable, Side, side_by_side
-from rewardlang.analysis.proofs.witnesses import Kind, Pairs, Route, Trials
+from rewardlang.analysis.proofs.witnesses import Kind, Pairs, Route, WitnessSearch
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Node, apply
 from rewardlang.semantics.checker import Checked
@@ -189,8 +189,8 @@ class _Comparison:
         """Scaling and shaping keep the gaps between episodes from one start in proportion."""
         unsure = Difference("unknown", "neither a proof nor a witness was found")
         discount = 1.0 if self._discount is None else self._discount
-        trials = Trials(self._merged, {"A": a, "B": b}, discount, self._deadline)
-        if shared := overlapping(trials.inputs):
+        search = WitnessSearch(self._merged, {"A": a, "B": b}, discount, self._deadline)
+        if shared := overlapping(search.inputs):
             return replace(
                 unsure,
                 reason=f"`{shared[0].name}` and `{shared[1].name}` come from the same values",
@@ -200,7 +200,7 @@ class _Comparison:
             kinds.insert(0, "single")  # With no discount there is no shaping to allow for.
         # The pairs with the lowest and the highest ratio of B's gap to A's.
         ratios: list[tuple[float, tuple[Route, ...]]] = []
-        for pairs in trials.pairs(*kinds):
+        for pairs in search.pairs(*kinds):
             gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
             # A gap lost in the other reward's noise is no tie: the factor may just be large.
             clear = np.maximum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise
@@ -213,9 +213,9 @@ class _Comparison:
             ):
                 if rows.any():
                     return Difference(
-                        "different", reason, witness=trials.routes(pairs, pairs.simplest(rows))
+                        "different", reason, witness=search.routes(pairs, pairs.simplest(rows))
                     )
-            ratios += _extremes(trials, pairs)
+            ratios += _extremes(search, pairs)
         if not ratios:
             return unsure
         lowest, highest = min(ratios, key=lambda r: r[0]), max(ratios, key=lambda r: r[0])
@@ -247,9 +247,9 @@ def _ratio(first: Expr, second: Expr) -> Rational | None:
     return other / coefficient if coefficient != 0 and other / coefficient > 0 else None
 
 
-def _extremes(trials: Trials, pairs: Pairs) -> list[tuple[float, tuple[Route, ...]]]:
+def _extremes(search: WitnessSearch, pairs: Pairs) -> list[tuple[float, tuple[Route, ...]]]:
     gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
     [rows] = (np.minimum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise).nonzero()
     ratios = gap_b[rows] / gap_a[rows]
     ends = [ratios.argmin(), ratios.argmax()] if len(rows) else []
-    return [(float(ratios[end]), trials.routes(pairs, rows[end])) for end in ends]
+    return [(float(ratios[end]), search.routes(pairs, rows[end])) for end in ends]

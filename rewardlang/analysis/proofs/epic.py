@@ -4,21 +4,16 @@ Each reward is made canonical, C(s, a, s′) = R(s, a, s′) + E[γR(s′, A, S�
 removes any shaping up to a constant. The distance is √((1 − ρ) / 2) for their correlation ρ.
 """
 
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from rewardlang.analysis.deadline import Deadline
-from rewardlang.analysis.sampling import constants_in, elements, sample_inputs
-from rewardlang.backends.array.numpy_program import NumpyProgram
-from rewardlang.backends.program import Output
-from rewardlang.ir import graph
-from rewardlang.ir.components import Model
-from rewardlang.ir.graph import Node
+from rewardlang.analysis.evaluation import Evaluator
+from rewardlang.analysis.sampling.cases import Moment
+from rewardlang.analysis.sampling.sampler import Leaning, Sampler
+from rewardlang.analysis.sampling.space import Space, TooWide
+from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.plans import REWARD, Plan, outputs_of
-
-Batch = Mapping[str, Array]
 
 TRANSITIONS, _FEWEST_TRANSITIONS = 1024, 16
 # Numbers in all the transitions together.
@@ -31,60 +26,38 @@ class Undefined(Exception):
     """The distance does not exist for these rewards."""
 
 
-def needed_inputs(model: Model, rewards: Sequence[Node]) -> list[str]:
-    leaves = graph.variables(rewards)
-    if any(leaf.data.name not in model.inputs or leaf.data.lag > 1 for leaf in leaves):
+def affordable_transitions(space: Space) -> int:
+    if space.episodic:
         raise Undefined("a reward with memory or nested `prev` is no function of one transition")
-    present = Plan({REWARD: outputs_of(dict(enumerate(rewards)))}).inputs(model)
-    return list(dict.fromkeys([*present, *(leaf.data.name for leaf in leaves)]))
+    if not space.needed:
+        raise Undefined("a reward is constant")
+    with suppress(TooWide):
+        count = space.affordable(TRANSITIONS, space.rows(_TABLE_ROWS), _ELEMENTS)
+        if count >= _FEWEST_TRANSITIONS:
+            return count
+    raise Undefined("one transition holds too many numbers for enough of them to be paid")
 
 
-def affordable_transitions(model: Model, rewards: Sequence[Node]) -> int:
-    count = min(TRANSITIONS, _ELEMENTS // elements(model, rewards, _TABLE_ROWS))
-    if count < _FEWEST_TRANSITIONS:
-        raise Undefined("one transition holds too many numbers for enough of them to be paid")
-    return count
-
-
-def sampled_transitions(model: Model, rewards: Sequence[Node], count: int) -> tuple[Batch, Batch]:
-    names, rng = needed_inputs(model, rewards), np.random.default_rng(0)
-    hints = constants_in(rewards)
-    before, after = (sample_inputs(model, names, count, rng, _TABLE_ROWS, hints) for _ in "ab")
-    for name in names:
-        if model.inputs[name].constant:
-            # States of different transitions are paired up, so all must be of one setting.
-            typical = np.sort(before[name], axis=0)[count * 2 // 3]
-            before[name] = after[name] = np.broadcast_to(typical, before[name].shape)
-        elif name in ("terminated", "truncated"):
-            before[name] = after[name] = np.zeros(count, np.bool_)
+def sampled_transitions(space: Space, count: int) -> tuple[Moment, Moment]:
+    sampler = Sampler(space, count, space.rows(_TABLE_ROWS), Leaning.THRESHOLDS)
+    before, after = sampler.moment(space.needed), sampler.moment(space.needed)
+    for name in (name for name, given in space.needed.items() if given.constant):
+        # States of different transitions are paired up, so all must be of one setting.
+        typical = np.sort(before[name], axis=0)[count * 2 // 3]
+        before[name] = after[name] = np.broadcast_to(typical, before[name].shape)
     return before, after
 
 
-def epic(
-    model: Model,
-    rewards: Sequence[Node],
-    discount: float,
-    before: Batch,
-    after: Batch,
-    deadline: Deadline,
-) -> float:
-    deadline.enforce()
-    program = NumpyProgram([Output(reward) for reward in rewards], {})
-    rows = {given.table: given.rows for given in model.inputs.values() if given.rows} | {
-        model.inputs[n].table: value.shape[1] for n, value in after.items() if model.inputs[n].table
-    }
-    size = len(next(iter(after.values()), ()))
-    if not size:
-        raise Undefined("a reward is constant")
-
+def epic(evaluator: Evaluator, discount: float, before: Moment, after: Moment) -> float:
+    """Between the two rewards that the evaluator computes."""
+    space, size = evaluator.space, max(map(len, after.values()))
     # A transition keeps its own `constant` inputs, whichever states it is paired with.
-    setting = {name: value for name, value in after.items() if model.inputs[name].constant}
+    setting = {name: after[name] for name, given in space.needed.items() if given.constant}
 
-    def paid(earlier: Batch, later: Batch) -> Array:
-        deadline.enforce()
-        moments = {**later, **setting}, {**earlier, **setting}
-        arrays = [moments[lag][name] for name, lag in program.variables]
-        return np.array(program(size, rows, arrays))
+    def paid(earlier: Moment, later: Moment) -> Array:
+        moments = enumerate([later | setting, earlier | setting])
+        read = {Variable(name, lag): a for lag, moment in moments for name, a in moment.items()}
+        return np.array([*evaluator.step(read, space.rows_in(after)).values()])
 
     canonical = paid(before, after)
     scale = np.abs(np.nan_to_num(canonical, posinf=0, neginf=0)).max(axis=1)

@@ -18,7 +18,7 @@ from rewardlang.analysis.proofs.shaping import (
     shaping_of,
     whole_variables,
 )
-from rewardlang.analysis.proofs.witnesses import Kind, Route, Trials
+from rewardlang.analysis.proofs.witnesses import Kind, Route, WitnessSearch
 from rewardlang.ir import graph
 from rewardlang.ir.components import Component
 from rewardlang.ir.formulas import assemble
@@ -150,16 +150,16 @@ class _Prover:
         formulas, model = {self._path: self._term}, self._checked.model
         if self._gate is not ONE:
             formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
-        trials = Trials(self._checked, formulas, self._discount, self._deadline)
-        if shared := overlapping(trials.inputs):
+        search = WitnessSearch(self._checked, formulas, self._discount, self._deadline)
+        if shared := overlapping(search.inputs):
             reason = f"`{shared[0].name}` and `{shared[1].name}` come from the same values"
             return Proof("unknown", reason, hint="read them through one input")
-        for pairs in trials.pairs(*kinds):
+        for pairs in search.pairs(*kinds):
             rows = pairs.gap(self._path) != 0
             for run in pairs.runs if _GATE in formulas else ():
                 rows &= np.all(run.paid[_GATE] == 1, axis=0)
             if rows.any():
-                routes = trials.routes(pairs, pairs.simplest(rows))
+                routes = search.routes(pairs, pairs.simplest(rows))
                 witness = tuple(_only(route, self._path) for route in routes)
                 return Proof("refuted", _CONTRADICTIONS[pairs.kind], witness=witness)
         return None

@@ -12,6 +12,8 @@ from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.proofs.algebra import Algebra, Atom
 from rewardlang.analysis.proofs.rounding import Rounding
+from rewardlang.analysis.sampling.space import FLAGS
+from rewardlang.analysis.sampling.values import is_whole
 from rewardlang.ir import graph
 from rewardlang.ir.components import Model
 from rewardlang.ir.folding import fold
@@ -20,7 +22,6 @@ from rewardlang.ir.graph import ZERO, Node, apply
 from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.ir.unrolling import TooLarge, unroll
 
-_FLAGS = ("terminated", "truncated")
 # The lag that stands for a third state, s₀, unrelated to s and s′.
 _ORIGIN = 1_000_000
 
@@ -53,7 +54,7 @@ class Shaping(NamedTuple):
 def whole_variables(model: Model, ranges: Ranges) -> set[str]:
     memories = ranges.of(graph.previous(memory.leaf) for memory in model.memories.values())
     whole = {name for name, bound in zip(model.memories, memories, strict=True) if bound.whole}
-    return whole | {name for name, d in model.inputs.items() if d.whole or d.type.kind != "number"}
+    return whole | {name for name, d in model.inputs.items() if is_whole(d)}
 
 
 def new_algebra(whole: set[str], deadline: Deadline) -> Algebra:
@@ -74,7 +75,7 @@ def for_algebra(root: Node, model: Model, algebra: Algebra) -> Node:
             return graph.constant(rows[node.data.table])
         if node.op != "variable" or not node.data.lag:
             return node
-        if node.data.name in _FLAGS:
+        if node.data.name in FLAGS:
             return graph.FALSE  # Or there would have been no further step.
         declared = model.inputs.get(node.data.name)
         is_fixed = declared and declared.constant and declared.start is None
@@ -193,7 +194,7 @@ def _moved(
         name, lag = node.data
         if name in flags:
             return graph.constant(flags[name])
-        return node if name in fixed or name in _FLAGS else graph.with_lag(node, lags(lag))
+        return node if name in fixed or name in FLAGS else graph.with_lag(node, lags(lag))
 
     return graph.rewrite([root], move)[0]
 

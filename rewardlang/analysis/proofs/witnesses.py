@@ -1,30 +1,30 @@
-"""Pairs of short made-up episodes with a common start, paid by the compiled callable.
+"""Pairs of short made-up episodes with a common start, paid as the compiled reward pays them.
 
 They are the evidence behind every negative verdict: a potential pays the same along any two
 routes between the same states, and the same along any two routes to termination.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
-from rewardlang.analysis.sampling import constants_in, elements, sample_inputs
+from rewardlang.analysis.evaluation import Evaluator, Variables
+from rewardlang.analysis.sampling.cases import Moment, throughout
+from rewardlang.analysis.sampling.sampler import Leaning, Sampler
+from rewardlang.analysis.sampling.space import TooWide
+from rewardlang.analysis.sampling.values import plain
 from rewardlang.ir import graph
-from rewardlang.ir.components import Input
 from rewardlang.ir.graph import ZERO, Node, apply
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.reward import Reward
 from rewardlang.semantics.checker import Checked
 
-Moment = dict[str, Array]
 Kind = Literal["detour", "truncation", "pause", "ending", "longer", "single"]
 
 _BATCH = 1500
-# Numbers in one moment of a batch, and the most that one transition may have to be tried at all.
-_BATCH_ELEMENTS, MOST_ELEMENTS = 500_000, 5_000_000
 _TABLE_ROWS = (1, 2, 4)
 _SIZE = "(size)"
 # A gap counts only if it is this much of the largest number that was added on the way to it.
@@ -43,17 +43,17 @@ class Route:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class PaidRoutes:
     moments: Sequence[Moment]
     paid: dict[str, Array]  # (steps, batch)
     returns: dict[str, Array]
-    kept: Sequence[Array]
+    kept: Variables
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
     kind: Kind
-    runs: tuple[Run, Run]
+    runs: tuple[PaidRoutes, PaidRoutes]
     usable: Array
     noise: Array
 
@@ -82,49 +82,35 @@ class Pairs:
         return int(np.where(rows, cost, np.inf).argmin())
 
 
-class Trials:
+class WitnessSearch:
     def __init__(
         self, checked: Checked, formulas: Mapping[str, Node], discount: float, deadline: Deadline
     ) -> None:
-        self._names, self._discount, self._deadline = list(formulas), discount, deadline
-        deadline.enforce()
-        self._model = checked.model
-        self._reward = as_metrics(
-            checked, {**formulas, _SIZE: largest_addend([*formulas.values()])}
-        )
-        deadline.enforce()
-        plans = self._reward.plans
-        deadline.enforce()
-        names = dict.fromkeys([*plans.start.inputs(self._model), *plans.step.inputs(self._model)])
-        self.inputs = [self._model.inputs[name] for name in names]
-        self._roots = [output.node for output in (*plans.start.outputs, *plans.step.outputs)]
-        self._hints = constants_in([output.node for output in plans.step.outputs])
-        self._hints += [float(n) for p in self._model.param_values.values() for n in np.ravel(p)]
-        self._lag = max((variable.lag for variable in plans.kept), default=0)
-        self._remembers = any(name in self._model.memories for name, _ in plans.kept)
+        self._names, self._discount = list(formulas), discount
+        nodes = {**formulas, _SIZE: largest_addend([*formulas.values()])}
+        self._evaluator = Evaluator(checked, nodes, deadline)
+        self._space = space = self._evaluator.space
+        self.inputs, self._is_timed = list(space.needed.values()), "step" in space.needed
+        earlier = (space.inputs[name] for name, _ in self._evaluator.kept)
         # The reset is special to these, so routes part only after an ordinary step.
         self._needs_run_up = (
-            self._lag > 1
-            or "step" in names
-            or any(
-                (given := self._model.inputs.get(name)) is None
-                or given.start is not None
-                or given.is_action
-                for name, _ in plans.kept
-            )
+            space.episodic
+            or self._is_timed
+            or any(given.start is not None or given.is_action for given in earlier)
         )
 
     def pairs(self, *kinds: Kind) -> Iterator[Pairs]:
-        rng = np.random.default_rng(0)
-        has_tables = any(declared.table for declared in self.inputs)
-        for rows in _TABLE_ROWS if has_tables else _TABLE_ROWS[:2]:
-            if (width := elements(self._model, self._roots, rows)) > MOST_ELEMENTS:
-                return
-            moments = self._moments(rng, rows, max(1, min(_BATCH, _BATCH_ELEMENTS // width)))
-            for kind in kinds:
+        space, rng = self._space, np.random.default_rng(0)
+        with suppress(TooWide):
+            for rows in map(space.rows, _TABLE_ROWS if space.tables else _TABLE_ROWS[:2]):
+                size = space.affordable(_BATCH, rows)
+                moments = self._moments(Sampler(space, size, rows, Leaning.THRESHOLDS, rng))
                 # Routes of different lengths end at different steps, and so in different states.
-                if kind != "pause" or all(declared.name != "step" for declared in self.inputs):
-                    yield self._pairs(kind, *moments)
+                yield from (
+                    self._pairs(kind, *moments)
+                    for kind in kinds
+                    if not (kind == "pause" and self._is_timed)
+                )
 
     def routes(self, pairs: Pairs, row: int) -> tuple[Route, ...]:
         return tuple(
@@ -139,32 +125,18 @@ class Trials:
             for run in pairs.runs
         )
 
-    def _moments(self, rng: np.random.Generator, rows: int, size: int) -> list[Moment]:
-        names = [declared.name for declared in self.inputs]
-        self._deadline.enforce()
-        first, *later = (
-            sample_inputs(self._model, names, size, rng, rows, self._hints) for _ in range(5)
-        )
-        for declared in self.inputs:
-            name, shape = declared.name, first[declared.name].shape
-            # Few changes make a witness that can be read, and keep other conditions as they are.
-            chance = rng.choice([0.0, 0.5, 1.0], (size, *[1] * (len(shape) - 1)))
-            moves = (rng.random(shape) < chance) & (not declared.constant)
-            for moment in later:
-                moment[name] = np.where(moves, moment[name], first[name])
-        moments = [first, *later]
-        if "progress" in first:
-            for moment, values in zip(
-                moments, np.sort([m["progress"] for m in moments], 0), strict=True
-            ):
-                moment["progress"] = values
-        off = np.zeros(size, np.bool_)
-        return [moment | {"terminated": off, "truncated": off} for moment in moments]
+    def _moments(self, sampler: Sampler) -> list[Moment]:
+        first, clocks = sampler.moment(self._space.needed), {"progress"} & self._space.needed.keys()
+        moments = [first, *sampler.moves(first, [*self._space.varying, *clocks], 4, odds=0.3)]
+        for name in clocks:
+            for moment, values in zip(moments, np.sort([m[name] for m in moments], 0), strict=True):
+                moment[name] = values
+        return moments
 
     def _pairs(
         self, kind: Kind, a: Moment, b: Moment, other: Moment, c: Moment, d: Moment
     ) -> Pairs:
-        on, tail = ~a["terminated"], [c] * max(1, self._lag)
+        on, tail = ~a["terminated"], [c] * max(1, self._evaluator.depth)
         routes = {
             "detour": ([b, *tail], [other, *tail]),
             "truncation": ([*tail[1:], c | {"truncated": on}], tail),
@@ -181,32 +153,20 @@ class Trials:
                 1e-3 + sum(np.abs(p).sum(0) for r in (first, second) for p in r.paid.values())
             )
         if kind in ("detour", "truncation", "pause"):
-            for mine, theirs in zip(first.kept, second.kept, strict=True):
-                usable &= (mine == theirs).reshape(len(usable), -1).all(1)
+            for variable, mine in first.kept.items():
+                usable &= throughout(mine == second.kept[variable])
         return Pairs(kind, (first, second), usable, np.asarray(noise))
 
-    def _run(self, moments: list[Moment]) -> Run:
-        if "step" in moments[0]:
+    def _run(self, moments: list[Moment]) -> PaidRoutes:
+        if self._is_timed:
             # Skipping ahead would leave memories and longer histories out of step.
-            can_skip = self._lag <= 1 and not self._remembers
-            start = moments[0]["step"] if can_skip else np.ones_like(moments[0]["step"])
+            start = np.where(self._space.episodic, 1.0, moments[0]["step"])
             moments = [m | {"step": (start + k - 1) * bool(k)} for k, m in enumerate(moments)]
-        state, steps = self._reward.start(moments[0]), []
-        for moment in moments[1:]:
-            self._deadline.enforce()
-            _, _, state = self._reward.step(state, moment)
-            steps.append(state.metrics)
-        paid = {name: np.array([step[name] for step in steps]) for name in steps[0]}
-        weights = self._discount ** np.arange(len(steps))[:, None]
+        played = self._evaluator.evaluate(moments)
+        weights = self._discount ** np.arange(len(moments) - 1)[:, None]
         with np.errstate(all="ignore"):
-            returns = {name: (weights * paid[name]).sum(0) for name in self._names}
-        return Run(moments, paid, returns, list(state.kept.values()))
-
-
-def as_metrics(checked: Checked, formulas: Mapping[str, Node]) -> Reward:
-    """As metrics, they may be undefined on a made-up transition without raising."""
-    bare = {"components": (), "reward": None, "properties": {}, "metrics": dict(formulas)}
-    return Reward(replace(checked, model=checked.model.model_copy(update=bare)), metrics=True)
+            returns = {name: (weights * played.values[name]).sum(0) for name in self._names}
+        return PaidRoutes(moments, played.values, returns, played.kept)
 
 
 def largest_addend(roots: Sequence[Node]) -> Node:
@@ -220,8 +180,3 @@ def largest_addend(roots: Sequence[Node]) -> Node:
             size = apply("greatest", size, data=axis)
         largest = apply("max", largest, size)
     return largest
-
-
-def plain(declared: Input, value: Array) -> Any:
-    options = declared.type.options
-    return np.array(options)[value].tolist() if options else value.tolist()

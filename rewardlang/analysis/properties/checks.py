@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlang.analysis.properties.cases import Cases, Space
-from rewardlang.analysis.properties.exact import Undecided
-from rewardlang.analysis.properties.probe import Probe
+from rewardlang.analysis.exact import Undecided
+from rewardlang.analysis.properties.evaluator import CaseEvaluator
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import Space
 from rewardlang.ir.formulas import Formulas
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -49,20 +50,20 @@ class Check(ABC):
 
 
 def without_rounding(
-    probe: Probe, cases: Cases, wrong: Array, is_sound: Callable[[Any], bool]
+    evaluator: CaseEvaluator, cases: Cases, wrong: Array, is_sound: Callable[[Any], bool]
 ) -> Array:
     """Of the steps (case, step) that are `wrong`, those whose exact value is not sound either."""
     early, late = wrong.cumsum(axis=1), wrong[:, ::-1].cumsum(axis=1)[:, ::-1]
     wrong = np.asarray(wrong & (np.minimum(early, late) <= _STEPS_CONFIRMED))
     rows, steps = wrong.nonzero()
     try:
-        values = probe.exactly(cases, rows, steps) if len(rows) else ()
+        values = evaluator.exactly(cases, rows, steps) if len(rows) else ()
         wrong[rows, steps] = [not is_sound(value) for value in values]
     except Undecided:
         if len(cases) == 1:
             return np.zeros_like(wrong)
         for row in range(len(cases)):
-            [wrong[row]] = without_rounding(probe, cases.select([row]), wrong[[row]], is_sound)
+            [wrong[row]] = without_rounding(evaluator, cases.select([row]), wrong[[row]], is_sound)
     return wrong
 
 
@@ -71,10 +72,10 @@ class Property(Check):
         self._name, self._span = statement.name.value, statement.value.span
         self._formulas, self._claim = formulas, formulas.properties[self._name]
         self.space = Space(formulas.model, [self._claim])
-        self._probe = Probe(formulas.model, [self._claim])
+        self._evaluator = CaseEvaluator(formulas.model, [self._claim])
 
     def suspects(self, cases: Cases) -> Array:
-        return ~np.asarray(self._probe(cases)[0].all(axis=1))
+        return ~np.asarray(self._evaluator(cases)[0].all(axis=1))
 
     def confirmed(self, cases: Cases) -> list[bool]:
         return [bool(steps.any()) for steps in self._false_steps(cases)]
@@ -83,14 +84,14 @@ class Property(Check):
         step = int(self._false_steps(case)[0].argmax())
         number = case.arrays["step"][0, step + 1]
         parts = self._formulas.filled(dict(self._compared()))
-        values = Probe(self._formulas.model, [*parts.values()])(case) if parts else []
+        values = CaseEvaluator(self._formulas.model, [*parts.values()])(case) if parts else []
         message = f"`{self._name}` does not hold" + f" at step {number:.0f}" * self.space.episodic
         shown = {text: value[0, step] for text, value in zip(parts, values, strict=True)}
         return Explanation(str(Diagnostic("property", message, self._span)), self._span, shown)
 
     def _false_steps(self, cases: Cases) -> Array:
         """Where the property is false both as computed and without rounding."""
-        return without_rounding(self._probe, cases, ~self._probe(cases)[0], bool)
+        return without_rounding(self._evaluator, cases, ~self._evaluator(cases)[0], bool)
 
     def _compared(self) -> Iterator[tuple[str, Node]]:
         """The outermost numbers that the author wrote, such as the two sides of a comparison."""

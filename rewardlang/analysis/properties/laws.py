@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
-from rewardlang.analysis.properties.cases import LARGEST_BOUND, Cases, Space, bounds, simplest
 from rewardlang.analysis.properties.checks import Check, Explanation, without_rounding
-from rewardlang.analysis.properties.probe import Probe
+from rewardlang.analysis.properties.evaluator import CaseEvaluator
+from rewardlang.analysis.sampling.cases import Cases, throughout
+from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.values import bounds, is_bound, simplest
 from rewardlang.ir import graph
 from rewardlang.ir.components import Component
 from rewardlang.ir.formulas import TERMINATED, Formulas, assemble
@@ -28,23 +30,23 @@ class Finite(Check):
     def __init__(self, checked: Checked, formulas: Formulas) -> None:
         self._checked, self._formulas = checked, formulas
         self.space = Space(checked.model, [formulas.reward, *formulas.terms.values()])
-        self._probe = Probe(checked.model, [formulas.reward])
+        self._evaluator = CaseEvaluator(checked.model, [formulas.reward])
 
     def suspects(self, cases: Cases) -> Array:
-        return ~_finite(self._probe(cases)[0])
+        return ~throughout(np.isfinite(self._evaluator(cases)[0]))
 
     def confirmed(self, cases: Cases) -> list[bool]:
-        broken = ~np.isfinite(self._probe(cases)[0])
+        broken = ~np.isfinite(self._evaluator(cases)[0])
         is_far = np.any([self._is_far_out(name, cases) for name in self.space.inputs], axis=0)
         is_far = np.logical_or.accumulate(is_far, axis=1)[:, 1:]
         is_plain = (broken & ~is_far).any(axis=1, keepdims=True)
-        rest = without_rounding(self._probe, cases, broken & ~is_plain, Decimal.is_finite)
+        rest = without_rounding(self._evaluator, cases, broken & ~is_plain, Decimal.is_finite)
         return [bool(steps.any()) for steps in is_plain | rest]
 
     def explain(self, case: Cases) -> Explanation:
         terms = self._formulas.terms
-        values = Probe(self._checked.model, [*terms.values()])(case)
-        broken = (path for path, value in zip(terms, values, strict=True) if not _finite(value)[0])
+        values = CaseEvaluator(self._checked.model, [*terms.values()])(case)
+        broken = (path for path, v in zip(terms, values, strict=True) if not np.isfinite(v).all())
         span = next((self._checked.terms[path].name.span for path in broken), None)
         text = str(Diagnostic("non-finite", "the reward is not finite", span))
         try:
@@ -60,9 +62,7 @@ class Finite(Check):
         """For each case and moment."""
         given, most = self.space.inputs[name], _MODEST_STEP if name == "step" else _MODEST
         (low, high), offset = bounds(given), cases.arrays[name] - simplest(given)
-        is_far = (offset > most) & (high > LARGEST_BOUND) | (offset < -most) & (
-            low < -LARGEST_BOUND
-        )
+        is_far = (offset > most) & ~is_bound(high) | (offset < -most) & ~is_bound(low)
         return np.asarray(is_far.any(axis=tuple(range(2, is_far.ndim))))
 
 
@@ -93,13 +93,13 @@ class Ablations(Check):
 
     def _comparisons(self, cases: Cases) -> Iterator[tuple[str, str, Array, Array]]:
         full = self._full.measure(cases)
-        for name, dropped, parts, paths, probe in self._variants:
+        for name, dropped, parts, paths, evaluator in self._variants:
             expected = _paid(parts, full if parts is self._full else parts.measure(cases), dropped)
-            for path, paid in zip(paths, probe(cases), strict=True):
+            for path, paid in zip(paths, evaluator(cases), strict=True):
                 yield name, path, paid, np.broadcast_to(expected[path], paid.shape)
 
     @cached_property
-    def _variants(self) -> list[tuple[str, frozenset[str], "_Parts", list[str], Probe]]:
+    def _variants(self) -> list[tuple[str, frozenset[str], "_Parts", list[str], CaseEvaluator]]:
         model, found = self._checked.model, []
         drops: dict[str, tuple[str, ...]]
         drops = {f"no_{name}": (path,) for path, name in ablations.short_names(model).items()}
@@ -111,7 +111,9 @@ class Ablations(Check):
                 parts = _Parts(edits.with_params(self._checked, declared.settings))
             dropped = model.dropped.union(*(model.by_path[path].leaves for path in drops[name]))
             terms = assemble(variant.model).terms
-            found.append((name, dropped, parts, [*terms], Probe(variant.model, [*terms.values()])))
+            found.append(
+                (name, dropped, parts, [*terms], CaseEvaluator(variant.model, [*terms.values()]))
+            )
         return found
 
 
@@ -126,10 +128,10 @@ class _Parts:
             if part.value is not None:
                 self._nodes["value", path] = terms[path] if part.kind == "potential" else part.value
         self.nodes = [*self._nodes.values()]
-        self._probe = Probe(self.model, self.nodes)
+        self._evaluator = CaseEvaluator(self.model, self.nodes)
 
     def measure(self, cases: Cases) -> dict[tuple[str, str], Array]:
-        return dict(zip(self._nodes, self._probe(cases), strict=True))
+        return dict(zip(self._nodes, self._evaluator(cases), strict=True))
 
 
 @np.errstate(all="ignore")
@@ -170,11 +172,11 @@ class Telescoping(Check):
         now = [graph.apply("mul", part.weight, part.value) for part in parts if part.value]
         nodes = [formulas.reward, TERMINATED, *now, *map(graph.previous, now)]
         self.space = Space(checked.model, [*nodes, *formulas.terms.values()], bool(self._paths))
-        self._probe = Probe(checked.model, nodes)
+        self._evaluator = CaseEvaluator(checked.model, nodes)
 
     def suspects(self, cases: Cases) -> Array:
         # The compiled reward refuses what is not finite, which is for `Finite` to report.
-        [rows] = _finite(self._probe(cases)[0]).nonzero()
+        [rows] = throughout(np.isfinite(self._evaluator(cases)[0])).nonzero()
         wrong = np.zeros(len(cases), np.bool_)
         for _, paid, expected, scale in self._sums(cases.select(rows)):
             wrong[rows] |= _differ(paid, expected, scale)
@@ -192,7 +194,7 @@ class Telescoping(Check):
         if not (self._paths and len(cases)):
             return
         steps = _play(self._reward, cases)
-        _, terminated, *potentials = self._probe(cases)
+        _, terminated, *potentials = self._evaluator(cases)
         discounts = (self._checked.model.discount or 0.0) ** np.arange(cases.steps + 1)
         old = potentials[len(self._paths) :]
         for path, after, before in zip(self._paths, potentials, old, strict=False):
@@ -208,10 +210,6 @@ def _play(reward: Reward, cases: Cases) -> list[dict[str, Array]]:
         _, terms, state = reward.step(state, cases.at(moment))
         steps.append(terms)
     return steps
-
-
-def _finite(values: Array) -> Array:
-    return np.asarray(np.isfinite(values).all(axis=1))
 
 
 @np.errstate(all="ignore")

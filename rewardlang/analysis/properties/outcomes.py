@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal
 
-import numpy as np
-
-from rewardlang.analysis.properties.cases import Cases, Space
 from rewardlang.analysis.properties.checks import Check
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.values import plain
 from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Variable
-from rewardlang.runtime.batch import Array
 from rewardlang.syntax.source import printable
 
 _SHOWN_ELEMENTS, _SHOWN_LINES = 40, 50
@@ -32,8 +31,8 @@ def failure(check: Check, case: Cases, examples: int, is_shrunk: bool) -> Outcom
     space, (text, span, values) = check.space, check.explain(case)
     inputs = space.inputs | space.orders
     moments = [
-        {name: _plain(inputs[name], array[0]) for name, array in case.at(moment).items()}
-        for moment in range(case.steps + 1)
+        {name: plain(inputs[name], array[0]) for name, array in moment.items()}
+        for moment in case.moments
     ]
     sections = _episode(space, moments) if space.episodic else {"with": _transition(space, moments)}
     sections["where"] = [f"{name} = {_text(value.tolist())}" for name, value in values.items()]
@@ -97,10 +96,6 @@ def _assignments(space: Space, given: Input, value: Any, form: str = "{}") -> li
         rows = [(f"{given.table}[0:{len(value)}]{column}", value[0])]
     lines = [f"{form.format(name)} = {_text(item)}" for name, item in rows]
     return lines or [f"{given.table} has no rows"]
-
-
-def _plain(given: Input, value: Array) -> Any:
-    return (np.array(given.type.options)[value] if given.type.options else value).tolist()
 
 
 def _text(value: Any) -> str:

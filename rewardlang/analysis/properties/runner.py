@@ -9,12 +9,12 @@ from itertools import chain
 
 import numpy as np
 
-from rewardlang.analysis.deadline import Deadline, OutOfTime
-from rewardlang.analysis.properties.cases import Cases
+from rewardlang.analysis.deadline import Deadline, OutOfTime, positive_seconds
 from rewardlang.analysis.properties.checks import Check, Property
-from rewardlang.analysis.properties.drawing import batches, far_batches
 from rewardlang.analysis.properties.laws import Ablations, Finite, Telescoping
 from rewardlang.analysis.properties.outcomes import Outcome, failure
+from rewardlang.analysis.sampling.batches import batches
+from rewardlang.analysis.sampling.cases import Cases
 from rewardlang.ir.formulas import assemble
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax import tree
@@ -32,9 +32,7 @@ def run(
     for what, value, least in (("examples", examples, 1), ("seed", seed, 0)):
         if not isinstance(value, int | np.integer) or value < least:
             raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}")
-    if time_limit is not None and not time_limit > 0:
-        raise ValueError(f"the time limit must be more than 0 seconds, not {time_limit!r}")
-    deadline = Deadline(time_limit or math.inf)
+    deadline = Deadline(math.inf if time_limit is None else positive_seconds(time_limit))
     checks = _checks(checked, deadline)
     for name in names:
         if name not in checks:
@@ -71,7 +69,7 @@ def _search(
     check, tried, rng = make(), 0, np.random.default_rng(seed)
     far = examples // 2 * check.looks_far
     space = check.space
-    for cases in chain(batches(space, examples - far, rng), far_batches(space, far, rng)):
+    for cases in chain(batches(space, examples - far, rng), batches(space, far, rng, far=True)):
         tried += len(cases)
         if case := _counterexample(check, cases, deadline):
             yield _shrunk(check, case, tried, seed, deadline)

@@ -13,8 +13,10 @@ from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
 
 from rewardlang.analysis.deadline import OutOfTime
-from rewardlang.analysis.properties.cases import Cases, Space, simplest
-from rewardlang.analysis.properties.drawing import batches
+from rewardlang.analysis.sampling.batches import batches
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.values import simplest
 from rewardlang.runtime.batch import Array
 
 # Elements that change together, each an input's name and a flat index, and their simpler values.
@@ -25,10 +27,6 @@ _ROUNDS = 8
 _SHORT = 16
 # Likewise, a number past this is too far for its few simpler values.
 _LARGE, _MOST_LARGE = 100, 8
-
-
-class _Interrupted(BaseException):
-    """Hypothesis would take an `Exception`, such as `OutOfTime`, for a failure to shrink."""
 
 
 def all_cases(space: Space) -> SearchStrategy[Cases]:
@@ -47,11 +45,8 @@ def shrink(
 
     def still_fails(candidate: Cases) -> bool:
         nonlocal latest
-        try:
-            if not fails(candidate):
-                return False
-        except OutOfTime:
-            raise _Interrupted from None
+        if not fails(candidate):
+            return False
         latest = candidate
         return True
 
@@ -70,7 +65,7 @@ def shrink(
                     break
                 options = simplifications(space, simpler)
                 simpler = find(options, still_fails, settings=quiet, random=Random(seed))
-            except _Interrupted:
+            except OutOfTime:
                 return latest, False
             if all(np.array_equal(simpler.arrays[name], a) for name, a in case.arrays.items()):
                 break

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from support import STATELESS, assert_close, programs, score_transition, transitions
 
 import rewardlang
-from rewardlang.analysis.properties.exact import ExactProgram
+from rewardlang.analysis.exact import ExactProgram
 from rewardlang.backends.program import Output
 from rewardlang.ir import graph
 from rewardlang.ir.formulas import assemble

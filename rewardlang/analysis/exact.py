@@ -24,6 +24,8 @@ from rewardlang.runtime.batch import Array
 _BEYOND = (decimal.Overflow, decimal.Underflow)
 _CONTEXT = decimal.Context(120, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[*_BEYOND])
 _NEGLIGIBLE = Decimal("1e-90")
+# Numbers within this many powers of ten of their sum have neither cancelled nor been lost in it.
+_NEAR = 80
 _ZERO, _ONE, _NAN = map(Decimal, ("0", "1", "nan"))
 
 
@@ -45,6 +47,9 @@ def _decimal(value: float | Decimal) -> Decimal:
 
 def _add(a: Decimal, b: Decimal) -> Decimal:
     total = a + b
+    size = total.adjusted()
+    if total and abs(size - a.adjusted()) < _NEAR and abs(size - b.adjusted()) < _NEAR:
+        return total
     if abs(total) < _NEGLIGIBLE * abs(a):
         if isinstance(a, _Blurred) or isinstance(b, _Blurred):
             raise Undecided

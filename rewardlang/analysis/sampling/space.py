@@ -1,49 +1,34 @@
 """What a transition or an episode can look like, given the declared types and ranges."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
+from rewardlang.analysis.sampling.cases import Cases, Moment, throughout
+from rewardlang.analysis.sampling.values import bounds, is_bound, shape_of, within
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.ir import graph
 from rewardlang.ir.changes import row_order
-from rewardlang.ir.components import Input, Model
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
 from rewardlang.ir.graph import Axis, Node, Variable
+from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.ir.unrolling import Numbers, static_value
 from rewardlang.runtime.batch import Array
 
-# A bound beyond this, such as float32's largest value in a Gymnasium space, only says "unbounded".
-LARGEST_BOUND = 1e9
+FLAGS = ("terminated", "truncated")
+# The numbers in one moment of a batch, and the most that one transition may have to be tried.
+BATCH_ELEMENTS, _MOST_ELEMENTS = 500_000, 5_000_000
 # The operations whose constant operand marks a place where a formula may turn.
 _TURNING = frozenset({"lt", "le", "eq", "ne", "min", "max", "add", "sub", "div", "mod", "stack"})
 
 
-@dataclass(frozen=True)
-class Cases:
-    """Each array is (case, moment, …). Moment 0 is before the first step.
-
-    It is a reset in the cases where `step` is 0 there, and otherwise the middle of an episode.
-    Where there is state, that episode has stood as it was at reset until then.
-    """
-
-    arrays: Mapping[str, Array]
-    rows: Mapping[str, int]
-
-    def __len__(self) -> int:
-        return len(self.arrays["step"])
-
-    @property
-    def steps(self) -> int:
-        return int(self.arrays["step"].shape[1]) - 1
-
-    def select(self, chosen: Array | list[int]) -> "Cases":
-        return replace(self, arrays={name: array[chosen] for name, array in self.arrays.items()})
-
-    def at(self, moment: int) -> dict[str, Array]:
-        return {name: array[:, moment] for name, array in self.arrays.items()}
+class TooWide(Exception):
+    """A single transition holds too many numbers to try a batch of them."""
 
 
 def with_memories(model: Model, roots: Iterable[Node]) -> list[Node]:
@@ -68,26 +53,77 @@ class Space:
         self.episodic = needs_state if episodic is None else episodic
         axes = (axis for node in self.nodes for axis in (*node.axes, node.data))
         tables = {axis.table for axis in axes if isinstance(axis, Axis) and axis.table}
+        names = {name for name, _ in self.read}
         # A column of each table, which gives its length even if only that is read.
-        self.tables = {
-            table: next(given for given in model.inputs.values() if given.table == table)
-            for table in sorted(tables)
-        }
-        names = {"step", *(name for name, _ in self.read), *(c.name for c in self.tables.values())}
+        columns = sorted(model.inputs.values(), key=lambda given: given.name not in names)
+        self.tables = {t: next(c for c in columns if c.table == t) for t in sorted(tables)}
+        self.orders = {o.name: o for o in map(row_order, self.tables) if o.name in names}
+        names |= {column.name for column in self.tables.values() if not column.rows}
+        # What a compiled reward must be given. Cases also have `step`, and every table.
+        self.needed = {name: given for name, given in model.inputs.items() if name in names}
+        names |= {"step", *(column.name for column in self.tables.values())}
         self.inputs = {name: given for name, given in model.inputs.items() if name in names}
-        self.orders = {order.name: order for order in map(row_order, self.tables)}
-        self.orders = {name: order for name, order in self.orders.items() if name in names}
+        # What the environment or the agent can change, and of that what is state.
+        fixed = {"step", "progress", *FLAGS}
+        self.varying = [n for n, i in self.needed.items() if not (i.constant or n in fixed)]
+        self.state = [
+            n for n in self.varying if not (self.inputs[n].is_action or n in BUILT_IN_INPUTS)
+        ]
+
+    def rows(self, length: int) -> dict[str, int]:
+        """With this length for each table that has none of its own."""
+        return {table: column.rows or length for table, column in self.tables.items()}
+
+    def rows_in(self, moment: Moment) -> dict[str, int]:
+        return {table: c.rows or moment[c.name].shape[1] for table, c in self.tables.items()}
+
+    def widest(self, rows: Mapping[str, int]) -> int:
+        """The elements of one transition's largest value or loop."""
+        return max(math.prod(a.size or rows[a.table] for a in axes) for axes in self._shapes) or 1
+
+    def width(self, rows: Mapping[str, int]) -> int:
+        """What one transition costs: the numbers in its inputs, and in the widest value."""
+        shapes = (shape_of(given, rows.get(given.table, 0)) for given in self.inputs.values())
+        return self.widest(rows) + sum(map(math.prod, shapes))
+
+    def affordable(self, most: int, rows: Mapping[str, int], elements: int = BATCH_ELEMENTS) -> int:
+        """How many transitions, from 1 to `most`, fit in so many elements."""
+        if (width := self.width(rows)) > _MOST_ELEMENTS:
+            raise TooWide
+        return max(1, min(most, elements // width))
+
+    @cached_property
+    def _shapes(self) -> set[tuple[Axis, ...]]:
+        loops = {(*node.axes, node.data) for node in self.nodes if node.op in REDUCTIONS}
+        return {(), *loops, *(node.axes for node in self.nodes)}
 
     @cached_property
     def landmarks(self) -> list[Numbers]:
         """The numbers and vectors that the formulas measure the inputs against."""
-        return [v for v in self._operands(_TURNING) if np.all(np.abs(v) < LARGEST_BOUND)]
+        return [value for value in self._operands(_TURNING) if is_bound(value).all()]
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Numbers worth hitting: the landmarks above all, one between each two, any constant."""
+        marks = sorted({abs(float(x)) for value in self.landmarks for x in np.ravel(value)})
+        between = [float(f"{(low + high) / 2:.12g}") for low, high in pairwise(marks)]
+        written = [node.data for node in self.nodes if node.op == "constant"]
+        written += [self.model.params[node.data].value for node in self.nodes if node.op == "param"]
+        constants = np.unique(np.abs(np.hstack([1.0, *written])))
+        sizes = np.array([0.0, *marks, *between, *constants[is_bound(constants)]])
+        return np.concatenate([sizes, -sizes])
 
     @cached_property
     def magnitudes(self) -> list[float]:
         """The size of every constant that meets an input, factors too."""
         sizes = {abs(float(x)) for v in self._operands({*_TURNING, "mul"}) for x in np.ravel(v)}
         return sorted(size for size in sizes if 1e-100 < size < 1e100)
+
+    def sizes(self, rng: np.random.Generator) -> list[float]:
+        """The magnitudes, and where two of them meet, as `x / 500` meets 1."""
+        some = [1.0, *rng.permutation(self.magnitudes)[:10].tolist()]
+        met = {float(f"{size:.12g}") for a in some for b in some for size in (a * b, a / b)}
+        return sorted({*self.magnitudes, *met})
 
     def _operands(self, operations: Collection[str]) -> list[Numbers]:
         varying, operands = set[Node](), dict[Node, None]()
@@ -125,8 +161,7 @@ class Space:
         [can] = program(len(cases), cases.rows, [reset[name] for name, _ in program.variables])
         for name, given in self.inputs.items():
             if name != "step":
-                is_within = np.clip(reset[name], *bounds(given)) == reset[name]
-                can = can & is_within.all(axis=tuple(range(1, is_within.ndim)))
+                can = can & throughout(np.clip(reset[name], *bounds(given)) == reset[name])
         return can
 
     def tidy(self, cases: Cases) -> Cases:
@@ -143,27 +178,14 @@ class Space:
         return replace(cases, arrays=arrays)
 
 
-def bounds(given: Input) -> tuple[Array, Array]:
-    """The range, in which a bool or an enum counts as a whole number."""
-    if given.type.kind != "number":
-        return np.asarray(0.0), np.asarray((len(given.type.options) or 2) - 1.0)
-    return np.asarray(given.low), np.asarray(given.high)
-
-
-def simplest(given: Input) -> Array:
-    return np.asarray(np.clip(0.0, *bounds(given)))
-
-
 def _tidy(given: Input, cases: Cases, is_reset: Array) -> Array:
-    values: Array = cases.arrays[given.name].astype(np.float64)
-    is_whole = given.whole or given.type.kind != "number"
-    values = np.clip(np.round(values) if is_whole else values, *bounds(given)) + 0.0
+    values = within(given, cases.arrays[given.name].astype(np.float64))
     if given.constant:
         values[:] = values[:, :1]
-    if given.name in ("terminated", "truncated"):
+    if given.name in FLAGS:
         values[:, :-1] = 0
     elif given.name == "progress":
         values = np.maximum.accumulate(values, axis=1)
     elif given.start is not None or given.is_action:
         values[is_reset, 0] = given.start or 0.0
-    return values.astype({"bool": np.bool_, "enum": np.int64}.get(given.type.kind, np.float64))
+    return values

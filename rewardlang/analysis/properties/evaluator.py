@@ -1,12 +1,16 @@
-"""The values of any expressions at each step of some cases, finite or not."""
+"""The values of any expressions at each step of some cases, finite or not.
+
+It shares no plan with the compiled reward, so that the built-in checks can hold one to the other.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rewardlang.analysis.properties.cases import Cases, with_memories
-from rewardlang.analysis.properties.exact import ExactProgram
+from rewardlang.analysis.exact import ExactProgram
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import with_memories
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.ir.components import Model
@@ -14,10 +18,10 @@ from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
 
 # The inputs and the memories, each (case, moment, …).
-History = dict[str, Array]
+_Timeline = dict[str, Array]
 
 
-class Probe:
+class CaseEvaluator:
     def __init__(self, model: Model, nodes: Sequence[Node]) -> None:
         self._params = model.param_values
         self._outputs = [Output(node, node.axes) for node in nodes]
@@ -36,12 +40,12 @@ class Probe:
     def __call__(self, cases: Cases) -> list[Array]:
         """For each expression, an array (case, step, …)."""
         rows, steps = np.indices((len(cases), cases.steps)).reshape(2, -1)
-        values = _run(self._program, cases, self.history(cases), rows, steps + 1)
+        values = _run(self._program, cases, self._history(cases), rows, steps + 1)
         return [value.reshape(len(cases), cases.steps, *value.shape[1:]) for value in values]
 
     def exactly(self, cases: Cases, rows: Array, steps: Array) -> Array:
         """The first expression without rounding, at these pairs of a case and a step's index."""
-        history = self.history(cases)
+        history = self._history(cases)
         # Flags and counts hold no rounding, and replaying the rest is slow.
         exact = {
             name: [ExactProgram(outputs, self._params) for outputs in both]
@@ -52,14 +56,14 @@ class Probe:
         program = ExactProgram(self._outputs[:1], self._params)
         return _run(program, cases, history, rows, steps + 1)[0]
 
-    def history(self, cases: Cases) -> History:
+    def _history(self, cases: Cases) -> _Timeline:
         history = dict(cases.arrays)
         _remember(self._updates, cases, history, cases.steps)
         return history
 
 
 def _remember(
-    memories: Mapping[str, Sequence[Any]], cases: Cases, history: History, steps: int
+    memories: Mapping[str, Sequence[Any]], cases: Cases, history: _Timeline, steps: int
 ) -> None:
     """From each `start` and `next`, a moment at a time, since a `once` may read a later memory."""
     for name, (start, _) in memories.items():

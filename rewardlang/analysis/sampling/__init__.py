@@ -1,0 +1,1 @@
+"""Made-up inputs for every analysis, within the declared types and ranges."""
