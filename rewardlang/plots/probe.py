@@ -10,6 +10,7 @@ import numpy as np
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.evaluation import Evaluator
 from rewardlang.analysis.sampling.space import TooWide
+from rewardlang.analysis.sampling.values import is_typical
 from rewardlang.fields import Grid
 from rewardlang.ir import graph
 from rewardlang.ir.components import Input, ValueType
@@ -23,8 +24,6 @@ from rewardlang.runtime.batch import Array
 from rewardlang.semantics.checker import Checked
 
 _BATCH = 600
-# An open axis that reached past a larger threshold would flatten everything near 0.
-_FURTHEST_THRESHOLD = 5_000
 
 
 class Probe:
@@ -92,7 +91,7 @@ class Probe:
         users = (node for node in graph.walk([root]) if node.op not in ("mul", "where"))
         constants = (arg.data for node in users for arg in node.args if arg.op == "constant")
         numbers = np.abs(np.hstack([0.0, *constants]))
-        return float(1.5 * numbers[numbers <= _FURTHEST_THRESHOLD].max(initial=2))
+        return float(1.5 * numbers[is_typical(numbers)].max(initial=2))
 
     def held(self, place: InputPart) -> Array:
         now = self._held.get(place.variable._replace(lag=0))

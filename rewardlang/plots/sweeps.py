@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from rewardlang.analysis.sampling.values import is_bound
+from rewardlang.analysis.sampling.values import is_typical
 from rewardlang.ir.components import BUILT_IN_INPUTS
 from rewardlang.plots.input_parts import InputPart
 from rewardlang.plots.probe import Probe
@@ -127,6 +127,6 @@ def _natural(probe: Probe, place: InputPart, reach: float) -> Sweep:
         reach = max(reach, 2 * np.abs(values).max(), 100 * (declared.name == "step"))
         values = np.array([-reach, reach])
     ticks = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(values.min(), values.max())
-    low = least if is_bound(least) else max(least, ticks[0])
-    high = most if is_bound(most) else min(most, ticks[-1])
+    low = least if is_typical(least) else max(least, ticks[0])
+    high = most if is_typical(most) else min(most, ticks[-1])
     return Sweep(place, low, high if high > low else low + max(1, abs(low)))

@@ -95,7 +95,7 @@ class _Comparison:
     ) -> None:
         self._merged, self._a, self._b = merged, a, b
         self._discount, self._deadline = discount, deadline
-        ranges = Ranges(merged.model, deadline.share(0.2))
+        self._ranges = ranges = Ranges(merged.model, deadline.share(0.2))
         self._algebra = new_algebra(whole_variables(merged.model, ranges), deadline)
         self._forms: dict[Node, Expr] = {}
         self._domains = Domains(ranges, self._form, deadline)
@@ -107,6 +107,8 @@ class _Comparison:
         factor = Rational(1) if self._equal(a, b) else _ratio(self._form(a), self._form(b))
         is_scaled = factor and self._equal(a, b, factor)
         found = self._scaled(factor) if is_scaled else self._shaped(Rational(1))
+        if not found and self._equal(*self._decided(a, b)):
+            found = self._scaled(Rational(1), "within the ranges that both declare")
         if found and found.relation != "unknown":
             return found
         tried = self._by_trial(a, b)
@@ -136,7 +138,15 @@ class _Comparison:
         is_same = a is b and factor == 1
         return is_same or self._algebra.is_zero(self._form(b) - factor * self._form(a))
 
-    def _scaled(self, factor: Rational) -> Difference:
+    def _decided(self, a: Node, b: Node) -> tuple[Node, Node]:
+        """With a constant for each condition that the declared ranges settle."""
+        tests = [node for node in graph.walk([a, b]) if node.is_bool and not node.axes]
+        bounds = zip(tests, self._ranges.of(tests), strict=True)
+        known = {test: graph.constant(bool(bound.low)) for test, bound in bounds if bound.is_point}
+        a, b = graph.rewrite([a, b], lambda node: known.get(node, node))
+        return a, b
+
+    def _scaled(self, factor: Rational, scope: str = "on every transition") -> Difference:
         """The verdict on two rewards whose formulas are in this proportion."""
         a, b = self._a, self._b
         claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they pay the same"
@@ -149,7 +159,7 @@ class _Comparison:
         if self._domains.differ(a.reward, b.reward):
             return Difference("unknown", claim + _ONE_UNDEFINED)
         if factor == 1:
-            return Difference("identical", f"{claim} on every transition")
+            return Difference("identical", f"{claim} {scope}")
         return Difference("rescaled", claim, float(factor))
 
     def _shaped(self, factor: Rational) -> Difference | None:

@@ -71,13 +71,13 @@ class Pairs:
         return np.asarray(self.usable & (np.abs(gap) <= _TIE * size))
 
     def simplest(self, rows: Array) -> int:
-        """Of the given rows, that in which the fewest and smallest values change."""
+        """Of the given rows, that in which the fewest, roundest and smallest values change."""
         cost = np.zeros(len(rows))
         for run in self.runs:
             for moment in run.moments:
                 for name, values in moment.items():
-                    changed = values != run.moments[0][name]
-                    parts = changed + 0.01 * np.log1p(np.abs(values.astype(np.float64)))
+                    changed, size = values != run.moments[0][name], np.abs(1.0 * values)
+                    parts = changed + 0.02 * (size != np.floor(size)) + 0.01 * np.log1p(size)
                     cost += parts.reshape(len(rows), -1).sum(1)
         return int(np.where(rows, cost, np.inf).argmin())
 

@@ -70,7 +70,7 @@ def _batch(
     while space.widest(rows | fixed) > widest and (most := max(rows.values(), default=0)) > 3:
         rows = {table: min(length, most * 9 // 10) for table, length in rows.items()}
     is_short = all(n <= _MOST_EXTREME_ROWS for table, n in rows.items() if table not in fixed)
-    leaning = (Leaning.EXTREME if is_short else Leaning.FAR) if far else Leaning.COINCIDENCES
+    leaning = (Leaning.EXTREME if is_short else Leaning.FAR) if far else Leaning.WIDE
     rows, width = rows | fixed, space.widest(rows | fixed)
     steps = min(steps, max(_STEPS[-1], BATCH_ELEMENTS // width)) if space.episodic else 1
     room = _FAR_ELEMENTS if far and max([steps, *rows.values()]) > _STEPS[-1] else BATCH_ELEMENTS

@@ -9,7 +9,14 @@ import numpy as np
 
 from rewardlang.analysis.sampling.cases import Cases, Moment, spread
 from rewardlang.analysis.sampling.space import FLAGS, Space
-from rewardlang.analysis.sampling.values import bounds, is_bound, shape_of, simplest, within
+from rewardlang.analysis.sampling.values import (
+    bounds,
+    is_bound,
+    is_typical,
+    shape_of,
+    simplest,
+    within,
+)
 from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 
@@ -25,12 +32,14 @@ class Leaning(IntEnum):
     EVEN = 0
     # Small numbers, and those at which a formula turns.
     THRESHOLDS = 1
-    # Bounds, and values equal to each other or to the step before.
+    # Typical bounds, and values equal to each other or to the step before.
     COINCIDENCES = 2
+    # Any bound, and anywhere between two.
+    WIDE = 3
     # Sizes made of the spec's constants, and values that hold for every step or row.
-    FAR = 3
+    FAR = 4
     # Any size from 1e-9 to 1e12.
-    EXTREME = 4
+    EXTREME = 5
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ class Sampler:
     def _numbers(self, given: Input, shares: Array, scale: Array, near: Array) -> Array:
         (low, high), centre = bounds(given), simplest(given)
         is_even = self.leaning is Leaning.EVEN
-        reach = np.where(((scale >= 10) | is_even) & is_bound(low) & is_bound(high), np.inf, scale)
+        reach = np.where(((scale >= 10) | is_even) & is_typical(high / 2 - low / 2), np.inf, scale)
         least, most = np.maximum(low, centre - reach), np.minimum(high, centre + reach)
         digits = 10.0 ** (2 - np.floor(np.log10(np.clip(most - least, 1e-9, 1.0))))
         values: Array = np.round((least + (most - least) * shares) * digits) / digits
@@ -128,9 +137,13 @@ class Sampler:
         chance, draws = spread(chance, values), self.rng.random(values.shape)
         whole = self.rng.random(values.shape[: 2 + bool(given.table)])
         whole = spread(np.where(spread(unison, whole) >= 0, spread(unison, whole), whole), values)
-        low, high = bounds(given)
+        (low, high), is_wide = bounds(given), self.leaning >= Leaning.WIDE
+        if is_wide and not is_typical(high / 2 - low / 2).all():
+            least, most = (np.where(is_bound(end), end, values) for end in (low, high))
+            anywhere = np.round(least + (most - least) * self.rng.random(values.shape), 3)
+            values = np.where(np.abs(draws - 0.5) < chance / 6, anywhere, values)
         for end, turn, whole_turn in ((low, draws, whole), (high, 1 - draws, 1 - whole)):
-            if (is_known := is_bound(end)).any():
+            if (is_known := is_bound(end) if is_wide else is_typical(end)).any():
                 is_here = (turn < chance / 3) | (whole_turn < chance / 4)
                 values = np.where(is_here & is_known, end, values)
         return np.where(np.abs(whole - 0.5) < chance / 4, simplest(given), values)

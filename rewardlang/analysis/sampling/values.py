@@ -7,12 +7,17 @@ import numpy as np
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input
 from rewardlang.runtime.batch import Array
 
-_LARGEST_BOUND = 1e9
+_LARGEST_BOUND, _LARGEST_TYPICAL = 1e9, 5_000
 
 
 def is_bound(end: Any) -> Array:
     """A larger number, such as float32's largest in a Gymnasium space, only says "unbounded"."""
     return np.asarray(np.abs(end) <= _LARGEST_BOUND)
+
+
+def is_typical(size: Any) -> Array:
+    """A larger bound, such as a position's in a world of any size, holds but is seldom neared."""
+    return np.asarray(np.abs(size) <= _LARGEST_TYPICAL)
 
 
 def bounds(given: Input) -> tuple[Array, Array]:
@@ -46,7 +51,8 @@ def middle(given: Input) -> Array:
     shape, rest = (1, *shape_of(given)), simplest(given)
     if given.type.kind != "number":
         return within(given, np.zeros(shape))
-    is_closed = is_bound(given.low) & is_bound(given.high) & (given.name not in BUILT_IN_INPUTS)
+    is_closed = is_typical(given.low) & is_typical(given.high)
+    is_closed &= given.name not in BUILT_IN_INPUTS
     low, high = (np.where(is_closed, end, rest) for end in bounds(given))
     share: Any = np.full(shape, 0.5)
     if given.table:

@@ -129,6 +129,15 @@ def test_relation(spec_of, replay, a, b, relation):
         }
 
 
+def test_conditions_that_the_ranges_settle(spec_of):
+    """x is at most 5, and the two spellings part at 6."""
+    found = rewardlang.diff(
+        spec_of("term a = y + (x * 0.1 > 0.6)"), spec_of("term a = y + (x > 6)")
+    )
+    assert found.relation == "identical"
+    assert "within the ranges" in found.reason
+
+
 def test_the_factor_and_the_changed_terms(spec_of):
     a = spec_of("term same = 0 * x\nterm gone = x\nterm moved = y")
     found = rewardlang.diff(a, spec_of("term same = 0\nterm new = 2.5 * x\nterm moved = 2.5 * y"))
