@@ -166,7 +166,7 @@ def _run(
     elif where == 0:
         outcomes = workers.in_this_process(tasks, bar.reach)
     else:
-        outcomes = workers.in_processes(tasks, min(len(jobs), where or workers.core_count()))
+        outcomes = workers.in_processes(tasks, where)
     with bar, closing(outcomes):
         for run_id, outcome in outcomes:
             if isinstance(outcome, BaseException):

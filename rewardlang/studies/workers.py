@@ -1,11 +1,11 @@
 """Where runs go: processes on this machine, one core each, or a Dask cluster."""
 
 import os
-import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
 from typing import Any
 
 from rewardlang.extras import requiring
@@ -21,51 +21,33 @@ _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_T
 _IDLE_SECONDS = 20
 
 
-def core_count() -> int:
-    with requiring("train"):
-        import loky
-    return int(loky.cpu_count())
-
-
 def in_this_process(tasks: Iterable[Task], on_steps: Callable[[int], None]) -> Outcomes:
     for run_id, (job, _, trained) in tasks:
         yield run_id, run_job(job, None, trained, on_steps)
 
 
-def in_processes(tasks: Iterable[Task], count: int) -> Outcomes:
+def in_processes(tasks: Iterable[Task], count: int | None) -> Outcomes:
     """Each worker is a pool of its own, so that one that dies takes only its own run along."""
     with requiring("train"):
         import loky
+    pending, running = iter(tasks), dict[Future[Finished], tuple[str, Any]]()
+    options = {"timeout": _IDLE_SECONDS, "initializer": _leave_with, "initargs": (os.getpid(),)}
 
-    def new_pool() -> Any:
-        return loky.ProcessPoolExecutor(
-            1,
-            timeout=_IDLE_SECONDS,
-            env=_ONE_CORE,
-            initializer=_leave_with,
-            initargs=(os.getpid(),),
-        )
-
-    pending, pools = iter(tasks), [new_pool() for _ in range(count)]
-    done: queue.SimpleQueue[tuple[int, str, Future[Finished]]] = queue.SimpleQueue()
-
-    def feed(slot: int) -> bool:
+    def feed(pool: Any) -> None:
         if task := next(pending, None):
-            future = pools[slot].submit(run_job, *task[1])
-            future.add_done_callback(lambda future: done.put((slot, task[0], future)))
-        return bool(task)
+            if pool is None:
+                pool = loky.ProcessPoolExecutor(1, env=_ONE_CORE, **options)
+                pools.callback(pool.shutdown, kill_workers=True)
+            running[pool.submit(run_job, *task[1])] = task[0], pool
 
-    try:
-        busy = sum(map(feed, range(count)))
-        while busy:
-            slot, run_id, future = done.get()
-            if isinstance(future.exception(), loky.BrokenProcessPool):
-                pools[slot] = new_pool()
+    with ExitStack() as pools:
+        for _ in range(count or loky.cpu_count()):
+            feed(None)
+        while running:
+            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            run_id, pool = running.pop(future)
             yield run_id, future.exception() or future.result()
-            busy += feed(slot) - 1
-    finally:
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
+            feed(None if isinstance(future.exception(), loky.BrokenProcessPool) else pool)
 
 
 def _leave_with(parent: int) -> None:

@@ -5,14 +5,14 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
 import rewardlang
-from rewardlang.studies import running
+from rewardlang.studies import running, workers
 from rewardlang.studies.store import read_results
 from rewardlang.studies.study import plan_study
 
@@ -107,16 +107,23 @@ def test_a_stored_study_opens_and_a_newer_one_says_so(tmp_path):
         read_results(tmp_path)
 
 
-def test_a_killed_study_resumes_and_a_failed_run_stops_no_other(cli, study_file, tmp_path):
+def test_a_killed_study_resumes_and_a_failed_run_stops_no_other(
+    cli, study_file, tmp_path, monkeypatch
+):
+    def here(tasks, _):
+        """As a worker would, which takes seconds to start."""
+        for run_id, arguments in tasks:
+            future = ThreadPoolExecutor().submit(running.run_job, *arguments)
+            yield run_id, future.exception() or future.result()
+
     spec = study_file.spec + "param room = 1\nterm broken = log(room + 0 * step)"
-    path, out = (
-        study_file(
-            "params.room = [1, 2, 3, 0, 4]", spec, study_file.study.replace("= 32", "= 320")
-        ),
-        tmp_path / "out",
-    )
+    study = study_file.study.replace("= 32", "= 160")
+    path, out = study_file("params.room = [0, 1, 2, 3]", spec, study), tmp_path / "out"
     command = [sys.executable, "-m", "rewardlang", "study", path, "--out", out, "--workers", "1"]
-    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
+    with (
+        (tmp_path / "log").open("w") as log,
+        subprocess.Popen(command, start_new_session=True, stderr=log) as process,
+    ):
         [first, *_] = wait_for(lambda: list(out.glob("runs/[0-9a-f]*/run.json")))
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
@@ -125,12 +132,22 @@ def test_a_killed_study_resumes_and_a_failed_run_stops_no_other(cli, study_file,
     except TimeoutError:
         os.killpg(process.pid, signal.SIGKILL)
         raise
+    assert "`broken` is -inf" in (tmp_path / "log").read_text()
     kept = first.read_bytes()
+    monkeypatch.setattr(workers, "in_processes", here)
     result = cli("study", path, "--out", out, "--workers", "1")
     assert (result.exit_code, first.read_bytes()) == (1, kept)
-    assert [len(variant.runs) for variant in read_results(out).variants] == [1, 1, 1, 0, 1]
+    assert [len(variant.runs) for variant in read_results(out).variants] == [0, 1, 1, 1]
     [reason] = json.loads((out / "study.json").read_text())["failures"].values()
     assert "`broken` is -inf" in reason
+
+
+def test_a_worker_that_dies_takes_only_its_own_run(monkeypatch):
+    """A lambda is sent whole, so these workers need not import torch."""
+    monkeypatch.setattr(workers, "run_job", lambda code: os._exit(code) if code else "done")
+    found = dict(workers.in_processes([("a", (0,)), ("b", (1,)), ("c", (0,))], 1))
+    assert isinstance(found.pop("b"), BrokenExecutor)
+    assert found == {"a": "done", "c": "done"}
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_dies(study_file, tmp_path, here):

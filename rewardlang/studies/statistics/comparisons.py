@@ -64,7 +64,7 @@ def compare(results: Results) -> list[Comparison]:
 def has_losses(variant: Variant, results: Results) -> bool:
     """Runs that failed and scores that are not finite may be its worst, so the rest flatter it."""
     has_failed = not results.failures.keys().isdisjoint(variant.run_ids)
-    return has_failed or not all(isfinite(s) for run in variant.runs for s in run.scores)
+    return has_failed or not all(all(map(isfinite, run.scores)) for run in variant.runs)
 
 
 def is_full(variant: Variant) -> bool:
@@ -89,11 +89,10 @@ def _test(
         else seed_level.difference(first, second)
         for pair, (first, second) in zip(pairs, scores, strict=True)
     ]
-    p_values = [estimate.p for estimate in estimates]
-    adjusted = iter(seed_level.holm([p for p in p_values if not isnan(p)]))
+    adjusted = iter(seed_level.holm([each.p for each in estimates if not isnan(each.p)]))
     comparisons = []
-    for pair, (first, second), estimate, p in zip(pairs, scores, estimates, p_values, strict=True):
-        p_holm = nan if isnan(p) else next(adjusted)
+    for pair, (first, second), estimate in zip(pairs, scores, estimates, strict=True):
+        p_holm = nan if isnan(estimate.p) else next(adjusted)
         improvement, pooled_p = pooled.mann_whitney(sign * first.pooled, sign * second.pooled)
         pooled_p = min(1.0, pooled_p * len(pairs))
         outcome, needed = _outcome(p_holm, sign * estimate.value), None
@@ -106,7 +105,7 @@ def _test(
                 family=family,
                 difference=estimate.value,
                 interval=estimate.interval,
-                p=p,
+                p=estimate.p,
                 p_holm=p_holm,
                 outcome=outcome,
                 seeds_needed=needed,

@@ -8,6 +8,8 @@ none by luck, and two seeds show too little to go by, so those must pass an exac
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import inf, isclose, isfinite, isnan, nan
 from typing import Any, NamedTuple
 
@@ -26,13 +28,14 @@ _POWER = 0.8
 _MOSTLY, _NEAR = 0.9, 0.025
 
 
-class Scores(NamedTuple):
+@dataclass(frozen=True)
+class Scores:
     """`usual_variance` is the upper quartile of the variances between seeds in its setting. A
     comparison credits no side with less, since a few seeds often agree by luck."""
 
     table: Array
     is_trained: bool
-    scale: Scale = Scale()
+    scale: Scale = field(default_factory=Scale)
     usual_variance: float = 0.0
 
     @classmethod
@@ -44,15 +47,15 @@ class Scores(NamedTuple):
             target[: len(row)] = np.where(np.isfinite(row), row, nan)
         return cls(table, variant.baseline is None)
 
-    @property
+    @cached_property
     def pooled(self) -> Array:
         return self.table[np.isfinite(self.table)]
 
-    @property
+    @cached_property
     def run_means(self) -> Array:
         return np.asarray(np.nanmean(self.table, axis=1))
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.run_means.mean()) if len(self.table) else nan
 
@@ -73,12 +76,12 @@ def scores_by_name(results: Results) -> dict[str, Scores]:
         own, scale = {variant.name: Scores.of(variant) for variant in variants}, scale_of(variants)
         variances = [s.run_means.var(ddof=1) for s in own.values() if len(s.table) > 1]
         usual = float(np.quantile(variances, 0.75)) if len(variances) > 2 else 0.0
-        found |= {name: s._replace(scale=scale, usual_variance=usual) for name, s in own.items()}
+        found |= {name: replace(s, scale=scale, usual_variance=usual) for name, s in own.items()}
     return found
 
 
 def mean(scores: Scores) -> Estimate:
-    found = _student(scores.mean, *_error([scores._replace(usual_variance=0.0)]))
+    found = _student(scores.mean, *_error([replace(scores, usual_variance=0.0)]))
     if isnan(found.error):
         return found
     least, most = scores.scale.seen
