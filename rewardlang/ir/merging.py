@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from rewardlang.ir import graph
-from rewardlang.ir.components import Memory, Model
+from rewardlang.ir.components import Memory, Model, Param
 from rewardlang.ir.graph import Node
 
 
@@ -38,7 +38,7 @@ class Member:
 def merge(members: Sequence[Member]) -> Model:
     """The first model, with the params and memories of all."""
     _tell_memories_apart(members)
-    memories, params = {}, {}
+    memories, params = {}, dict[str, Param]()
     for member in members:
         params |= {member.params[name]: param for name, param in member.model.params.items()}
         for name, memory in member.model.memories.items():

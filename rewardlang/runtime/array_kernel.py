@@ -65,7 +65,8 @@ class ArrayKernel(Kernel):
             (v.shape, v.dtype, v.strides, v.flags.aligned) if type(v) is array else type(v)
             for v in values
         ]
-        if shortcut := self._shortcuts.get(key := (size, counts, *kinds)):
+        key: Any = (size, counts, *kinds)
+        if shortcut := self._shortcuts.get(key):
             batch, conversions, run = shortcut
             for position, converted in conversions:
                 values[position] = converted(values[position])

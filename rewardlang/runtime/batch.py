@@ -98,7 +98,9 @@ class Batch:
     def fall_back_on(self, values: list[Any]) -> None:
         """Take what is still unknown from the first value that shows it."""
         if self.size is None:
-            batched = [v for v in values if isinstance(v, (list, tuple)) or getattr(v, "ndim", 0)]
+            batched = [
+                v for v in values if isinstance(v, (list, tuple)) or getattr(v, "ndim", 0) > 0
+            ]
             self.size = len(batched[0]) if batched else None
 
     def zeros(self) -> Any:
