@@ -7,21 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._actions import checked_actions
-from ._world import Info, RewardSource, SimulatedWorld, observation_of
+from ._world import Info, SimulatedWorld, observation_of
 
 
 class WorldEnv(SimulatedWorld, gymnasium.Env[Any, ArrayLike]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 12}  # noqa: RUF012
 
-    def __init__(
-        self,
-        *,
-        reward: RewardSource = None,
-        render_mode: str | None = None,
-        progress: float | None = None,
-        **settings: Any,
-    ) -> None:
-        simulation = self._open(1, reward, render_mode, progress, settings)
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(1, **settings)
+        simulation = self._simulation
         if simulation.size > 1:
             raise ValueError(
                 "a gymnasium.Env has one learner; for learners='all' use gymnasium.make_vec "

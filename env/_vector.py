@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._actions import checked_actions
 from ._simulation import Flags
 from ._single import WorldEnv
-from ._world import Info, RewardSource, SimulatedWorld, observation_of
+from ._world import Info, SimulatedWorld, observation_of
 
 
 class WorldVectorEnv(SimulatedWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
@@ -23,15 +23,13 @@ class WorldVectorEnv(SimulatedWorld, VectorEnv[Any, ArrayLike, NDArray[Any]]):
         self,
         num_envs: int = 1,
         *,
-        reward: RewardSource = None,
-        render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        progress: float | None = None,
         **settings: Any,
     ) -> None:
         if not isinstance(num_envs, int | np.integer) or num_envs < 1:
             raise ValueError(f"num_envs should be a whole number of at least 1, got {num_envs!r}")
-        simulation = self._open(int(num_envs), reward, render_mode, progress, settings)
+        super().__init__(int(num_envs), **settings)
+        simulation = self._simulation
         self.num_envs = simulation.size
         self.single_observation_space = simulation.observation_space
         self.single_action_space = simulation.action_space

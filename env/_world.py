@@ -12,27 +12,31 @@ from rewardlang import PaidWorld, Spec
 
 from ._simulation import Columns, Flags, Observations, Simulation
 
-RewardSource = Spec | str | PathLike[str] | None
 Info = dict[str, Any]
 
 
 class SimulatedWorld(PaidWorld):
-    def _build(self, count: int, spec: Spec | None, settings: Info) -> tuple[Simulation, Spec]:
-        """`count` copies of the world, and the spec that pays them, which has a default."""
-        raise NotImplementedError
-
-    def _open(
-        self, count: int, reward: RewardSource, mode: str | None, progress: Any, settings: Info
-    ) -> Simulation:
-        if mode not in (None, "rgb_array"):
-            raise ValueError(f"render_mode should be 'rgb_array' or None, got {mode!r}")
+    def __init__(
+        self,
+        count: int,
+        /,
+        reward: Spec | str | PathLike[str] | None = None,
+        render_mode: str | None = None,
+        progress: float | None = None,
+        **settings: Any,
+    ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise ValueError(f"render_mode should be 'rgb_array' or None, got {render_mode!r}")
         given = None if reward is None else self.load_spec(reward)
         simulation, spec = self._build(count, given, settings)
-        self.render_mode, self._simulation, size = mode, simulation, simulation.size
+        self.render_mode, self._simulation, size = render_mode, simulation, simulation.size
         self._terminated, self._truncated = np.zeros((2, size), np.bool_)
         inputs = simulation.inputs()
         self._paid = self.attach_spec(spec, simulation.world, inputs, size, progress, "numba")
-        return simulation
+
+    def _build(self, count: int, spec: Spec | None, settings: Info) -> tuple[Simulation, Spec]:
+        """`count` copies of the world, and the spec that pays them, which has a default."""
+        raise NotImplementedError
 
     def reward_inputs(self) -> Info:
         """What a spec sees of the current state, batch first. Later steps leave it alone."""

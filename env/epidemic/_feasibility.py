@@ -1,6 +1,8 @@
 """How likely a uniform placement is to respect the safe distances."""
 
-from math import acos, exp, lgamma, log, log1p, pi, sqrt
+from math import acos, pi, sqrt
+
+from scipy.special import bdtrc
 
 
 def share_beyond(radius: float) -> float:
@@ -15,17 +17,4 @@ def share_beyond(radius: float) -> float:
 
 def chance_of_at_least(successes: int, trials: int, chance: float) -> float:
     """The upper tail of the binomial distribution."""
-    if successes == 0 or chance == 1:
-        return 1.0
-    if chance == 0:
-        return 0.0
-    return sum(
-        exp(
-            lgamma(trials + 1)
-            - lgamma(k + 1)
-            - lgamma(trials - k + 1)
-            + k * log(chance)
-            + (trials - k) * log1p(-chance)
-        )
-        for k in range(successes, trials + 1)
-    )
+    return float(bdtrc(successes - 1, trials, chance))

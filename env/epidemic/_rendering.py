@@ -1,20 +1,19 @@
 """One epidemic as a picture: people as dots, over a glow that shows the risk of infection."""
 
-from functools import cache
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from .._drawing import INK, PAPER, box, disc, write
 from ._state import DEAD, INFECTED, RECOVERED, SUSCEPTIBLE, Agents, Humans, Rules
 
 _SIDE, _FOOTER = 480, 32
 _OVERSAMPLING = 2  # Pillow draws jagged edges, so the picture is drawn large and then shrunk.
 _RISK_CELLS = 120
 
-_GROUND, _PANEL, _INK = (250, 249, 246), (255, 255, 255), (32, 36, 46)
-_RISK, _SHADE, _MASK = (240, 128, 96), (120, 126, 140), (250, 190, 40)
+_GROUND, _RISK, _SHADE, _MASK = (250, 249, 246), (240, 128, 96), (120, 126, 140), (250, 190, 40)
 # Told apart with any common colour blindness.
 _STATES = {
     SUSCEPTIBLE: ("healthy", (0, 114, 178)),
@@ -34,13 +33,13 @@ def draw(rules: Rules, agents: Agents, humans: Humans, row: int, step: int) -> N
     for state in (DEAD, RECOVERED, SUSCEPTIBLE, INFECTED):
         for position in positions[states == state]:
             for centre in _images(position, rules.grid, side, radius):
-                _disc(pen, centre, radius * 1.2, _PANEL)
-                _disc(pen, centre, radius, _STATES[state][1])
+                disc(pen, centre, radius * 1.2, PAPER)
+                disc(pen, centre, radius, _STATES[state][1])
     radius = max(radius, side * 0.01)
     for centre in _images(agents.position[row], rules.grid, side, 5 * radius):
         _draw_agent(pen, centre, radius, agents, row)
 
-    picture = Image.new("RGB", (side, side + _FOOTER * _OVERSAMPLING), _PANEL)
+    picture = Image.new("RGB", (side, side + _FOOTER * _OVERSAMPLING), PAPER)
     picture.paste(field)
     _draw_footer(ImageDraw.Draw(picture), side, states, step)
     return np.array(picture.reduce(_OVERSAMPLING))
@@ -92,36 +91,21 @@ def _draw_agent(
     """A dark dot with a line for its move, in a ring that fills with its adherence."""
     x, y = centre
     dx, dy = agents.action[row, :2] * 4.5 * radius
-    pen.line([x, y, x + dx, y - dy], _INK, round(radius / 2))
+    pen.line([x, y, x + dx, y - dy], INK, round(radius / 2))
     ring = 2.1 * radius
-    _disc(pen, centre, ring * 1.1, _INK)
-    _disc(pen, centre, ring, _PANEL)
+    disc(pen, centre, ring * 1.1, INK)
+    disc(pen, centre, ring, PAPER)
     if agents.adherence[row] > 0:
-        pen.pieslice(_box(centre, ring), -90, 360 * agents.adherence[row] - 90, _MASK)
-    _disc(pen, centre, radius * 1.3, _STATES[INFECTED][1] if agents.state[row] else _INK)
+        pen.pieslice(box(centre, ring), -90, 360 * agents.adherence[row] - 90, _MASK)
+    disc(pen, centre, radius * 1.3, _STATES[INFECTED][1] if agents.state[row] else INK)
 
 
 def _draw_footer(pen: ImageDraw.ImageDraw, side: int, states: NDArray[np.int8], step: int) -> None:
     unit = _OVERSAMPLING
     y = side + _FOOTER * unit / 2
     pen.line([0, side, side, side], (220, 220, 222), unit)
-    pen.text((10 * unit, y), f"step {step}", _INK, _font(), anchor="lm")
+    write(pen, (10 * unit, y), f"step {step}", INK, 13 * unit, "lm")
     for x, (state, (name, colour)) in zip((92, 190, 294, 408), _STATES.items(), strict=True):
-        _disc(pen, (x * unit, y), 4.5 * unit, colour)
+        disc(pen, (x * unit, y), 4.5 * unit, colour)
         label = f"{np.count_nonzero(states == state)} {name}"
-        pen.text(((x + 9) * unit, y), label, _INK, _font(), anchor="lm")
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(13 * _OVERSAMPLING)
-
-
-def _disc(
-    pen: ImageDraw.ImageDraw, centre: tuple[float, float], radius: float, colour: tuple[int, ...]
-) -> None:
-    pen.ellipse(_box(centre, radius), colour)
-
-
-def _box(centre: tuple[float, float], radius: float) -> list[float]:
-    return [centre[0] - radius, centre[1] - radius, centre[0] + radius, centre[1] + radius]
+        write(pen, ((x + 9) * unit, y), label, INK, 13 * unit, "lm")

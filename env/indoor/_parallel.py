@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from .._actions import checked_actions
-from .._world import RewardSource
 from ._envs import Indoor, IndoorEnv
 
 ByAgent = dict[str, Any]
@@ -21,16 +20,9 @@ ByAgent = dict[str, Any]
 class IndoorParallelEnv(Indoor, ParallelEnv):  # type: ignore[misc]
     metadata = {**IndoorEnv.metadata, "name": "rewardlang_indoor_v0"}  # noqa: RUF012
 
-    def __init__(
-        self,
-        *,
-        reward: RewardSource = None,
-        render_mode: str | None = None,
-        progress: float | None = None,
-        **settings: Any,
-    ) -> None:
-        simulation = self._open(1, reward, render_mode, progress, {"learners": "all", **settings})
-        self._generator = np.random.default_rng()
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(1, **{"learners": "all", **settings})
+        simulation, self._generator = self._simulation, np.random.default_rng()
         self.possible_agents = agents = [f"resident_{row}" for row in range(simulation.size)]
         self.agents: list[str] = []
         # Copies, so that seeding one agent's space leaves the others alone.

@@ -1,12 +1,13 @@
 """One home as a picture: rooms, residents, and the virus as red particles."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from .._drawing import INK, PAPER, disc, write
 from ._needs import NO_NEED
 from ._plan import DOOR, WALL, FloorPlan
 from ._settings import MINUTES_A_DAY, NEEDS, Settings
@@ -16,7 +17,7 @@ from ._state import Homes
 _WIDTH, _HEIGHT, _FOOTER, _MARGIN = 1120, 840, 64, 16
 _MOST_DOTS_A_CELL = 40
 
-_PAPER, _INK, _WALL, _LABEL = (255, 255, 255), (32, 36, 46), (72, 78, 92), (110, 116, 130)
+_WALL, _LABEL = (72, 78, 92), (110, 116, 130)
 _DOOR, _VIRUS, _MASK = (214, 196, 168), (220, 30, 30), (250, 190, 40)
 _FLOORS = ((253, 244, 216), (222, 240, 248), (230, 244, 226), (236, 232, 248), (246, 245, 242))
 _STATES = {"healthy": (0, 114, 178), "infected": (170, 30, 10), "recovered": (40, 160, 130)}
@@ -35,7 +36,7 @@ def draw(
     per_dot = settings.infectious_dose / 100
     is_shown = np.arange(_MOST_DOTS_A_CELL) + rng.random((len(cells), 1))
     for spot in spots[is_shown < homes.particles[home, :, None] / per_dot]:
-        _disc(pen, spot, 3, _VIRUS)
+        disc(pen, spot, 3, _VIRUS)
     _label_rooms(pen, plan)
     for index, person in enumerate(people):
         # Those who share a cell stand side by side.
@@ -56,7 +57,7 @@ def _frame(plan: FloorPlan) -> tuple[float, NDArray[np.float64]]:
 
 @lru_cache(4)
 def _floor(plan: FloorPlan) -> Image.Image:
-    picture = Image.new("RGB", (_WIDTH, _HEIGHT), _PAPER)
+    picture = Image.new("RGB", (_WIDTH, _HEIGHT), PAPER)
     pen, (side, origin) = ImageDraw.Draw(picture), _frame(plan)
     for (row, column), room in np.ndenumerate(plan.rooms):
         x, y = origin + side * np.array([column, row])
@@ -70,45 +71,29 @@ def _label_rooms(pen: ImageDraw.ImageDraw, plan: FloorPlan) -> None:
     for room, name in enumerate(plan.names):
         corner = origin + side * cells[firsts[room], ::-1] + 5
         halo = {"stroke_width": 3, "stroke_fill": _FLOORS[plan.kinds[room]]}
-        _write(pen, corner, name, _LABEL, min(22, round(0.36 * side) + 1), "lt", **halo)
+        write(pen, corner, name, _LABEL, min(22, round(0.36 * side) + 1), "lt", **halo)
 
 
 def _draw_person(
     pen: ImageDraw.ImageDraw, centre: Any, radius: float, person: Any, index: int, is_ringed: bool
 ) -> None:
     if is_ringed:
-        _disc(pen, centre, radius + 8, _INK)
-    _disc(pen, centre, radius + 4, _MASK if person["masked"] else _PAPER)
-    _disc(pen, centre, radius, list(_STATES.values())[person["state"]])
-    _write(pen, centre, str(index), _PAPER, round(1.2 * radius), "mm")
+        disc(pen, centre, radius + 8, INK)
+    disc(pen, centre, radius + 4, _MASK if person["masked"] else PAPER)
+    disc(pen, centre, radius, list(_STATES.values())[person["state"]])
+    write(pen, centre, str(index), PAPER, round(1.2 * radius), "mm")
     if person["need"] != NO_NEED:
         below, need = np.add(centre, (0, radius + 10)), list(NEEDS)[person["need"]]
-        _write(pen, below, need, _INK, 22, "mt", stroke_width=3, stroke_fill=_PAPER)
+        write(pen, below, need, INK, 22, "mt", stroke_width=3, stroke_fill=PAPER)
 
 
 def _draw_footer(pen: ImageDraw.ImageDraw, minutes: int, states: Any, per_dot: float) -> None:
     day, minute = divmod(minutes, MINUTES_A_DAY)
     y = _HEIGHT - _FOOTER / 2 - 6
-    _write(pen, (24, y), f"day {day}, {minute // 60:02}:{minute % 60:02}", _INK, 26, "lm")
+    write(pen, (24, y), f"day {day}, {minute // 60:02}:{minute % 60:02}", INK, 26, "lm")
     for state, (name, colour) in enumerate(_STATES.items()):
         x = 260 + 190 * state
-        _disc(pen, (x, y), 9, colour)
-        _write(pen, (x + 18, y), f"{np.count_nonzero(states == state)} {name}", _INK, 26, "lm")
-    _disc(pen, (870, y), 3, _VIRUS)
-    _write(pen, (884, y), f"{per_dot:.3g} particles", _INK, 26, "lm")
-
-
-def _write(
-    pen: ImageDraw.ImageDraw, at: Any, text: str, colour: Any, size: int, anchor: str, **halo: Any
-) -> None:
-    pen.text((at[0], at[1]), text, colour, _font(size), anchor, **halo)
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
-
-
-def _disc(pen: ImageDraw.ImageDraw, centre: Any, radius: float, colour: Any) -> None:
-    x, y = centre
-    pen.ellipse([x - radius, y - radius, x + radius, y + radius], colour)
+        disc(pen, (x, y), 9, colour)
+        write(pen, (x + 18, y), f"{np.count_nonzero(states == state)} {name}", INK, 26, "lm")
+    disc(pen, (870, y), 3, _VIRUS)
+    write(pen, (884, y), f"{per_dot:.3g} particles", INK, 26, "lm")

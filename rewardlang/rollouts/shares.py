@@ -28,7 +28,7 @@ def with_effects(spec: Spec) -> Spec:
 def shares_of(breakdown: Breakdown) -> dict[str, float]:
     """In a sum, and for a potential, the effect of a term is its own value."""
     terms, metrics = breakdown[TERMS], breakdown[METRICS]
-    effects = {path: metrics.get(EFFECT + path, own) for path, own in terms.items()}
+    effects = {path: np.asarray(metrics.get(EFFECT + path, own)) for path, own in terms.items()}
     sizes = {path: float(np.abs(values).mean()) for path, values in effects.items()}
     whole = sum(sizes.values()) or 1.0
     return {path: size / whole for path, size in sizes.items()}

@@ -40,7 +40,8 @@ class Cohort(Generic[Bound]):
     state: State
 
     def __init__(self, bound: Bound, size: int) -> None:
-        self.bound, self.rows = bound, np.zeros(size, np.bool_)
+        self.rows = np.zeros(size, np.bool_)
+        self.use(bound)
 
     def use(self, bound: Bound) -> None:
         """Carry on under the same spec with other params."""
@@ -49,14 +50,13 @@ class Cohort(Generic[Bound]):
             # A weight that is now a constant may no longer need all that was kept.
             self.state = self.state.keeping(bound.reward.plans.kept)
 
-    def start(self, inputs: Inputs, rows: Array, progress: float) -> None:
-        reward = self.bound.reward
-        if np.count_nonzero(self.rows > rows):
-            self.state = reward.start({**inputs, "progress": progress}, self.state, rows)
+    def start(self, inputs: Inputs, mask: Array | None, progress: float) -> None:
+        if mask is not None and np.count_nonzero(self.rows > mask):
+            self.state = self.bound.reward.start({**inputs, "progress": progress}, self.state, mask)
         else:
             # No other row has anything to keep, so a table may change its length.
-            self.state = reward.start({**_filled(inputs, rows), "progress": progress})
-        self.rows |= rows
+            self.state = self.bound.reward.start({**_filled(inputs, mask), "progress": progress})
+        self.rows[... if mask is None else mask] = True
 
     def watched(self, inputs: Inputs, rows: Array) -> dict[int, dict[str, Array]]:
         known = {Variable("step"): self.state.steps + 1, **self.state.kept}
@@ -117,8 +117,8 @@ class Episodes(Generic[Bound]):
     def start(self, inputs: Inputs, mask: Array | None = None) -> None:
         """Begin an episode in these rows. The inputs must stay as they are until the next step."""
         cohort, rows = self.next, self._everywhere if mask is None else np.array(mask)
-        cohort.start(inputs, rows, self.progress)
-        earlier = self._starts if np.count_nonzero(rows) < len(rows) else []
+        cohort.start(inputs, mask, self.progress)
+        earlier = [] if mask is None or np.count_nonzero(rows) == len(rows) else self._starts
         self._starts, self._tally = [*earlier, (cohort, inputs, rows)], self._tally and Tally()
         if self.running != [cohort]:
             older = [other for other in self.running if other is not cohort]
@@ -189,9 +189,9 @@ def unset_progress() -> RewardError:
     )
 
 
-def _filled(inputs: Inputs, rows: Array) -> Inputs:
+def _filled(inputs: Inputs, rows: Array | None) -> Inputs:
     """With the rows that are not starting made like one that is, so that they cannot fail."""
-    if np.count_nonzero(rows) == len(rows):
+    if rows is None or np.count_nonzero(rows) == len(rows):
         return inputs
     source = np.where(rows, np.arange(len(rows)), rows.argmax())
     return {name: np.asarray(v)[source] if np.ndim(v) else v for name, v in inputs.items()}

@@ -1,8 +1,7 @@
 """A batch of one, computed in plain Python where that is cheaper than numpy."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,21 +25,19 @@ class _ScalarCohort(Cohort[Bound]):
     def state(self, state: State) -> None:
         self.kept = {k: v[0].tolist() if self.program else v[0] for k, v in state.kept.items()}
 
-    @property
-    def names(self) -> list[str]:
-        return [*(declared.name for declared in self.bound.after_step), *BUILT_IN_INPUTS]
-
-    @cached_property
-    def program(self) -> Callable[..., Any] | None:
-        plans, params = self.bound.reward.plans, self.bound.reward.checked.model.param_values
-        return scalar_program(plans.step.groups, [*map(Variable, self.names), *plans.kept], params)
-
     def use(self, bound: Bound) -> None:
-        vars(self).pop("program", None)
+        plans, params = bound.reward.plans, bound.reward.checked.model.param_values
+        self.names = [*(declared.name for declared in bound.after_step), *BUILT_IN_INPUTS]
+        variables = [*map(Variable, self.names), *plans.kept]
+        self.program = scalar_program(plans.step.groups, variables, params)
         super().use(bound)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "program"}
+        return {**vars(self), "program": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.use(self.bound)
 
 
 class SingleEpisode(Episodes[Bound]):
@@ -53,13 +50,15 @@ class SingleEpisode(Episodes[Bound]):
         """The reward and the `info` of a step. `values` are the running spec's `after_step`, as
         floats, bools and lists of them, or arrays for tables, and are not copied."""
         cohort: Any = self.running[0]
-        self._steps, self._starts = 1.0 if self._starts else self._steps + 1.0, []
+        if self._starts:
+            self._steps, self._starts = 0.0, []
+        self._steps += 1.0
         given = (*values, terminated, truncated, self._steps, env_reward, self.progress)
         if watched := cohort.bound.watched:
             known = dict(zip(map(Variable, cohort.names), given, strict=True)) | cohort.kept
             self.watched = {0: {name: np.array(known[key]) for name, key in watched.items()}}
         try:
-            named = cohort.program and cohort.program(*given, *cohort.kept.values())
+            named = cohort.program(*given, *cohort.kept.values()) if cohort.program else None
         except FAILURES:
             named = None
         if named and math.isfinite(reward := named.pop(REWARD)[REWARD]):

@@ -44,7 +44,7 @@ class RewardCallback(BaseCallback):
         self._drive_progress()
         infos, dones = self.locals["infos"], self.locals["dones"]
         for summary in self._episodes(infos, dones):
-            episode = {"total": sum(summary.get(TERMS, {}).values())}
+            episode: dict[str, float] = {"total": sum(summary.get(TERMS, {}).values())}
             for kind, values in summary.items():
                 episode |= {f"{kind.removeprefix('reward_')}/{k}": v for k, v in values.items()}
             self._recent.append(episode)

@@ -101,9 +101,10 @@ class _Unfolder:
         inputs = {given.name: read(given, roots, len(places)) for given in self._at_reset}
         inputs["progress"] = np.full(len(places), self._progress)
         try:
-            return self._reward.start(inputs).take(np.arange(len(places)))
+            state: State = self._reward.start(inputs)
         except RewardError as failure:
             raise self._placed(failure, places) from None
+        return state.take(np.arange(len(places)))
 
     def step(
         self, kept: State, source: Array, action: Array, outcome: Array

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import KINDS
-from rewardlang.runtime.batch import Array
 from rewardlang.runtime.episodes import Episodes, Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec, SpecLike, load, parse
@@ -36,16 +34,12 @@ class BoundSpec:
         self.spec, self.placement, self._backend, self._space = spec, placement, backend, space
         self.reward = spec.compile(backend, metrics=True)
         self.at_reset, self.after_step = map(placement.locate, self.reward.plans.sourced)
-        self.watched = goals.to_keep(spec, space)
+        self.readers, self.watched = Readers(self.after_step), goals.to_keep(spec, space)
         # The kinds of output that it lacks, which must not show through from a spec beneath.
         self.lacks = [kind for kind in KINDS if kind not in self.reward.plans.step.groups]
 
     def with_params(self, values: Mapping[str, Any]) -> "BoundSpec":
         return BoundSpec(self.spec.with_params(values), self._backend, self.placement, self._space)
-
-    @cached_property
-    def readers(self) -> Readers:
-        return Readers(self.after_step)
 
 
 class Payer:
@@ -105,7 +99,7 @@ class Payer:
         cannot lose."""
         self._episodes.keep_tally()
 
-    def _start(self, read: Read, rows: Array) -> None:
+    def _start(self, read: Read, rows: Any) -> None:
         try:
             inputs = {given.name: read(given, rows) for given in self._episodes.next.bound.at_reset}
         except RewardError as failure:

@@ -1,7 +1,7 @@
 """Reads inputs out of what an environment returns. Every value is a copy."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -77,35 +77,40 @@ class Readers:
         self.of_action = [(index, read) for index, root, read in each if root == "action"]
         self.others = [entry for entry in each if entry[1] != "action"]
         self.reads_world = any(root == WORLD for _, root, _ in each)
+        self._inputs = inputs
         self.blank: list[Any] = [None] * len(each)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Readers, (self._inputs,)
 
 
 def _reader(declared: Input) -> Callable[[Any], Any]:
+    """`read_one` for this input, with a short cut for plain floats of the right shape."""
     if declared.source is None or declared.table or declared.type.kind != "number":
-        return partial(read_one, declared)
+        return lambda root: read_one(declared, root)
+    shape = (declared.type.length,)
     keys = [step if isinstance(step, str) else _plain(step) for step in declared.source.steps]
-    return partial(_read_floats, declared, keys, (declared.type.length,))
 
-
-def _read_floats(declared: Input, keys: list[Any], shape: tuple[int | None], root: Any) -> Any:
-    """`read_one`, with a short cut for plain floats of the right shape."""
-    value = root
-    try:
-        for key in keys:
-            if type(key) is not str or type(value) is dict:
-                value = value[key]
-            elif isinstance(value, Mapping):
-                return read_one(declared, root)
-            else:
-                value = getattr(value, key)
-    except (LookupError, AttributeError, TypeError):
+    def read(root: Any) -> Any:
+        value = root
+        try:
+            for key in keys:
+                if type(key) is not str or type(value) is dict:
+                    value = value[key]
+                elif isinstance(value, Mapping):
+                    return read_one(declared, root)
+                else:
+                    value = getattr(value, key)
+        except (LookupError, AttributeError, TypeError):
+            return read_one(declared, root)
+        if type(value) is np.ndarray:
+            if value.shape == shape and value.dtype.kind == "f":
+                return value.tolist()
+        elif type(value) in _NUMBERS and shape[0] is None:
+            return float(value)
         return read_one(declared, root)
-    if type(value) is np.ndarray:
-        if value.shape == shape and value.dtype.kind == "f":
-            return value.tolist()
-    elif type(value) in _NUMBERS and shape[0] is None:
-        return float(value)
-    return read_one(declared, root)
+
+    return read
 
 
 def _plain(step: PathStep) -> Any:

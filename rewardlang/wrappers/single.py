@@ -26,7 +26,6 @@ from rewardlang.wrappers.payer import BoundSpec, GoalPayer, as_spec, as_text
 from rewardlang.wrappers.reading import WORLD, check_early, own_reward, read_one, root_of
 
 Info = dict[str, Any]
-_ONLY_ROW = np.ones(1, np.bool_)
 
 
 class RewardWrapper(
@@ -65,7 +64,8 @@ class RewardWrapper(
         if not self._has_started:
             raise ResetNeeded("call reset() before step()")
         episodes = self._episodes
-        episodes.require_progress()
+        if "progress" in episodes.reads:
+            episodes.require_progress()
         bound = episodes.running[0].bound
         readers = bound.readers
         # The action is read first, since an environment may change it in place.
@@ -82,7 +82,11 @@ class RewardWrapper(
                 self._restart(observation, info)
                 return observation, 0.0, terminated, truncated, info
             self._ended = terminated or truncated
-        roots = self._roots(observation, info, readers.reads_world)
+        roots = {"obs": observation, "info": info, "env": self._base}
+        if witness is not None:
+            roots |= witness.seen
+        if readers.reads_world:
+            roots[WORLD] = self._base.reward_inputs()
         for index, root, read in readers.others:
             values[index] = read(roots[root])
         given = own_reward(given) if "env_reward" in episodes.reads else 0.0
@@ -116,18 +120,12 @@ class RewardWrapper(
 
     def _restart(self, observation: Any, info: Info) -> None:
         self._has_started = self._ended = False
-        reads_world = any(given.source is None for given in self._episodes.next.bound.at_reset)
-        roots = self._roots(observation, info, reads_world)
-        self._start(lambda given, _: np.array([read_one(given, roots[root_of(given)])]), _ONLY_ROW)
-        self._has_started = True
-
-    def _roots(self, observation: Any, info: Info, reads_world: bool) -> Info:
         roots = {"obs": observation, "info": info, "env": self._base}
-        if self._witness is not None:
-            roots |= self._witness.seen
-        if reads_world:
+        roots |= self._witness.seen if self._witness else {}
+        if any(given.source is None for given in self._episodes.next.bound.at_reset):
             roots[WORLD] = self._base.reward_inputs()
-        return roots
+        self._start(lambda given, _: np.array([read_one(given, roots[root_of(given)])]), None)
+        self._has_started = True
 
     def _place(self, spec: Spec) -> Placement:
         return place(spec, [self.env])

@@ -21,10 +21,13 @@ def measure(row):
     """Pairs of our samples and the reference's summary, by name."""
     world = simulate(EPISODES, **row["config"])
     policy = {**WORLD.baselines, "greedy_unwrapped": greedy_unwrapped}[row["policy"]]
-    rng = np.random.default_rng(0)
+    rng, actions = np.random.default_rng(0), np.zeros((EPISODES, 3))
     running, lengths, pairs = np.ones(EPISODES, bool), np.zeros(EPISODES), {}
     for step in range(1, 513):
-        terminated, truncated = world.step(policy(world.inputs(), rng))
+        # Most episodes end early, and their rows need no policy.
+        inputs = {k: v[running] if np.ndim(v) else v for k, v in world.inputs().items()}
+        actions[running] = policy(inputs, rng)
+        terminated, truncated = world.step(actions)
         lengths += running
         for name, expected in row.get(f"step_{step}", {}).items():
             pairs[f"{name} at step {step}"] = world.info()[name][running], expected
