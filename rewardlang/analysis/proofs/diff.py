@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import repeat
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -13,7 +15,6 @@ from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.proofs.algebra_text import form_text
 from rewardlang.analysis.proofs.confirmation import contradiction
 from rewardlang.analysis.proofs.domains import Domains
-from rewardlang.analysis.proofs.overlaps import overlapping
 from rewardlang.analysis.proofs.shaping import (
     Shaping,
     for_algebra,
@@ -200,16 +201,13 @@ class _Comparison:
         unsure = Difference("unknown", "neither a proof nor a witness was found")
         discount = 1.0 if self._discount is None else self._discount
         search = WitnessSearch(self._merged, {"A": a, "B": b}, discount, self._deadline)
-        if shared := overlapping(search.inputs):
-            return replace(
-                unsure,
-                reason=f"`{shared[0].name}` and `{shared[1].name}` come from the same values",
-            )
+        if search.obstacle:
+            return replace(unsure, reason=search.obstacle)
         kinds: list[Kind] = ["longer", "ending", "detour", "truncation"]
         if self._discount is None:
             kinds.insert(0, "single")  # With no discount there is no shaping to allow for.
         # The pairs with the lowest and the highest ratio of B's gap to A's.
-        ratios: list[tuple[float, tuple[Route, ...]]] = []
+        ratios: list[tuple[float, Pairs, int]] = []
         for pairs in search.pairs(*kinds):
             gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
             # A gap lost in the other reward's noise is no tie: the factor may just be large.
@@ -222,18 +220,20 @@ class _Comparison:
                 ),
             ):
                 if rows.any():
-                    return Difference(
-                        "different", reason, witness=search.routes(pairs, pairs.simplest(rows))
-                    )
-            ratios += _extremes(search, pairs)
+                    witness = search.routes(pairs, pairs.simplest(rows), "A", "B")
+                    return Difference("different", reason, witness=witness)
+            [apart] = (np.minimum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise).nonzero()
+            ratios += zip((gap_b[apart] / gap_a[apart]).tolist(), repeat(pairs), apart)
+            ratios = [end(ratios, key=itemgetter(0)) for end in (min, max) if ratios]
         if not ratios:
             return unsure
-        lowest, highest = min(ratios, key=lambda r: r[0]), max(ratios, key=lambda r: r[0])
-        if highest[0] > 1.001 * lowest[0]:
-            ends = f"{lowest[0]:.4g} times A's, and between two others {highest[0]:.4g} times"
+        lowest, highest = (ratio for ratio, _, _ in ratios)
+        if highest > 1.001 * lowest:
+            ends = f"{lowest:.4g} times A's, and between two others {highest:.4g} times"
+            low, high = (search.routes(pairs, row, "A", "B") for _, pairs, row in ratios)
             reason = f"B's gap between two routes is {ends}"
-            return Difference("different", reason, witness=lowest[1] + highest[1])
-        factor = Rational(Fraction(lowest[0]).limit_denominator(10_000))
+            return Difference("different", reason, witness=low + high)
+        factor = Rational(Fraction(lowest).limit_denominator(10_000))
         return (self._shaped(factor) if factor not in (0, 1) else None) or unsure
 
 
@@ -255,11 +255,3 @@ def _ratio(first: Expr, second: Expr) -> Rational | None:
     coefficient, rest = Add.make_args(first)[0].as_coeff_Mul()
     other = second.as_coefficients_dict().get(rest, 0)
     return other / coefficient if coefficient != 0 and other / coefficient > 0 else None
-
-
-def _extremes(search: WitnessSearch, pairs: Pairs) -> list[tuple[float, tuple[Route, ...]]]:
-    gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
-    [rows] = (np.minimum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise).nonzero()
-    ratios = gap_b[rows] / gap_a[rows]
-    ends = [ratios.argmin(), ratios.argmax()] if len(rows) else []
-    return [(float(ratios[end]), search.routes(pairs, rows[end])) for end in ends]

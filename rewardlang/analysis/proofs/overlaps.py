@@ -7,11 +7,12 @@ from rewardlang import limits
 from rewardlang.ir.components import Input, PathStep, Range
 
 
-def overlapping(inputs: Iterable[Input]) -> tuple[Input, Input] | None:
+def overlapping(inputs: Iterable[Input]) -> str | None:
+    """The first two that do, in words."""
     sourced = [(declared, declared.source) for declared in inputs if declared.source]
     for (first, one), (second, other) in itertools.combinations(sourced, 2):
         if one.root == other.root and all(map(_may_meet, one.steps, other.steps)):
-            return first, second
+            return f"`{first.name}` and `{second.name}` come from the same values"
     return None
 
 

@@ -10,7 +10,6 @@ from rewardlang.analysis.display.outline import weighted_formula
 from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.proofs.algebra_text import form_text
 from rewardlang.analysis.proofs.confirmation import contradiction
-from rewardlang.analysis.proofs.overlaps import overlapping
 from rewardlang.analysis.proofs.shaping import (
     Shaping,
     loose_tables,
@@ -151,22 +150,16 @@ class _Prover:
         if self._gate is not ONE:
             formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
         search = WitnessSearch(self._checked, formulas, self._discount, self._deadline)
-        if shared := overlapping(search.inputs):
-            reason = f"`{shared[0].name}` and `{shared[1].name}` come from the same values"
-            return Proof("unknown", reason, hint="read them through one input")
+        if search.obstacle:
+            return Proof("unknown", search.obstacle, hint="read them through one input")
         for pairs in search.pairs(*kinds):
             rows = pairs.gap(self._path) != 0
             for run in pairs.runs if _GATE in formulas else ():
                 rows &= np.all(run.paid[_GATE] == 1, axis=0)
             if rows.any():
-                routes = search.routes(pairs, pairs.simplest(rows))
-                witness = tuple(_only(route, self._path) for route in routes)
+                witness = search.routes(pairs, pairs.simplest(rows), self._path)
                 return Proof("refuted", _CONTRADICTIONS[pairs.kind], witness=witness)
         return None
-
-
-def _only(route: Route, path: str) -> Route:
-    return Route(route.inputs, {path: route.paid[path]}, {path: route.returns[path]})
 
 
 def _gate(form: Node, path: str) -> Node | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.evaluation import Evaluator, Variables
+from rewardlang.analysis.proofs.overlaps import overlapping
 from rewardlang.analysis.sampling.cases import Moment, throughout
 from rewardlang.analysis.sampling.sampler import Leaning, Sampler
 from rewardlang.analysis.sampling.space import TooWide
@@ -57,17 +58,17 @@ class Pairs:
     usable: Array
     noise: Array
 
+    @np.errstate(all="ignore")
     def gap(self, name: str) -> Array:
         """How much more the first route returns than the second; 0 if it may be rounding."""
-        with np.errstate(all="ignore"):
-            gap = self.runs[0].returns[name] - self.runs[1].returns[name]
+        gap = self.runs[0].returns[name] - self.runs[1].returns[name]
         return np.where(self.usable & (np.abs(gap) > self.noise), gap, 0.0)
 
+    @np.errstate(all="ignore")
     def ties(self, name: str) -> Array:
         """Where both routes return the same, judged at that formula's own scale."""
-        with np.errstate(all="ignore"):
-            size = sum(np.abs(run.paid[name]).sum(0) for run in self.runs)
-            gap = self.runs[0].returns[name] - self.runs[1].returns[name]
+        size = sum(np.abs(run.paid[name]).sum(0) for run in self.runs)
+        gap = self.runs[0].returns[name] - self.runs[1].returns[name]
         return np.asarray(self.usable & (np.abs(gap) <= _TIE * size))
 
     def simplest(self, rows: Array) -> int:
@@ -90,7 +91,9 @@ class WitnessSearch:
         nodes = {**formulas, _SIZE: largest_addend([*formulas.values()])}
         self._evaluator = Evaluator(checked, nodes, deadline)
         self._space = space = self._evaluator.space
-        self.inputs, self._is_timed = list(space.needed.values()), "step" in space.needed
+        self._is_timed = "step" in space.needed
+        # Why no witness can be trusted, if none can.
+        self.obstacle = overlapping(space.needed.values())
         earlier = (space.inputs[name] for name, _ in self._evaluator.kept)
         # The reset is special to these, so routes part only after an ordinary step.
         self._needs_run_up = (
@@ -112,15 +115,13 @@ class WitnessSearch:
                     if not (kind == "pause" and self._is_timed)
                 )
 
-    def routes(self, pairs: Pairs, row: int) -> tuple[Route, ...]:
+    def routes(self, pairs: Pairs, row: int, *names: str) -> tuple[Route, ...]:
+        inputs = self._space.needed.values()
         return tuple(
             Route(
-                tuple(
-                    {d.name: plain(d, moment[d.name][row]) for d in self.inputs}
-                    for moment in run.moments
-                ),
-                {name: tuple((run.paid[name][:, row] + 0.0).tolist()) for name in self._names},
-                {name: float(run.returns[name][row]) + 0.0 for name in self._names},
+                tuple({i.name: plain(i, at[i.name][row]) for i in inputs} for at in run.moments),
+                {name: tuple((run.paid[name][:, row] + 0.0).tolist()) for name in names},
+                {name: float(run.returns[name][row]) + 0.0 for name in names},
             )
             for run in pairs.runs
         )
@@ -133,6 +134,7 @@ class WitnessSearch:
                 moment[name] = values
         return moments
 
+    @np.errstate(all="ignore")
     def _pairs(
         self, kind: Kind, a: Moment, b: Moment, other: Moment, c: Moment, d: Moment
     ) -> Pairs:
@@ -146,16 +148,13 @@ class WitnessSearch:
             "single": ([c], [d]),
         }[kind]
         first, second = (self._run([a] * (1 + self._needs_run_up) + route) for route in routes)
-        with np.errstate(all="ignore"):
-            returns = [*first.returns.values(), *second.returns.values()]
-            usable = np.asarray(np.isfinite(returns).all(0))
-            noise = _NOISE * (
-                1e-3 + sum(np.abs(p).sum(0) for r in (first, second) for p in r.paid.values())
-            )
+        usable = np.isfinite([*first.returns.values(), *second.returns.values()]).all(0)
+        sizes = (np.abs(paid).sum(0) for run in (first, second) for paid in run.paid.values())
+        noise = np.asarray(_NOISE * (1e-3 + sum(sizes)))
         if kind in ("detour", "truncation", "pause"):
             for variable, mine in first.kept.items():
                 usable &= throughout(mine == second.kept[variable])
-        return Pairs(kind, (first, second), usable, np.asarray(noise))
+        return Pairs(kind, (first, second), np.asarray(usable), noise)
 
     def _run(self, moments: list[Moment]) -> PaidRoutes:
         if self._is_timed:
@@ -164,8 +163,7 @@ class WitnessSearch:
             moments = [m | {"step": (start + k - 1) * bool(k)} for k, m in enumerate(moments)]
         played = self._evaluator.evaluate(moments)
         weights = self._discount ** np.arange(len(moments) - 1)[:, None]
-        with np.errstate(all="ignore"):
-            returns = {name: (weights * played.values[name]).sum(0) for name in self._names}
+        returns = {name: (weights * played.values[name]).sum(0) for name in self._names}
         return PaidRoutes(moments, played.values, returns, played.kept)
 
 

@@ -141,7 +141,7 @@ class Sampler:
         if is_wide and not is_typical(high / 2 - low / 2).all():
             least, most = (np.where(is_bound(end), end, values) for end in (low, high))
             anywhere = np.round(least + (most - least) * self.rng.random(values.shape), 3)
-            values = np.where(np.abs(draws - 0.5) < chance / 6, anywhere, values)
+            values = np.where(np.abs(draws - 0.5) < chance / 3, anywhere, values)
         for end, turn, whole_turn in ((low, draws, whole), (high, 1 - draws, 1 - whole)):
             if (is_known := is_bound(end) if is_wide else is_typical(end)).any():
                 is_here = (turn < chance / 3) | (whole_turn < chance / 4)
@@ -169,11 +169,16 @@ class Sampler:
             return
         times, shape = arrays[0].shape[:2], (length,) if length else ()
         places = [value for value in self.space.landmarks if np.shape(value) == shape]
-        parts = [*arrays, self._pick(places, times)] if places else arrays
-        pool = np.concatenate([part.reshape(*times, -1, *shape) for part in parts], axis=2)
-        for values in arrays:
+        parts = [values.reshape(*times, -1, *shape) for values in arrays]
+        # The last place is for a landmark. A copy can be copied in turn, so that three may meet.
+        pool, start = np.concatenate([*parts, *[parts[0][:, :, :1]] * bool(places)], axis=2), 0
+        for values, part in zip(arrays, parts, strict=True):
+            if places:
+                pool[:, :, -1] = self._pick(places, times)
             at = self._sometimes(chance, values[..., 0] if length else values).nonzero()
             values[at] = pool[at[0], at[1], self._pick(np.arange(pool.shape[2]), len(at[0]))]
+            pool[:, :, start : start + part.shape[2]] = values.reshape(part.shape)
+            start += part.shape[2]
 
     def _with_streaks(self, values: Array) -> Array:
         """In some cases the value is the same at every step, or in every row or element."""

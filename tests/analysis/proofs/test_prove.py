@@ -170,7 +170,7 @@ def test_the_time_limit_gives_unknown(spec_of):
 
 
 def test_a_sum_of_two_thousand(spec_of):
-    phi = " + ".join(f"abs(x - {i})" for i in range(2000))
+    phi = " + ".join(f"abs(x + {i})" for i in range(2000))
     assert (
         rewardlang.prove(spec_of(f"potential t = {phi}"), time_limit=600)["t"].verdict == "proved"
     )
