@@ -268,7 +268,8 @@ def assert_same(ours, theirs):
         assert ours == theirs
     else:
         assert np.asarray(ours).dtype.kind == np.asarray(theirs).dtype.kind
-        np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+        if not np.array_equal(ours, theirs):  # Which is many times quicker.
+            np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-9)
 
 
 def compare(mode, make, inner=same, below=same, above=same, obs=None, action=None, world=True):
