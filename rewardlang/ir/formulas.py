@@ -108,12 +108,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
 
 
 def with_values(root: Node, model: Model) -> Node:
-    """With the params filled in."""
-
-    def fill(node: Node) -> Node:
-        return graph.constant(model.params[node.data].value) if node.op == "param" else node
-
-    return graph.rewrite([root], fill)[0]
+    return graph.with_params([root], model.param_values)[0]
 
 
 def _times(left: Node, right: Node) -> Node:

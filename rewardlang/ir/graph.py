@@ -5,7 +5,8 @@ with the lane axis; the body of a generator has its loop's axis, which a reducti
 Equal expressions are the same object, so whatever is shared is computed once.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -119,11 +120,18 @@ def pick(body: Node, axis: Axis, index: Node) -> Node:
     return apply("eq", picked, ONE) if body.is_bool else picked
 
 
+def is_position(index: float, size: int) -> bool:
+    """Whether `pick` finds anything there. A negative index counts from the end."""
+    return index.is_integer() and -size <= index < size
+
+
 def total(nodes: Iterable[Node]) -> Node:
-    result = None
-    for node in nodes:
-        result = node if result is None else apply("add", result, node)
-    return result or ZERO
+    return reduce(partial(apply, "add"), list(nodes) or [ZERO])
+
+
+def reduced(op: str, node: Node, axes: Iterable[Axis]) -> Node:
+    """Over each axis in turn."""
+    return reduce(lambda inner, axis: apply(op, inner, data=axis), axes, node)
 
 
 ZERO, ONE, NAN = constant(0), constant(1), constant(float("nan"))
@@ -159,6 +167,13 @@ def rewrite(
         if origins and node in origins:
             origins.setdefault(new[node], origins[node])
     return [new[root] for root in roots]
+
+
+def with_params(roots: Sequence[Node], values: Mapping[str, Any]) -> list[Node]:
+    """With a constant for each param that has a value."""
+    return rewrite(
+        roots, lambda n: constant(values[n.data]) if n.op == "param" and n.data in values else n
+    )
 
 
 def with_lag(leaf: Node, lag: int) -> Node:

@@ -9,12 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rewardlang.fields import Grid, goal_reward_field, region_reward_field
-from rewardlang.fields._arguments import EDGE_SLACK
+from rewardlang.fields._arguments import EDGE_SLACK, Floats
 
-Floats = NDArray[np.float64]
 _Built = TypeVar("_Built")
 
 BUILDERS: dict[str, Callable[..., Floats]] = {

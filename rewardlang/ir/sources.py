@@ -61,11 +61,8 @@ def _is_list_of_rows(value: Any) -> bool:
 def absent(declared: Input, depth: int, parent: Any) -> SourceError:
     assert declared.source is not None
     root, steps = declared.source
-    found, wanted, step = (
-        SourcePath(root, steps[:depth]),
-        SourcePath(root, steps[: depth + 1]),
-        steps[depth],
-    )
+    found, step = SourcePath(root, steps[:depth]), steps[depth]
+    wanted = found.child(step)
     if isinstance(step, str) and declared.table and _is_list_of_rows(parent) and len(parent):
         parent = parent[0]
     if names := _names(parent):

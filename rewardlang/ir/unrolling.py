@@ -48,13 +48,8 @@ def static_value(node: Node, params: Mapping[str, Numbers]) -> Numbers | None:
     if node.op != "constant":
         if any(leaf.op in ("variable", "reference") for leaf in graph.walk([node])):
             return None
-
-        def fill(leaf: Node) -> Node:
-            known = leaf.op == "param" and leaf.data in params
-            return graph.constant(params[leaf.data]) if known else leaf
-
         try:
-            [node] = unroll(graph.rewrite([graph.as_number(node)], fill), math.inf)
+            [node] = unroll(graph.with_params([graph.as_number(node)], params), math.inf)
         except TooLarge:
             return None
     if node.op != "constant":
@@ -111,7 +106,7 @@ class _Unroller:
 
     def _pick(self, body: Node, axis: Axis, index: Node, place: dict[Axis, int]) -> Node:
         if index.op == "constant" and not index.axes:
-            if not (index.data.is_integer() and -axis.size <= index.data < axis.size):
+            if not graph.is_position(index.data, axis.size):
                 return graph.NAN
             return self._at(body, place | {axis: int(index.data) % axis.size})
         stacked = self._simplify(apply("stack", *self._along(body, axis, place), data=axis))

@@ -171,9 +171,7 @@ def _reading_its_tables(node: Node, evaluator: Evaluator) -> Node:
     read = {axis.table for inner in nodes if inner.op == "variable" for axis in inner.axes}
     for table in sorted(counted - read - {""}):
         column = next(given.leaf() for given in evaluator.inputs.values() if given.table == table)
-        test = apply("isfinite", graph.as_number(column))
-        for axis in column.axes:
-            test = apply("any", test, data=axis)
+        test = graph.reduced("any", apply("isfinite", graph.as_number(column)), column.axes)
         node = apply("where", test, node, node)
     return node
 

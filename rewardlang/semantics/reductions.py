@@ -33,9 +33,7 @@ class _Elements(NamedTuple):
         op, nothing = _OPERATIONS[name]
         if self.kept is not graph.TRUE:
             node = apply("where", self.kept, node, nothing)
-        for axis in reversed(self.axes):
-            node = apply(op, node, data=axis)
-        return node
+        return graph.reduced(op, node, reversed(self.axes))
 
     def number(self) -> Node:
         if self.may_be_empty:

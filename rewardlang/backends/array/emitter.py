@@ -152,7 +152,7 @@ class _Source:
             return _moved(body, dimension, _dimension(index.data, node.axes))
         if index.op == "constant" and axis.size and (axis.is_lane or not index.axes):
             values = index.data if index.axes else (index.data,)
-            if all(value.is_integer() and -axis.size <= value < axis.size for value in values):
+            if all(graph.is_position(value, axis.size) for value in values):
                 first, *rest = positions = [int(value) % axis.size for value in values]
                 if not index.axes:
                     return self._filled("select", body, first, dimension=dimension)

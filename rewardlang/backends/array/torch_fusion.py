@@ -14,11 +14,7 @@ def fused(roots: Sequence[Node], params: Mapping[str, Numbers], width: int) -> l
 
     Adds the operations `norm`, `clamp`, `scale` and `add_scaled`.
     """
-
-    def fill(node: Node) -> Node:
-        return graph.constant(params[node.data]) if node.op == "param" else node
-
-    roots = graph.rewrite(unroll_if_small(graph.rewrite(roots, fill), width), _special)
+    roots = graph.rewrite(unroll_if_small(graph.with_params(roots, params), width), _special)
     uses = Counter(arg for node in graph.walk(roots) for arg in node.args) + Counter(roots)
     new: dict[Node, Node] = {}
     for node in graph.walk(roots):

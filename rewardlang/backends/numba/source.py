@@ -109,7 +109,7 @@ class NumbaSource:
         size, found = self.memory.size(axis), None
         if index.op == "position" and self.memory.size(index.data) == size:
             position = place[index.data]
-        elif index.op == "constant" and not index.axes and _is_position(index.data, axis):
+        elif index.op == "constant" and not index.axes and graph.is_position(index.data, axis.size):
             position = Value(str(int(index.data) % axis.size), self._setup)
         else:
             given = yield index, place
@@ -177,10 +177,6 @@ def _ordering(reduction: Node) -> Node | None:
             if is_pair and reduction.data in condition.axes:
                 return condition
     return None
-
-
-def _is_position(index: float, axis: Axis) -> bool:
-    return index.is_integer() and -axis.size <= index < axis.size
 
 
 def _is_loop(node: Node) -> bool:
