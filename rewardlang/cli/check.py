@@ -27,11 +27,7 @@ def check(
     """
     found: list[Diagnostic] = []
     for name in specs:
-        own = (
-            _changed(name, sets, time_limit)
-            if sets
-            else checking.check(name, time_limit=time_limit)
-        )
+        own = _diagnostics(name, sets, time_limit)
         found += own
         if not as_json:
             say("\n\n".join([*map(str, own), f"{name}: {_summary(own)}"]))
@@ -41,7 +37,9 @@ def check(
         raise typer.Exit(1)
 
 
-def _changed(name: str, sets: list[str], time_limit: float) -> list[Diagnostic]:
+def _diagnostics(name: str, sets: list[str] | None, time_limit: float) -> list[Diagnostic]:
+    if not sets:
+        return checking.check(name, time_limit=time_limit)
     original = load(name)
     found = checking.check(original.with_params(assignments(sets)), time_limit=time_limit)
     return [placed_in(original.checked, each) for each in found]

@@ -1,6 +1,5 @@
 """`rewardlang show`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -35,7 +34,7 @@ def show(
                 "params": spec.params,
                 "maps": {key: _map_facts(grid) for key, grid in spec.maps.items()},
                 "fields": summary.field_formulas(checked),
-                "terms": {entry.path: asdict(entry) for entry in entries},
+                "terms": {entry.path: entry for entry in entries},
                 "reward": one_line(form) if form else None,
                 "metrics": list(checked.model.metrics),
                 "latex": equations(checked) if latex else None,

@@ -3,7 +3,6 @@
 # ruff: noqa: PT028 (this is a command, not a pytest test)
 
 from collections import Counter
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -32,8 +31,7 @@ def test(
     outcomes = runner.run(load_spec(spec, sets).checked, (), examples, seed, time_limit)
     counts = Counter(outcome.status for outcome in outcomes.values())
     if as_json:
-        results = {name: asdict(outcome) for name, outcome in outcomes.items()}
-        print_json({"seed": seed, "properties": results})
+        print_json({"seed": seed, "properties": outcomes})
     else:
         for message in filter(None, (outcome.message for outcome in outcomes.values())):
             say(message + "\n")

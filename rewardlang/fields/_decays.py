@@ -16,6 +16,7 @@ _REGION_DECAYS = {
     "linear": {"max_distance": False},
     "gaussian": {"bandwidth": True},
 }
+DECAYS = {"goal_reward_field": _GOAL_DECAYS, "region_reward_field": _REGION_DECAYS}
 
 
 def goal_reward_field(

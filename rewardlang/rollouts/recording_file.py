@@ -26,7 +26,7 @@ class _Slice(BaseModel):
     step: int | None
 
 
-_Step = str | list[int | list[int] | _Slice]
+_Step = str | list[int | tuple[int, ...] | _Slice]
 
 
 class _Entry(BaseModel):
@@ -153,11 +153,4 @@ def _written(step: PathStep) -> Any:
 def _step(written: _Step) -> PathStep:
     if isinstance(written, str):
         return written
-    return tuple(
-        Range(part.start, part.stop, part.step)
-        if isinstance(part, _Slice)
-        else tuple(part)
-        if isinstance(part, list)
-        else part
-        for part in written
-    )
+    return tuple(Range(**dict(part)) if isinstance(part, _Slice) else part for part in written)

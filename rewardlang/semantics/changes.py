@@ -10,7 +10,7 @@ from rewardlang.semantics.expressions import Evaluator
 from rewardlang.semantics.values import Operand, Record, Table, Typed, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, nearest_or_all
-from rewardlang.syntax.names import Scope
+from rewardlang.syntax.names import Scope, refuse_repeats
 from rewardlang.syntax.source import Span
 
 
@@ -22,12 +22,10 @@ def changed(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
     body = operand.value if isinstance(operand.value, Typed) else operand.numeric()
     tables = {given.table for given in evaluator.inputs.values()}
     values: dict[Target, Node] = {}
-    shuffled, seen = [], set()
+    shuffled = []
+    refuse_repeats((keyword.name for keyword in call.keywords), "arguments", "given")
     for keyword in call.keywords:
         name = keyword.name.value
-        if name in seen:
-            raise error("arguments", f"`{name}` is given twice", keyword.name.span)
-        seen.add(name)
         if name in tables and "".join(keyword.value.span.text.split()) == row_order(name).name:
             shuffled.append(name)
         else:

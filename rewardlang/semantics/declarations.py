@@ -13,8 +13,8 @@ from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.settings import check_param
 from rewardlang.semantics.values import Operand, Typed, Unusable, Value
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import SpecError, error
-from rewardlang.syntax.names import function_key
+from rewardlang.syntax.diagnostics import SpecError
+from rewardlang.syntax.names import function_key, refuse_repeats
 
 Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree.Map | tree.MapField
 
@@ -75,23 +75,13 @@ class Declarations:
         return Typed(graph.param(name, kind.axes), kind)
 
     def _definition(self, statement: tree.Def) -> Definition:
-        namespace = self._namespace
-        names: list[str] = []
-        defaults, enums = {}, {}
-        for parameter in statement.parameters:
-            name = parameter.name.value
-            if name in names:
-                raise error("duplicate", f"`{name}` is listed twice", parameter.name.span)
-            names.append(name)
-            if parameter.default:
-                defaults[name] = namespace.evaluate(parameter.default)
-            if parameter.type:
-                enums[name] = inputs.type_of(namespace, parameter.type)
-        closure, in_library = (
-            namespace.resolve(statement.body, names),
-            namespace.evaluator.in_library,
-        )
-        return Definition(tuple(names), defaults, enums, statement.body, closure, in_library)
+        namespace, body = self._namespace, statement.body
+        refuse_repeats(parameter.name for parameter in statement.parameters)
+        named = {parameter.name.value: parameter for parameter in statement.parameters}
+        defaults = {name: namespace.evaluate(p.default) for name, p in named.items() if p.default}
+        enums = {name: inputs.type_of(namespace, p.type) for name, p in named.items() if p.type}
+        closure, in_library = namespace.resolve(body, named), namespace.evaluator.in_library
+        return Definition(tuple(named), defaults, enums, body, closure, in_library)
 
     def _memory(self, statement: tree.Memory) -> Value:
         """A memory has the narrowest type that holds both its start and its next value."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rewardlang import limits
 from rewardlang.ir import graph
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Memory
-from rewardlang.ir.graph import Axis, Node, Origins
+from rewardlang.ir.graph import Axis, Origins
 from rewardlang.ir.lookups import Field
 from rewardlang.ir.unrolling import Numbers, static_value
 from rewardlang.semantics import indexing, operators
@@ -79,13 +79,9 @@ class Evaluator:
         finally:
             self._loops -= 1
 
-    def note(self, node: Node, span: Span) -> None:
-        if not self.in_library and node.op != "constant":
-            self.origins.setdefault(node, []).append(span)
-
     def _placed(self, value: Value, span: Span) -> Operand:
-        if isinstance(value, Typed):
-            self.note(value.node, span)
+        if isinstance(value, Typed) and not self.in_library and value.node.op != "constant":
+            self.origins.setdefault(value.node, []).append(span)
         return Operand(value, span)
 
     def _value(self, expression: tree.Expr, scope: Scope) -> Value:

@@ -17,6 +17,7 @@ from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.values import Record, Table, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, listing, nearest
+from rewardlang.syntax.names import refuse_repeats
 
 # An input as it nests, before it is flattened.
 Layout = Input | Unusable | dict[str, "Layout"]
@@ -77,7 +78,7 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
 
 def type_of(namespace: Namespace, kind: tree.Type) -> ValueType:
     if kind.kind == "enum":
-        _refuse_repeats(kind.options)
+        refuse_repeats(kind.options)
         return ValueType("enum", options=tuple(option.value for option in kind.options))
     if kind.size:
         return ValueType("number", _size(namespace, kind.size))
@@ -90,16 +91,8 @@ def _fields(namespace: Namespace, field: tree.Field, declared: Input) -> Layout:
         raise error("type", message, extra.span, "give it to the fields that need it")
     if not field.type.fields:
         raise error("type", f"a {field.type.kind} needs at least one field", field.type.span)
-    _refuse_repeats(tuple(member.name for member in field.type.fields))
+    refuse_repeats(member.name for member in field.type.fields)
     return {member.name.value: declare(namespace, member, declared) for member in field.type.fields}
-
-
-def _refuse_repeats(names: tuple[tree.Name, ...]) -> None:
-    seen = set()
-    for name in names:
-        if name.value in seen:
-            raise error("duplicate", f"`{name.value}` is listed twice", name.span)
-        seen.add(name.value)
 
 
 def _size(namespace: Namespace, expression: tree.Expr) -> int:

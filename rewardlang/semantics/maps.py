@@ -7,6 +7,7 @@ from typing import Any
 
 from rewardlang import limits
 from rewardlang.fields import Grid
+from rewardlang.fields._decays import DECAYS
 from rewardlang.ir import graph
 from rewardlang.ir.lookups import BUILDERS, Field, Recipe, Values, built_once
 from rewardlang.loading.map_rows import grid_of, too_many_cells, typed_rows
@@ -16,13 +17,8 @@ from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.values import Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
-from rewardlang.syntax.names import Scope
+from rewardlang.syntax.names import Scope, refuse_repeats
 from rewardlang.syntax.source import Span
-
-_DECAYS = {
-    "goal_reward_field": ("exponential", "linear", "inverse"),
-    "region_reward_field": ("constant", "linear", "gaussian"),
-}
 
 
 class Maps:
@@ -35,12 +31,9 @@ class Maps:
         self._cells = self._work = 0
 
     def add_map(self, statement: tree.Map) -> Value:
-        name, options = statement.name.value, {}
-        for option in statement.options:
-            if option.name.value in options:
-                raise error("duplicate", f"`{option.name.value}` is given twice", option.name.span)
-            options[option.name.value] = self._option(option)
-        rows = self.rows(statement.drawing)
+        refuse_repeats((option.name for option in statement.options), verb="given")
+        options = {option.name.value: self._option(option) for option in statement.options}
+        name, rows = statement.name.value, self.rows(statement.drawing)
         self._count(self.grids, "maps", statement.name.span)
         self.grids[name] = grid_of(rows, **options)
         self._settings[name] = {name, *self._params(statement.options)}
@@ -115,9 +108,9 @@ class Maps:
         if name != "decay":
             return self._positive(expression, name)
         decay = expression.value if isinstance(expression, tree.Text) else None
-        if decay is None or decay not in _DECAYS[builder]:
-            message = f"`decay` is one of {listing(_DECAYS[builder])} here, in quotes"
-            other = next((key for key in _DECAYS if decay in _DECAYS[key]), None)
+        if decay is None or decay not in DECAYS[builder]:
+            message = f"`decay` is one of {listing(DECAYS[builder])} here, in quotes"
+            other = next((key for key in DECAYS if decay in DECAYS[key]), None)
             raise error("enum", message, expression.span, f"`{other}` has it" if other else None)
         return decay
 

@@ -6,19 +6,12 @@ from functools import reduce
 from rewardlang.ir import graph
 from rewardlang.ir.components import ValueType
 from rewardlang.ir.graph import apply
+from rewardlang.ir.operations import OPERATIONS
 from rewardlang.semantics.values import Operand, Record, Typed
 from rewardlang.syntax.diagnostics import error
 
-_ARITHMETIC = {
-    "+": "add",
-    "-": "sub",
-    "*": "mul",
-    "/": "div",
-    "//": "floordiv",
-    "%": "mod",
-    "**": "pow",
-}
-_COMPARISONS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne"}
+_INFIX = {each.symbol.split()[1]: op for op, each in OPERATIONS.items() if "{1}" in each.symbol}
+_INFIX |= {"**": "pow", "and": "and", "or": "or"}
 _MIRRORED = {">": "<", ">=": "<="}
 
 
@@ -49,13 +42,13 @@ def unary(symbol: str, operand: Operand) -> Typed:
 
 
 def binary(symbol: str, left: Operand, right: Operand) -> Typed:
-    return elementwise(_ARITHMETIC.get(symbol, symbol), left, right)
+    return elementwise(_INFIX[symbol], left, right)
 
 
 def compare(symbol: str, left: Operand, right: Operand) -> Typed:
     if symbol in _MIRRORED:
         symbol, left, right = _MIRRORED[symbol], right, left
-    op = _COMPARISONS[symbol]
+    op = _INFIX[symbol]
     rows = getattr(left.value, "row", None), getattr(right.value, "row", None)
     if rows[0] and rows[1] and rows[0].table == rows[1].table:
         return Typed.of(apply(op, graph.position(rows[0]), graph.position(rows[1])))

@@ -82,10 +82,8 @@ def claim_folder(folder: Path) -> None:
 
 def make_way(folder: Path, results: Results) -> list[str]:
     """Move any other study's index, table and report to `earlier/`. Returns notes that say so."""
-    index, outputs = (
-        _read(Results, folder / _INDEX),
-        [folder / n for n in _OUTPUTS if (folder / n).exists()],
-    )
+    index = _read(Results, folder / _INDEX)
+    outputs = [folder / name for name in _OUTPUTS if (folder / name).exists()]
     if index is None:
         for path in [*outputs, *folder.glob(_INDEX)]:
             set_aside(folder, path)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import Diagnostic, SpecError
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
 from rewardlang.syntax.hints import advice
 
 # Values are kept under their name and functions under `name()`, so a call always finds a function.
@@ -33,6 +33,16 @@ def resolve(
     if unknown:
         raise SpecError(*unknown.values())
     return used
+
+
+def refuse_repeats(
+    names: Iterable[tree.Name], code: str = "duplicate", verb: str = "listed"
+) -> None:
+    seen = set()
+    for name in names:
+        if name.value in seen:
+            raise error(code, f"`{name.value}` is {verb} twice", name.span)
+        seen.add(name.value)
 
 
 def free_names(

@@ -68,18 +68,14 @@ def is_batched(simulator: Simulator) -> bool:
 
 def make_envs(spec: Spec, simulator: Simulator, settings: Mapping[str, Any], size: int) -> VecEnv:
     if is_batched(simulator) and spec.world and not spec.model.world_is_gymnasium:
-        paid: NativeVecEnv | VecRewardWrapper = NativeVecEnv(spec, size, **settings)
-        paid.progress = 0.0
-        return paid
+        return NativeVecEnv(spec, size, **{**settings, "progress": 0.0})
 
     def make() -> Any:
         env = simulator.make(settings, None, False)
         require_learnable(env, simulator.name)
         return env
 
-    paid = VecRewardWrapper(DummyVecEnv([make] * size), spec)
-    paid.progress = 0.0
-    return VecMonitor(paid)
+    return VecMonitor(VecRewardWrapper(DummyVecEnv([make] * size), spec, progress=0.0))
 
 
 def has_offset_actions(envs: VecEnv) -> bool:
