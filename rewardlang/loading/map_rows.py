@@ -30,6 +30,16 @@ def _parsed(text: str, cell_size: float, diagonal: bool, origin: tuple[float, ..
     return Grid.from_ascii(text, cell_size, diagonal, origin=origin)
 
 
+def given_grid(given: object, folder: Path = Path()) -> Grid | None:
+    """From a caller's `Grid`, rows, text, path or name in the library; None for anything else."""
+    if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
+        return grid_of(tuple(given))
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        return grid_of((name,) if "\n" in name else read_rows(name, folder, None))
+    return given if isinstance(given, Grid) else None
+
+
 def read_rows(name: str, folder: Path, span: Span | None) -> Rows:
     """`span` is where a spec names the file; the user's own code or command has none.
 

@@ -2,29 +2,26 @@
 
 import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rewardlang.fields import Grid
-from rewardlang.loading.map_rows import grid_of, read_rows, rows_text
+from rewardlang.loading.map_rows import given_grid, rows_text
 from rewardlang.semantics.settings import literal
-from rewardlang.syntax.diagnostics import error
+from rewardlang.syntax.diagnostics import SpecError, error
 
 
 def map_text(name: str, given: Any) -> str:
     """A list of rows; for a `Grid`, all that follows the map's name."""
     try:
-        if isinstance(given, Grid):
-            return f"{_options_text(given)} = {rows_text(given.to_ascii().split())}"
-        if _is_rows(given) or (isinstance(given, str) and "\n" in given):
-            return rows_text(_drawn(given).to_ascii().split())
+        if grid := given_grid(given):
+            rows = rows_text(grid.to_ascii().split())
+            return f"{_options_text(grid)} = {rows}" if grid is given else rows
+    except SpecError:
+        raise
     except ValueError as failure:
         raise error("map", f"this cannot be the map `{name}`: {failure}", None) from None
-    if not isinstance(given, str | os.PathLike):
-        message = f"`{name}` is a map, and cannot be a {type(given).__name__}"
-        raise error("type", message, None, "give a Grid, a path, a name in the library, or rows")
-    return rows_text(read_rows(os.fspath(given), Path(), None))
+    message = f"`{name}` is a map, and cannot be a {type(given).__name__}"
+    raise error("type", message, None, "give a Grid, a path, a name in the library, or rows")
 
 
 def map_summary(grid: Grid) -> str:
@@ -45,13 +42,6 @@ def map_label(given: Any) -> str:
     """For the name of a variant, which may become that of a file."""
     if isinstance(given, os.PathLike | str) and "\n" not in os.fspath(given):
         return re.sub(r"[^\w.-]+", "_", os.fspath(given).removesuffix(".map"))
-    grid = given if isinstance(given, Grid) else _drawn(given)
+    grid = given_grid(given)
+    assert grid is not None
     return f"{grid.shape[0]}x{grid.shape[1]}_{hash(grid) % 16**8:08x}"
-
-
-def _drawn(given: str | Sequence[str]) -> Grid:
-    return grid_of((given,) if isinstance(given, str) else tuple(given))
-
-
-def _is_rows(given: Any) -> bool:
-    return isinstance(given, list | tuple) and all(isinstance(row, str) for row in given)

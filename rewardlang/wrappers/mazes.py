@@ -1,6 +1,5 @@
 """Keeps the map that a world is laid out by, and the map that a spec reads, the same."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.fields import Grid, MapError
-from rewardlang.loading.map_rows import grid_of, read_rows
+from rewardlang.loading.map_rows import given_grid, grid_of
 from rewardlang.spec import Spec
 
 # The name of such a world's setting, and of its environment's attribute.
@@ -67,20 +66,16 @@ def _own_rows(name: str, spec: Spec) -> str | None:
 
 
 def _rows(given: Any, folder: Path) -> str:
-    if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
-        given = "\n".join(given) + "\n"
-    if isinstance(given, Grid):
-        _require_cells(given, MAZE)
-        return _text(given)
-    if not isinstance(given, str | os.PathLike):
+    try:
+        grid = given_grid(given, folder)
+    except MapError as fault:
+        raise ValueError(f"in {MAZE}, {fault}") from None
+    if grid is None:
         raise ValueError(
             f"{MAZE} should be a path, a name in the library, rows or a Grid, got {given!r:.40}"
         )
-    name = os.fspath(given)
-    try:
-        return _text(grid_of((name,) if "\n" in name else read_rows(name, folder, None)))
-    except MapError as fault:
-        raise ValueError(f"in {MAZE}, {fault}") from None
+    _require_cells(grid, MAZE)
+    return _text(grid)
 
 
 def _require_cells(grid: Grid, what: str) -> None:
