@@ -16,7 +16,7 @@ import numpy as np
 
 from rewardlang.backends.program import Output
 from rewardlang.ir import graph
-from rewardlang.ir.graph import Axis, Node, Variable
+from rewardlang.ir.graph import Axis, Node
 from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
 from rewardlang.ir.unrolling import Numbers
 from rewardlang.runtime.batch import Array
@@ -118,63 +118,6 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
 _SHARP = frozenset({"min", "max", "sign", "floor", "floordiv", "lt", "le", "eq", "ne", "number"})
 
 
-@np.errstate(all="ignore")
-def _evaluate(
-    roots: Sequence[Node],
-    variables: Mapping[Variable, Array],
-    params: Mapping[str, Numbers],
-    rows: Mapping[str, int],
-) -> list[Array]:
-    """Bools or `Decimal`s, with a batch axis, which may have length 1, and then a root's axes."""
-    values: dict[Node, Array] = {}
-
-    def spread(node: Node, axes: tuple[Axis, ...]) -> Array:
-        return _spread(values[node], node, axes, rows, len(values[node]))
-
-    def along(node: Node, axis: Axis, others: tuple[Axis, ...]) -> Array:
-        """The node with `axis` first, and then the batch axis and `others`."""
-        axes = tuple(sorted({*node.axes, axis}))
-        index = (slice(None) if other in axes and other != axis else None for other in others)
-        return np.moveaxis(spread(node, axes), 1 + axes.index(axis), 0)[:, :, *index]
-
-    def compute(node: Node) -> Array:
-        op, axis, axes = node.op, node.data, node.axes
-        if op == "position":
-            return _map(_decimal, np.arange(axis.size or rows[axis.table])[None])
-        if not node.args:
-            given = params[node.data] if op == "param" else node.data
-            array = variables[node.data] if op == "variable" else np.array([given])
-            return array if node.is_bool else _map(_decimal, array)
-        if op == "stack":
-            items = (spread(arg, tuple(a for a in axes if a != axis)) for arg in node.args)
-            return np.stack(np.broadcast_arrays(*items), 1 + axes.index(axis))
-        if op == "pick":
-            options, index = along(node.args[0], axis, axes), spread(node.args[1], axes)
-            picked = np.full(np.broadcast_shapes(options.shape[1:], index.shape), _NAN)
-            for position, option in enumerate(options):
-                is_here = (index == position) | (index == position - len(options))
-                picked = np.where(is_here, option, picked)
-            return picked
-        if op == "lookup":
-            read = node.data.values.at
-            coordinates = (spread(arg, axes) for arg in node.args)
-            return _map(lambda *at: Decimal(repr(read(*map(float, at)))), *coordinates)
-        if op in REDUCTIONS:
-            parts = along(node.args[0], axis, axes)
-            empty = REDUCTIONS[op].empty
-            nothing = np.full(parts.shape[1:], empty if node.is_bool else Decimal(empty))
-            return reduce(partial(_apply, REDUCTIONS[op].repeats), parts, nothing)
-        return _apply(op, *(spread(arg, axes) for arg in node.args))
-
-    with decimal.localcontext(_CONTEXT):
-        try:
-            for node in graph.walk(roots):
-                values[node] = compute(node).astype(np.bool_ if node.is_bool else object)
-        except _BEYOND:
-            raise Undecided from None
-    return [values[root] for root in roots]
-
-
 class ExactProgram:
     """Stands in for a `NumpyProgram`. It takes floats or `Decimal`s, and gives `Decimal`s."""
 
@@ -182,13 +125,57 @@ class ExactProgram:
         self._outputs, self._params = outputs, params
         self.variables = [leaf.data for leaf in graph.variables(node for node, _ in outputs)]
 
+    @np.errstate(all="ignore")
     def __call__(self, size: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> list[Array]:
-        given = dict(zip(self.variables, arrays, strict=True))
-        values = _evaluate([node for node, _ in self._outputs], given, self._params, rows)
-        return [
-            _spread(value, node, axes, rows, size)
-            for value, (node, axes) in zip(values, self._outputs, strict=True)
-        ]
+        variables = dict(zip(self.variables, arrays, strict=True))
+        # Bools or `Decimal`s, with a batch axis, which may have length 1, and then the node's axes.
+        values: dict[Node, Array] = {}
+
+        def spread(node: Node, axes: tuple[Axis, ...]) -> Array:
+            return _spread(values[node], node, axes, rows, len(values[node]))
+
+        def along(node: Node, axis: Axis, others: tuple[Axis, ...]) -> Array:
+            """The node with `axis` first, and then the batch axis and `others`."""
+            axes = tuple(sorted({*node.axes, axis}))
+            index = (slice(None) if other in axes and other != axis else None for other in others)
+            return np.moveaxis(spread(node, axes), 1 + axes.index(axis), 0)[:, :, *index]
+
+        def compute(node: Node) -> Array:
+            op, axis, axes = node.op, node.data, node.axes
+            if op == "position":
+                return _map(_decimal, np.arange(axis.size or rows[axis.table])[None])
+            if not node.args:
+                given = self._params[node.data] if op == "param" else node.data
+                array = variables[node.data] if op == "variable" else np.array([given])
+                return array if node.is_bool else _map(_decimal, array)
+            if op == "stack":
+                items = (spread(arg, tuple(a for a in axes if a != axis)) for arg in node.args)
+                return np.stack(np.broadcast_arrays(*items), 1 + axes.index(axis))
+            if op == "pick":
+                options, index = along(node.args[0], axis, axes), spread(node.args[1], axes)
+                picked = np.full(np.broadcast_shapes(options.shape[1:], index.shape), _NAN)
+                for position, option in enumerate(options):
+                    is_here = (index == position) | (index == position - len(options))
+                    picked = np.where(is_here, option, picked)
+                return picked
+            if op == "lookup":
+                read = node.data.values.at
+                coordinates = (spread(arg, axes) for arg in node.args)
+                return _map(lambda *at: Decimal(repr(read(*map(float, at)))), *coordinates)
+            if op in REDUCTIONS:
+                parts = along(node.args[0], axis, axes)
+                empty = REDUCTIONS[op].empty
+                nothing = np.full(parts.shape[1:], empty if node.is_bool else Decimal(empty))
+                return reduce(partial(_apply, REDUCTIONS[op].repeats), parts, nothing)
+            return _apply(op, *(spread(arg, axes) for arg in node.args))
+
+        with decimal.localcontext(_CONTEXT):
+            try:
+                for node in graph.walk(node for node, _ in self._outputs):
+                    values[node] = compute(node).astype(np.bool_ if node.is_bool else object)
+            except _BEYOND:
+                raise Undecided from None
+        return [_spread(values[node], node, axes, rows, size) for node, axes in self._outputs]
 
 
 def _spread(

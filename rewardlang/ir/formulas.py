@@ -30,6 +30,8 @@ class Formulas:
     # The terms as they are logged: they add up to the reward.
     logged: dict[str, Node] = field(default_factory=dict)
     reward: Node = ZERO
+    # The reward without its potentials.
+    unshaped: Node = ZERO
     metrics: dict[str, Node] = field(default_factory=dict)
 
     @property
@@ -102,6 +104,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
             if path not in formulas.potentials
         }
         formulas.logged |= {**shown, ADJUSTMENT: apply("sub", form, graph.total(shown.values()))}
+    formulas.unshaped = form
     formulas.reward = references["reward"] = graph.total([form, *shaping])
     formulas.metrics = formulas.filled(model.metrics)
     return formulas

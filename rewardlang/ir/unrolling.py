@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 from rewardlang import limits
 from rewardlang.ir import graph
@@ -12,6 +13,10 @@ from rewardlang.ir.graph import Axis, Node, apply
 from rewardlang.ir.operations import REDUCTIONS
 
 Numbers = float | tuple[float, ...]
+
+
+def as_numbers(array: Any) -> Numbers:
+    return tuple(map(float, array)) if array.ndim else float(array)
 
 
 class TooLarge(Exception):

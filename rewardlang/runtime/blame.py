@@ -83,7 +83,7 @@ class Trace:
         elif node.op == "pick":
             index, size = self.value(node.args[1], place), self._size(node.data)
             candidates = candidates[1:]
-            if index.is_integer() and -size <= index < size:
+            if graph.is_position(index, size):
                 candidates = [(node.args[0], place | {node.data: int(index) % size})]
         broken = [pair for pair in candidates if not math.isfinite(self.value(*pair))]
         # An infinity beside a NaN may be harmless, as in min(inf, nan).

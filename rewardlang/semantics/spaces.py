@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from rewardlang import limits
 from rewardlang.ir.components import Input, SourcePath, ValueType
-from rewardlang.ir.unrolling import Numbers
+from rewardlang.ir.unrolling import as_numbers
 from rewardlang.loading.worlds import all_worlds
 from rewardlang.semantics.inputs import Layout
 from rewardlang.semantics.values import Unusable
@@ -97,13 +97,8 @@ def layout_of(name: str, space: spaces.Space[Any], source: SourcePath) -> Layout
         type=ValueType("bool" if is_bool else "number", low.shape[-1] if low.ndim else None),
         table=name if is_table else "",
         rows=len(low) if is_table else None,
-        low=_numbers(low.min(axis=0) if is_table else low),
-        high=_numbers(high.max(axis=0) if is_table else high),
+        low=as_numbers(low.min(axis=0) if is_table else low),
+        high=as_numbers(high.max(axis=0) if is_table else high),
         whole=np.issubdtype(space.dtype, np.integer),
         source=source,
     )
-
-
-def _numbers(array: Any) -> Numbers:
-    values = array.astype(np.float64).tolist()
-    return tuple(values) if array.ndim else float(values)

@@ -112,9 +112,7 @@ def _pays_constant(model: Model) -> bool:
         )
         return ZERO if is_zero else fold(node)
 
-    potentials = {part.path for part in model.components if part.kind == "potential"}
-    unshaped = model.model_copy(update={"dropped": model.dropped | potentials})
-    return not graph.variables(graph.rewrite([assemble(unshaped).reward], absorb))
+    return not graph.variables(graph.rewrite([assemble(model).unshaped], absorb))
 
 
 def _leaves(checked: Checked) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rewardlang.fields import Grid
-from rewardlang.ir.unrolling import Numbers
+from rewardlang.ir.unrolling import Numbers, as_numbers
 from rewardlang.semantics.checker import Checked, check
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.settings import WEIGHT, check_setting, literal
@@ -97,7 +97,7 @@ def _numbers(name: str, value: Any) -> Numbers:
             None,
             "write a vector as `[1, 2]`",
         )
-    return tuple(map(float, array)) if array.ndim else float(array)
+    return as_numbers(array)
 
 
 def _places(

@@ -32,9 +32,7 @@ class Generator(NamedTuple):
 
     def over_kept(self, op: str) -> Node:
         node = self.kept if op == "any" else graph.as_number(self.kept)
-        for axis in reversed(self.axes):
-            node = apply(op, node, data=axis)
-        return node
+        return graph.reduced(op, node, reversed(self.axes))
 
 
 def generators(reduction: Node) -> Iterator[Generator]:

@@ -106,6 +106,6 @@ def truth(can_hold: bool, can_fail: bool) -> Interval:
 
 EMPTY, NAN = between(INF, -INF), between(INF, -INF, nan=True)
 ANYTHING, FINITE = between(-INF, INF, nan=True), between(-LARGE, LARGE)
-NEGATIVE, POSITIVE, NOT_NEGATIVE = between(-INF, -TINY), between(TINY, INF), between(0.0, INF)
+NEGATIVE, POSITIVE = between(-INF, -TINY), between(TINY, INF)
 NOT_ZERO = between(-INF, INF, nan=True, gap=TINY)
 TRUE, FALSE, EITHER = point(1), point(0), between(0.0, 1.0, whole=True)

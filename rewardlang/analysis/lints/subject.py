@@ -40,7 +40,7 @@ class Subject:
     def __init__(self, checked: Checked, deadline: Deadline) -> None:
         self.checked, self.model, self.deadline = checked, checked.model, deadline
         self.formulas = assemble(self.model, checked.origins)
-        self.parts = self.model.by_path
+        self.parts, self.unshaped = self.model.by_path, self.formulas.unshaped
 
     @cached_property
     def ranges(self) -> Ranges:
@@ -60,12 +60,6 @@ class Subject:
             if self.parts[path].kind == "term" and path not in self.model.dropped
             if self.added or not self._references.isdisjoint(_enclosing(path))
         }
-
-    @cached_property
-    def unshaped(self) -> Node:
-        """The reward without its potentials."""
-        dropped = self.model.dropped | set(self.formulas.potentials)
-        return assemble(self.model.model_copy(update={"dropped": dropped})).reward
 
     @cached_property
     def evaluator(self) -> Evaluator:

@@ -24,6 +24,8 @@ from rewardlang.ir.unrolling import TooLarge, unroll
 
 # The lag that stands for a third state, s₀, unrelated to s and s′.
 _ORIGIN = 1_000_000
+# The lags at which the present step and any earlier one are read instead; None leaves them.
+_Lags = tuple[int, int] | None
 
 
 class Shaping(NamedTuple):
@@ -101,31 +103,31 @@ def shaping_of(root: Node, model: Model, discount: float, algebra: Algebra) -> S
     fixed = {name for name, given in model.inputs.items() if given.constant and given.start is None}
     gamma = Rational(repr(discount))
 
-    def at(terminated: bool, lags: Callable[[int], int], truncated: bool | None = False) -> Expr:
+    def at(terminated: bool, lags: _Lags, truncated: bool | None = False) -> Expr:
         flags = {"terminated": terminated} | ({} if truncated is None else {"truncated": truncated})
         return algebra.form(_moved(root, flags, lags, fixed, algebra))
 
-    def compiled(terminated: bool, lags: Callable[[int], int], factor: float) -> Node:
+    def compiled(terminated: bool, lags: _Lags, factor: float) -> Node:
         moved = _moved(whole, {"terminated": terminated, "truncated": False}, lags, fixed, algebra)
         return apply("mul", graph.constant(factor), moved)
 
-    going_on, ending = (at(flag, lambda lag: lag, truncated=None) for flag in (False, True))
+    going_on, ending = (at(flag, None, truncated=None) for flag in (False, True))
 
     def has_form(now: Expr, before: Expr) -> bool:
         return algebra.is_zero(going_on - gamma * now + before)
 
     # An ending must pay −Φ(s), so it gives the only Φ that could be zeroed.
-    now, before = -at(True, lambda _: 0), -at(True, lambda _: 1)
+    now, before = -at(True, (0, 0)), -at(True, (1, 1))
     is_zeroed = algebra.is_zero(ending + before) and has_form(now, before)
     if is_zeroed:
-        new, old = (compiled(True, _always(lag), -1) for lag in (0, 1))
+        new, old = (compiled(True, (lag, lag), -1) for lag in (0, 1))
     else:
         if discount < 1:
-            now, before = (at(False, _always(lag)) / (gamma - 1) for lag in (0, 1))
-            new, old = (compiled(False, _always(lag), 1 / (discount - 1)) for lag in (0, 1))
+            now, before = (at(False, (lag, lag)) / (gamma - 1) for lag in (0, 1))
+            new, old = (compiled(False, (lag, lag), 1 / (discount - 1)) for lag in (0, 1))
         else:
-            now, before = (at(False, _from_origin(lag, _ORIGIN)) for lag in (0, 1))
-            new, old = (compiled(False, _from_origin(lag, 2), 1) for lag in (0, 1))
+            now, before = (at(False, (lag, _ORIGIN)) for lag in (0, 1))
+            new, old = (compiled(False, (lag, 2), 1) for lag in (0, 1))
         if not has_form(now, before):
             return None
         # F(s₀, s) is Φ(s) up to a constant, which cannot always be told from the rest.
@@ -172,20 +174,8 @@ def _without_origin(algebra: Algebra, form: Expr) -> Expr:
     return Add(*(part for part in parts if not _reads(algebra, part, lambda v: v.lag == _ORIGIN)))
 
 
-def _always(lag: int) -> Callable[[int], int]:
-    return lambda _: lag
-
-
-def _from_origin(lag: int, origin: int) -> Callable[[int], int]:
-    return lambda own: origin if own else lag
-
-
 def _moved(
-    root: Node,
-    flags: Mapping[str, bool],
-    lags: Callable[[int], int],
-    fixed: set[str],
-    algebra: Algebra,
+    root: Node, flags: Mapping[str, bool], lags: _Lags, fixed: set[str], algebra: Algebra
 ) -> Node:
     def move(node: Node) -> Node:
         algebra.check_time()
@@ -194,7 +184,9 @@ def _moved(
         name, lag = node.data
         if name in flags:
             return graph.constant(flags[name])
-        return node if name in fixed or name in FLAGS else graph.with_lag(node, lags(lag))
+        if lags is None or name in fixed or name in FLAGS:
+            return node
+        return graph.with_lag(node, lags[lag > 0])
 
     return graph.rewrite([root], move)[0]
 

@@ -1,15 +1,16 @@
 """The two sides of a comparison in one model, sharing exactly the inputs that mean the same."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from rewardlang.ir import graph
 from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
 from rewardlang.ir.merging import Member, merge
+from rewardlang.ir.unrolling import as_numbers
 from rewardlang.semantics.checker import Checked
 
 
@@ -45,14 +46,9 @@ def side_by_side(first: Checked, second: Checked) -> tuple[Checked, Side, Side]:
 
 
 def _conflict(one: Input, other: Input) -> bool:
-    differs = (one.type, one.table, one.rows, one.start) != (
-        other.type,
-        other.table,
-        other.rows,
-        other.start,
-    )
     # An action is 0 at reset and is not state, so it cannot stand for another input.
-    differs |= one.is_action != other.is_action
+    traits = attrgetter("type", "table", "rows", "start", "is_action")
+    differs = traits(one) != traits(other)
     return differs or bool(one.source and other.source and one.source != other.source)
 
 
@@ -61,10 +57,7 @@ def _narrowed(one: Input, other: Input) -> Input:
     low, high = np.maximum(one.low, other.low), np.minimum(one.high, other.high)
     if np.any(low > high):
         raise Incomparable(f"the two specs' ranges for `{other.name}` have nothing in common")
-    ends = {
-        key: tuple(end.tolist()) if end.ndim else float(end)
-        for key, end in (("low", low), ("high", high))
-    }
+    ends = {"low": as_numbers(low), "high": as_numbers(high)}
     return one.model_copy(update={**ends, "constant": one.constant or other.constant})
 
 
@@ -72,6 +65,5 @@ def _side(member: Member) -> Side:
     model = member.model
     formulas = assemble(model)
     kept = {path: term for path, term in formulas.terms.items() if path not in model.dropped}
-    [form] = formulas.filled({"": model.reward or graph.reference("total")}).values()
-    reward, unshaped, *terms = member.renamed([formulas.reward, form, *kept.values()])
+    reward, unshaped, *terms = member.renamed([formulas.reward, formulas.unshaped, *kept.values()])
     return Side(reward, dict(zip(kept, terms, strict=True)), unshaped)

@@ -174,7 +174,5 @@ def largest_addend(roots: Sequence[Node]) -> Node:
     )
     for addend in dict.fromkeys(addends):
         size = apply("where", apply("isfinite", addend), apply("abs", addend), ZERO)
-        for axis in addend.axes:
-            size = apply("greatest", size, data=axis)
-        largest = apply("max", largest, size)
+        largest = apply("max", largest, graph.reduced("greatest", size, addend.axes))
     return largest

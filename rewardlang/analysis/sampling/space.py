@@ -150,7 +150,7 @@ class Space:
                 [starts[name]] = graph.rewrite([memory.start], held)
                 both = starts[name], *graph.rewrite([memory.next], held)
                 same = graph.apply("eq", *map(graph.as_number, both))
-                tests.append(reduce(lambda n, a: graph.apply("all", n, data=a), same.axes, same))
+                tests.append(graph.reduced("all", same, same.axes))
         test = reduce(lambda left, right: graph.apply("and", left, right), tests)
         clocks = [leaf.data for leaf in graph.variables([test])] + [v for v in self.read if v.lag]
         is_timed = any(name == "step" for name, _ in clocks)
