@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -43,8 +43,8 @@ def without(checked: Checked, names: Iterable[str]) -> Checked:
 def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
     if not changes:
         return checked
-    model, paths = checked.model, checked.model.by_path
-    settings = {}
+    model, paths, source = checked.model, checked.model.by_path, Source(checked.text)
+    places, settings = dict(_places(source, parse_file(source).statements)), {}
     for name, given in changes.items():
         if name in model.maps:
             # A grid has options of its own; rows and files take those that are declared.
@@ -54,10 +54,12 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
             hint = nearest_or_all(str(name), model.maps)
             raise error("unknown-param", f"there is no map `{name}`", None, hint)
         value = _numbers(name, given)
-        settings[check_setting(str(name), value, model.params, paths)] = literal(value)
+        key = check_setting(str(name), value, model.params, paths)
+        # Element by element where it can be, which keeps the comments between them.
+        items = _items(key, value) if isinstance(value, tuple) else {}
+        for place, new in (items if items.keys() & places else {key: value}).items():
+            settings[place] = literal(new)
 
-    source = Source(checked.text)
-    places = dict(_places(source, parse_file(source).statements))
     replacements = [
         (places[name][0], places[name][1].format(text)) for name, text in settings.items()
     ]
@@ -100,6 +102,10 @@ def _numbers(name: str, value: Any) -> Numbers:
     return as_numbers(array)
 
 
+def _items(name: str, items: Sequence[Any]) -> dict[str, Any]:
+    return {f"{name}[{index} of {len(items)}]": item for index, item in enumerate(items)}
+
+
 def _places(
     source: Source, statements: Iterable[tree.Statement]
 ) -> Iterator[tuple[str, tuple[Span, str]]]:
@@ -109,6 +115,8 @@ def _places(
         match statement:
             case tree.Param(name=name, value=value):
                 yield name.value, (value.span, "{}")
+                if isinstance(value, tree.Vector):
+                    yield from _items(name.value, [(i.span, "{}") for i in value.items]).items()
             case tree.Map(name=name, drawing=drawing):
                 yield name.value, (drawing.span, "{}")
                 rest = Span(source, name.span.end, drawing.span.end)
