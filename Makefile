@@ -8,7 +8,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest pytest lint format bench
 
+# `exploit` exits 1 when it finds one.
 demo: .venv/.runtime
+	$(BIN)/rewardlang show gallery/pole_quits
+	$(BIN)/rewardlang exploit gallery/pole_quits --steps 80000; test $$? = 1
+	$(BIN)/rewardlang repair gallery/pole_quits --steps 80000 --out results/pole_repaired.reward
 	$(BIN)/rewardlang check epidemic/potential_field
 	$(BIN)/rewardlang show epidemic/potential_field
 	$(BIN)/rewardlang ablate epidemic/potential_field
@@ -49,7 +53,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e '.[train]'
+	$(INSTALL) -e '.[train]' pygame-ce
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -23,10 +23,12 @@ __all__ = [
     "World",
     "check",
     "diff",
+    "exploit",
     "load",
     "parse",
     "prove",
     "record",
+    "repair",
     "score",
     "solve",
     "study",
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from rewardlang.checking import check
     from rewardlang.rollouts.recording import Recording
     from rewardlang.rollouts.scoring import record, score
+    from rewardlang.search.exploit import exploit
+    from rewardlang.search.repair import repair
     from rewardlang.solver.solve import solve
     from rewardlang.studies.study import study, train
     from rewardlang.verdicts import diff, prove
@@ -56,6 +60,8 @@ else:
         "VectorRewardWrapper": "wrappers.vector",
         "check": "checking",
         "diff": "verdicts",
+        "exploit": "search.exploit",
+        "repair": "search.repair",
         "prove": "verdicts",
         "record": "rollouts.scoring",
         "solve": "solver.solve",

@@ -78,6 +78,7 @@ class Walks:
             actions=ACTIONS,
             grid=layout.grid,
             moves=MOVES.copy(),
+            time_limit=self.settings.time_limit,
         )
 
     def _seen_from(self, cells: Cells) -> NDArray[Any]:

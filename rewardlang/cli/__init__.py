@@ -21,6 +21,7 @@ COMMANDS = {
     **{name: name for name in ("check", "show", "fmt", "ablate", "test", "solve", "plot")},
     **dict.fromkeys(["prove", "diff"], "proofs"),
     **dict.fromkeys(["score", "record", "watch"], "episodes"),
+    **dict.fromkeys(["exploit", "repair"], "search"),
     **dict.fromkeys(["train", "study", "report"], "training"),
 }
 

@@ -24,6 +24,9 @@ def score(
     recording: Annotated[
         str | None, typer.Option(metavar="FILE.npz", help="Score on these episodes; play none.")
     ] = None,
+    rankings: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="Your own order of the episodes.")
+    ] = None,
     sets: SetOption = None,
     as_json: Json = False,
     **options: Any,
@@ -52,7 +55,7 @@ def score(
         variants = spec.ablations()
         specs = {"(full)" if "full" in variants else "full": spec, **variants}
     saved = recording_file.read(files[0]) if files else None
-    scores = scoring.score(specs, recording=saved, **options)
+    scores = scoring.score(specs, recording=saved, rankings=rankings, **options)
     asked = PlayOptions(**options)
     run: dict[str, Any] = {
         "policy": saved.policy if saved else Path(str(asked.policy)).name,

@@ -35,7 +35,7 @@ def train(
 
     Example: rewardlang train epidemic/constant --env observation=nearest
     """
-    from rewardlang.cli.printing.results import print_results
+    from rewardlang.cli.printing.results import print_results, print_run
 
     results = rewardlang.train(
         load_for_play(name, sets),
@@ -50,7 +50,9 @@ def train(
     )
     print_results(results, as_json)
     if not as_json:
-        say(f"Model: {results.model_path(results.variants[0].runs[0])}")
+        [run] = results.variants[0].runs
+        print_run(results, run)
+        say(f"Model: {results.model_path(run)}")
 
 
 def study(

@@ -148,6 +148,13 @@ class Ablation(_Frozen):
     settings: dict[str, Numbers | tuple[str, ...]]
 
 
+class Objective(NamedTuple):
+    """How the steps of a metric become an episode's score, and which way is better."""
+
+    over: Literal["sum", "mean", "last", "max"] = "sum"
+    better: Literal["higher", "lower"] = "higher"
+
+
 class Model(_Frozen):
     world: str | None
     world_is_gymnasium: bool
@@ -161,6 +168,8 @@ class Model(_Frozen):
     dropped: frozenset[str]
     reward: Node | None
     metrics: dict[str, Node]
+    # Some of the metrics, in the order declared. A dict would not tell which is the first.
+    objectives: tuple[tuple[str, Objective], ...]
     properties: dict[str, Node]
     ablations: dict[str, Ablation]
 
@@ -174,8 +183,8 @@ class Model(_Frozen):
 
     def computing(self, metrics: Mapping[str, Node]) -> "Model":
         """With these metrics and nothing to pay, to run any expressions through episodes."""
-        bare = {"components": (), "reward": None, "properties": {}, "metrics": dict(metrics)}
-        return self.model_copy(update=bare)
+        bare = {"components": (), "reward": None, "objectives": ()}
+        return self.model_copy(update={**bare, "properties": {}, "metrics": dict(metrics)})
 
     def is_dropped(self, component: Component) -> bool:
         return self.dropped.issuperset(component.leaves)

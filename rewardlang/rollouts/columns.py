@@ -32,23 +32,30 @@ class Tape:
         self._parts: dict[tuple[Any, ...], tuple[bytearray, bytearray]] = {}
         self.size = 0
 
-    def add(self, path: SourcePath, episodes: Array, step: int, values: Array) -> None:
+    def add(self, path: SourcePath, episodes: Array, step: Array | int, values: Array) -> None:
         """`values` has an entry for each of the episodes."""
-        # The text tells the slice `0:3:1` from the list `[0, 3, 1]`, which are equal as tuples.
-        key = path, values.shape[1:], values.dtype, str(path)
-        places, data = self._parts.setdefault(key, (bytearray(), bytearray()))
-        self.size += values.nbytes + 8 * len(episodes)
+        places = (episodes.astype("<i8") << _STEP_BITS | step).tobytes()
+        self._append((path, values.shape[1:], values.dtype, str(path)), places, values)
+
+    def add_one(self, path: SourcePath, text: str, episode: int, step: int, value: Array) -> None:
+        """`text` is the path's. It tells the slice `0:3:1` from the equal tuple `[0, 3, 1]`."""
+        place = (episode << _STEP_BITS | step).to_bytes(8, "little")
+        self._append((path, value.shape, value.dtype, text), place, value)
+
+    def _append(self, key: tuple[Any, ...], places: bytes, values: Array) -> None:
+        self.size += values.nbytes + len(places)
         if self.size > MOST_BYTES:
-            raise self._too_large(int(episodes[-1]), step)
-        places += (episodes.astype(np.int64) << _STEP_BITS | step).tobytes()
-        data += values.tobytes()
+            raise self._too_large(*divmod(int.from_bytes(places[-8:], "little"), 1 << _STEP_BITS))
+        part = self._parts.get(key) or self._parts.setdefault(key, (bytearray(), bytearray()))
+        part[0].extend(places)
+        part[1].extend(values.tobytes())
 
     def columns(self, lengths: Array) -> Iterator[Column]:
         """Empties the tape as it goes, so that no more than one column is held twice."""
         resets = reset_rows(lengths)
         for key in list(self._parts):
             (path, shape, dtype, _), (places, data) = key, self._parts.pop(key)
-            episodes, steps = np.divmod(np.frombuffer(places, np.int64), 1 << _STEP_BITS)
+            episodes, steps = np.divmod(np.frombuffer(places, "<i8"), 1 << _STEP_BITS)
             rows = resets[episodes] + steps
             values = np.frombuffer(data, dtype).reshape(len(rows), *shape)
             order = np.argsort(rows) if (np.diff(rows) < 0).any() else slice(None)

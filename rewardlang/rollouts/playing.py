@@ -1,5 +1,6 @@
 """Plays a policy and records it: in a registered world as one batch, elsewhere one by one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from copy import deepcopy
@@ -23,14 +24,26 @@ from rewardlang.wrappers.single import RewardWrapper
 
 # An episode with no time limit is taken never to end once it is this long.
 MOST_STEPS = 100_000
+# Asked again for a graphics context that it could not make, MuJoCo aborts the process.
+_MUJOCO_FAILURES: list[Exception] = []
+
+
+class Lineup(ABC):
+    """A policy of its own for each episode."""
+
+    name: str
+
+    @abstractmethod
+    def actors(self, env: Any) -> Callable[[], Actor]:
+        """The result is called for each episode in turn, or once for a batch of them."""
 
 
 def play(
     specs: Mapping[str, Spec],
     simulator: Simulator,
-    policy: PolicyLike,
+    policy: PolicyLike | Lineup,
     episodes: int,
-    seed: int,
+    seed: int | list[int],
     settings: Mapping[str, Any],
     **options: Any,
 ) -> Recording:
@@ -42,31 +55,36 @@ def play(
 def play_in_parts(
     specs: Mapping[str, Spec],
     simulator: Simulator,
-    policy: PolicyLike,
+    policy: PolicyLike | Lineup,
     episodes: int,
-    seed: int,
+    seed: int | list[int],
     settings: Mapping[str, Any],
     *,
     omit: Collection[str] | None = None,
     steps: int | None = None,
     pictures: list[Array] | None = None,
+    picture_every: int = 1,
     progress: float | None = None,
     vec_normalize: Statistics = False,
     part_bytes: float = np.inf,
 ) -> Iterator[Recording]:
     """Episodes that every spec can be replayed over, cut after `steps`; the i-th has seed + i.
 
-    `omit` is as for `Recorder`. `pictures` is given one at the reset and one after each step.
+    `seed` may also list one for each. `omit` is as for `Recorder`. `pictures` is given one at the
+    reset, and then after every so many steps and after the last.
     `progress` is for the world's own reward. A model of unknown origin needs `vec_normalize=None`.
     Where episodes are played one by one, a part ends with the one that takes it past `part_bytes`.
     """
     _require_whole("episodes", episodes, least=1)
-    _require_whole("seed", seed, least=0)
+    if not isinstance(seed, list):
+        _require_whole("seed", seed, least=0)
     if steps is not None:
         _require_whole("steps", steps, least=1)
     held = checked_progress(progress)
     specs, settings = simulator.settle(specs, settings)
-    episodes, seed, recorder = int(episodes), int(seed), Recorder(specs.values(), omit)
+    episodes, recorder = int(episodes), Recorder(specs.values(), omit)
+    seeds = seed if isinstance(seed, list) else range(int(seed), int(seed) + episodes)
+    name = policy.name if isinstance(policy, Lineup) else name_of(policy)
 
     def make(size: int | None = None, is_drawn: bool = False) -> Any:
         env = simulator.make(settings, size, is_drawn)
@@ -74,12 +92,12 @@ def play_in_parts(
         return env
 
     def part(first: int, lengths: Array) -> Recording:
-        run = simulator.env_id, name_of(policy), seed + first, dict(settings)
+        run = simulator.env_id, name, seeds[first], dict(settings)
         return Recording(*run, lengths, *recorder.finish(lengths))
 
     # A native batch has no environment for each row that an `env.` path could start from.
     is_batch = simulator.world is not None and not (
-        recorder.reads_env or remembers_by_itself(policy)
+        recorder.reads_env or (not isinstance(policy, Lineup) and remembers_by_itself(policy))
     )
     with closing(make(episodes if is_batch else None, pictures is not None)) as env:
         prefix = "single_" * is_batch
@@ -89,14 +107,17 @@ def play_in_parts(
             obs=getattr(env, f"{prefix}observation_space"),
             action=getattr(env, f"{prefix}action_space"),
         )
-        start = actors(policy, simulator, env, seed, vec_normalize, make)
-        game = _Game(specs, simulator, env, start, recorder, steps, pictures)
+        if isinstance(policy, Lineup):
+            start = policy.actors(env)
+        else:
+            start = actors(policy, simulator, env, seeds[0], vec_normalize, make)
+        game = _Game(specs, simulator, env, start, recorder, steps, pictures, picture_every)
         if is_batch:
-            yield part(0, game.play_batch(episodes, seed))
+            yield part(0, game.play_batch(list(seeds)))
             return
         lengths: list[int] = []
         for index in range(episodes):
-            lengths.append(game.play_one(len(lengths), seed + index))
+            lengths.append(game.play_one(len(lengths), seeds[index]))
             if index + 1 == episodes or recorder.size > part_bytes:
                 yield part(index + 1 - len(lengths), np.array(lengths))
                 lengths = []
@@ -129,27 +150,33 @@ class _Game:
     recorder: Recorder
     steps: int | None
     pictures: list[Array] | None
+    picture_every: int
 
     def play_one(self, episode: int, seed: int) -> int:
-        base, outcome, step = self.env.unwrapped, dict[str, Any](), 0
+        base, rewards, terminated, truncated = self.env.unwrapped, list[float](), False, False
         observation, info = self.env.reset(seed=seed)
-        act = self.start_acting()
-        while True:
-            inputs = base.reward_inputs() if hasattr(base, "reward_inputs") else {}
-            roots = {"obs": observation, "info": info, "env": base, **outcome}
+        act, has_inputs = self.start_acting(), hasattr(base, "reward_inputs")
+        for step in count():
+            inputs = base.reward_inputs() if has_inputs else {}
+            roots = {"obs": observation, "info": info, "env": base}
             self.recorder.add(episode, step, {**roots, WORLD: inputs} if inputs else roots)
-            self._draw(self.env.render)
-            if outcome.get("terminated") or outcome.get("truncated") or self._is_cut(step):
-                return step
-            action, step = act(observation, inputs), step + 1
+            is_over = bool(terminated or truncated or self._is_cut(step))
+            self._draw(self.env.render, step, is_over)
+            if is_over:
+                break
+            action = act(observation, inputs)
             # Before the step, since an environment may change the action in place.
-            self.recorder.add(episode, step, {"action": action})
+            self.recorder.add(episode, step + 1, {"action": action})
             observation, paid, terminated, truncated, info = self.env.step(action)
-            outcome = _outcome(float(paid), terminated, truncated)
+            rewards.append(float(paid))
+        is_last = np.arange(1, step + 1) == step
+        flags = is_last & bool(terminated), is_last & bool(truncated)
+        self.recorder.add_outcomes(episode, _outcome(rewards, *flags))
+        return step
 
-    def play_batch(self, size: int, seed: int) -> Array:
-        observations, info = self.env.reset(seed=seed)
-        act = self.start_acting()
+    def play_batch(self, seeds: list[int]) -> Array:
+        observations, info = self.env.reset(seed=seeds)
+        act, size = self.start_acting(), len(seeds)
         running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), dict[str, Any]()
         terminated = truncated = np.zeros(size, np.bool_)
         for step in count():
@@ -158,10 +185,11 @@ class _Game:
                 self._require_inputs(inputs)
             roots = {"obs": observations, "info": info, WORLD: inputs, **outcome}
             self.recorder.add_batch(running, step, roots)
-            self._draw(lambda: self.env.render()[0])
             # A row that has ended goes on to other episodes, which are ignored.
             lengths[running], running = step, running[~(terminated | truncated)[running]]
-            if not len(running) or self._is_cut(step):
+            is_over = not len(running) or self._is_cut(step)
+            self._draw(lambda: self.env.render()[0], step, is_over)
+            if is_over:
                 break
             actions = act(observations, inputs)
             # A copy, recorded once the world has accepted the shape.
@@ -178,12 +206,16 @@ class _Game:
             )
         return step == self.steps
 
-    def _draw(self, render: Callable[[], Any]) -> None:
-        if self.pictures is None:
+    def _draw(self, render: Callable[[], Any], step: int, is_last: bool) -> None:
+        if self.pictures is None or (step % self.picture_every and not is_last):
             return
         try:
+            if _MUJOCO_FAILURES and hasattr(self.env.unwrapped, "mujoco_renderer"):
+                raise _MUJOCO_FAILURES[0]
             picture = np.array(render())
         except Exception as failure:  # Such as a missing graphics library.
+            if type(failure).__module__ == "mujoco":
+                _MUJOCO_FAILURES[:] = [type(failure)(*failure.args)]
             raise ValueError(
                 f"`{self.simulator.name}` cannot be drawn: {reason_for(failure)}"
             ) from failure

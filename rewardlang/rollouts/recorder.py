@@ -40,15 +40,15 @@ class Recorder:
         """What one environment gave."""
         if episode == 0 and step <= 1:
             self._check(step, roots)
-        episodes, covered = np.array([episode]), set[str]()
+        covered, add = set[str](), self._tape.add_one
         for root, value in roots.items():
             if root == WORLD:
                 self.add_batch(np.array([0]), step, {root: value}, episode)
-            elif root in OUTCOMES or (root != "env" and self._omit is not None):
+            elif root != "env" and self._omit is not None:
                 for path, array in leaves(SourcePath(root), value):
                     is_kept, served = self._decide(path)
                     if is_kept:
-                        self._tape.add(path, episodes, step, array[None])
+                        add(path, str(path), episode, step, array)
                         covered.update(served)
         for text, declared in self._wanted.items():
             if declared.source and declared.source.root in roots and text not in covered:
@@ -57,7 +57,13 @@ class Recorder:
                 except SourceError:
                     continue  # It is an error only for a spec that reads it at this moment.
                 if found is not None:
-                    self._tape.add(declared.source, episodes, step, found[None])
+                    add(declared.source, text, episode, step, found)
+
+    def add_outcomes(self, episode: int, outcomes: Mapping[str, Array]) -> None:
+        """Those of a whole episode, at its end."""
+        for name, values in outcomes.items():
+            steps = np.arange(1, len(values) + 1)
+            self._tape.add(SourcePath(name), np.full(len(values), episode), steps, values)
 
     def add_batch(self, rows: Array, step: int, roots: Mapping[str, Any], first: int = 0) -> None:
         """What these rows of a vector environment gave. Row 0 plays the episode `first`."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,11 @@ from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.playing import checked_progress
 from rewardlang.rollouts.policies import PolicyLike
+from rewardlang.rollouts.rankings import Rankings, read_rankings
 from rewardlang.rollouts.recorder import check_omissions
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each
+from rewardlang.rollouts.returns import aggregated, alignment, discounted_terms
 from rewardlang.rollouts.shares import shares_of, with_effects
 from rewardlang.rollouts.simulators import Specs, by_name, env_id_of, find_simulator
 from rewardlang.runtime.batch import Array
@@ -45,6 +47,9 @@ class Score:
     A term's share is its part of what all terms change in the reward, which in a sum is their
     absolute values. Returns are undiscounted. `constant_terms` are those that paid the same on
     every step, other than dropped ones. `progress` is where that was held, if the spec reads it.
+
+    `objectives` are over episodes. `alignment` is Kendall's τ-b between the spec's returns and what
+    `aligned_with` names, the same for every spec: the rankings, or else the first objective.
     """
 
     reward: Statistic
@@ -55,6 +60,9 @@ class Score:
     episode_length: Statistic
     constant_terms: tuple[str, ...]
     progress: float | None = None
+    objectives: Mapping[str, Statistic] = field(default_factory=dict)
+    alignment: float | None = None
+    aligned_with: str | None = None
 
 
 def record(
@@ -92,6 +100,7 @@ def score(
     recording: Recording | str | os.PathLike[str] | None = None,
     progress: float | None = None,
     vec_normalize: Statistics = None,
+    rankings: Rankings | None = None,
 ) -> dict[str, Score]:
     """The score of each spec, by name, on the same episodes: a recording's, or new ones.
 
@@ -100,7 +109,7 @@ def score(
     `policy` is a baseline's name, a function, an object with `predict`, or the path of a
     Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. `vec_normalize` is
     its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
-    held at one value, 0 by default.
+    held at one value, 0 by default. `rankings` are a CSV file or a mapping from episode to rank.
     """
     asked: dict[str, Any] = {"world": world, "policy": policy, "episodes": episodes, "seed": seed}
     asked |= {"settings": settings or None, "vec_normalize": vec_normalize}
@@ -121,7 +130,11 @@ def score(
     else:
         parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
         count = len(parts[0].lengths)
-    scores, lengths = {}, np.zeros(0, np.int64)
+    scores, lengths, returns = {}, np.zeros(0, np.int64), {}
+    yardstick = None
+    if rankings is not None:
+        ranks = read_rankings(rankings, count)
+        yardstick = "the rankings", list(ranks), -np.array(list(ranks.values()))
     earlier: dict[str, list[Replayed]] = {name: [] for name in named}
     measured = [with_effects(spec) for spec in named.values()]
     for part in parts:
@@ -136,9 +149,23 @@ def score(
                 message = _renumbered(str(failure), first)
                 raise RewardError(f"in {name}: {message}" if len(named) > 1 else message) from None
             if len(lengths) == count:
-                scores[name] = _summary(spec, _joined(earlier.pop(name)), lengths, held)
+                paid = _joined(earlier.pop(name))
+                scores[name] = _summary(spec, paid, lengths, held)
+                returns[name] = discounted_terms(spec, paid[1][TERMS], lengths).sum(axis=1)
+                if spec.model.objectives and not yardstick:
+                    key, rule = spec.model.objectives[0]
+                    values = aggregated(paid[1][METRICS][key], lengths, rule.over)
+                    yardstick = key, [*range(count)], values if rule.better == "higher" else -values
         del part, payments  # Before the next is played.
-    return scores
+    if not yardstick:
+        return scores
+    label, episodes_ranked, merit = yardstick
+    return {
+        name: replace(
+            each, alignment=alignment(returns[name][episodes_ranked], merit), aligned_with=label
+        )
+        for name, each in scores.items()
+    }
 
 
 def _renumbered(message: str, first: int) -> str:
@@ -178,10 +205,14 @@ def _summary(spec: Spec, paid: Replayed, lengths: Array, progress: float) -> Sco
             terms={path: _statistic(values) for path, values in breakdown[TERMS].items()},
             shares=shares_of(breakdown),
             metrics={name: _statistic(breakdown[METRICS][name]) for name in model.metrics},
-            episode_return=_statistic(np.add.reduceat(reward, np.cumsum(lengths) - lengths)),
+            episode_return=_statistic(aggregated(reward, lengths)),
             episode_length=_statistic(lengths),
             constant_terms=tuple(path for path in kept if _is_constant(breakdown[TERMS][path])),
             progress=progress if reads_progress(spec) else None,
+            objectives={
+                name: _statistic(aggregated(breakdown[METRICS][name], lengths, rule.over))
+                for name, rule in model.objectives
+            },
         )
 
 

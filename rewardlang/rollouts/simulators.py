@@ -33,6 +33,11 @@ class Simulator(NamedTuple):
         """The policies that have a name here."""
         return list(dict.fromkeys([*(self.world.baselines if self.world else ()), "random"]))
 
+    @property
+    def measure(self) -> str:
+        """What episodes are judged by, if the spec has no objective."""
+        return self.world.measure if self.world else "env_return"
+
     def settle(
         self, specs: Mapping[str, Spec], settings: Mapping[str, Any], folder: Path = Path()
     ) -> tuple[dict[str, Spec], dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rewardlang import limits
 from rewardlang.ir import graph
-from rewardlang.ir.components import Ablation, Component, Model, SourcePath
+from rewardlang.ir.components import Ablation, Component, Model, Objective, SourcePath
 from rewardlang.ir.graph import Node, Origins
 from rewardlang.loading.imports import Expansion, read_source
 from rewardlang.loading.library import LIBRARY
@@ -96,6 +96,7 @@ class _Checker:
         self._discount: float | None = None
         self._dropped: set[str] = set()
         self._metrics: dict[str, Node] = {}
+        self._objectives: dict[str, Objective] = {}
         self._properties: dict[str, Node] = {}
         self._ablations: dict[str, Ablation] = {}
 
@@ -146,6 +147,7 @@ class _Checker:
             dropped=frozenset(self._dropped),
             reward=self.reward,
             metrics=self._metrics,
+            objectives=tuple(self._objectives.items()),
             properties=self._properties,
             ablations=self._ablations,
         )
@@ -176,6 +178,8 @@ class _Checker:
                 namespace.claim(name, "metric")
                 node = namespace.evaluate(expression).number()
                 self._metrics[name.value] = namespace.outside_property(node, expression.span)
+                if isinstance(statement, tree.Objective):
+                    self._objectives[name.value] = self._objective(statement, node)
             case tree.Property(name=name, value=expression):
                 namespace.claim(name, "property")
                 self._properties[name.value] = namespace.evaluate(expression).condition()
@@ -243,6 +247,14 @@ class _Checker:
                 hint = "potentials are added afterwards, so that nothing can break them"
                 raise error("potential", "`reward =` cannot use a potential", place, hint)
         return node
+
+    def _objective(self, statement: tree.Objective, node: Node) -> Objective:
+        for leaf in graph.walk([node]):
+            if leaf.op == "reference":
+                place = self.namespace.place(leaf, statement.value.span)
+                hint = "it judges the reward; share a formula with a term through a `let`"
+                raise error("circular", "an objective cannot read the reward", place, hint)
+        return Objective(statement.over, statement.better)
 
     def _path(self, drop: tree.Drop) -> str:
         return full_path(drop.path.value, self.terms.statements, drop.path.span)

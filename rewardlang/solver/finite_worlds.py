@@ -48,6 +48,8 @@ class FiniteWorld(NamedTuple):
     actions: tuple[str, ...]
     grid: Grid | None = None
     moves: Array | None = None
+    # Where a world cuts its own episodes.
+    time_limit: int | None = None
 
 
 def finite_world(env: Any, name: str) -> FiniteWorld:

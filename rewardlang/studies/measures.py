@@ -7,6 +7,7 @@ import numpy as np
 from rewardlang.ir.formulas import METRICS
 from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.replay import replay
+from rewardlang.rollouts.returns import BUILT_IN_MEASURES, aggregated
 from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec, parse
 from rewardlang.studies.fingerprint import digest, metric_fingerprint
@@ -14,30 +15,40 @@ from rewardlang.studies.results import Evaluation, Job, Measure
 from rewardlang.studies.study_file import Study
 from rewardlang.syntax.diagnostics import nearest_or_all
 
-_BUILT_IN = ("length", "env_return")
-
 
 def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Evaluation, str]:
     """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
-    measure = study.measure or Measure(
-        of=simulator.world.measure if simulator.world else "env_return"
-    )
-    named = [each.of for each in (study.measure, *study.extra_measures) if each]
-    for name in first.model.metrics.keys() & set(named) & set(_BUILT_IN):
+    objectives = {name: Measure(of=name, **rule._asdict()) for name, rule in first.model.objectives}
+    given = [
+        _completed(each, objectives) for each in (study.measure, *study.extra_measures) if each
+    ]
+    if study.measure is None:
+        given[:0] = objectives.values()
+        given = list(dict.fromkeys(given))
+    for name in first.model.metrics.keys() & {each.of for each in given} & set(BUILT_IN_MEASURES):
         raise ValueError(f"`{name}` is both a metric and a built-in measure; rename the metric")
-    formulas = [_formula(each.of, first) for each in (measure, *study.extra_measures)]
+    measure, *extras = (
+        given if study.measure or objectives else [Measure(of=simulator.measure), *given]
+    )
+    formulas = [_formula(each.of, first) for each in (measure, *extras)]
     asked = {**study.evaluation.model_dump(), "measure": measure.model_dump()}
-    if study.extra_measures:  # Runs that were stored without any keep their ids.
-        asked["extra_measures"] = [each.model_dump() for each in study.extra_measures]
+    if extras:  # Runs that were stored without any keep their ids.
+        asked["extra_measures"] = [each.model_dump() for each in extras]
     evaluation = Evaluation(**asked, spec=first.source if any(formulas) else None)
     return evaluation, digest([asked, *formulas])[:6]
 
 
+def _completed(measure: Measure, objectives: dict[str, Measure]) -> Measure:
+    """What a study does not say of an objective is as the spec says."""
+    declared = objectives.get(measure.of, measure)
+    return declared.model_copy(update=measure.model_dump(exclude_unset=True))
+
+
 def _formula(name: str, spec: Spec) -> str | None:
-    if name in _BUILT_IN:
+    if name in BUILT_IN_MEASURES:
         return None
     if name not in (metrics := spec.model.metrics):
-        hint = nearest_or_all(name, [*_BUILT_IN, *metrics])
+        hint = nearest_or_all(name, [*BUILT_IN_MEASURES, *metrics])
         raise ValueError(f"the measure `{name}` is not a metric of the first reward; {hint}")
     return metric_fingerprint(spec, name)
 
@@ -48,20 +59,12 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
     options = PlayOptions(job.world, policy, evaluation.episodes, evaluation.seed, job.env)
     _, specs, [recording] = options._replace(vec_normalize=False).play(specs)
-    starts, lengths, own = recording.starts, recording.lengths, recording.outcomes["env_reward"]
+    lengths, own = recording.lengths, recording.outcomes["env_reward"]
     metrics = replay(specs["the measure"], recording)[1][METRICS] if specs else {}
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
 
     def scores(measure: Measure) -> Any:
-        values = columns[measure.of]
-        sums = np.add.reduceat(values, starts)
-        by_rule = {
-            "sum": sums,
-            "mean": sums / lengths,
-            "last": values[starts + lengths - 1],
-            "max": np.maximum.reduceat(values, starts),
-        }
-        return by_rule[measure.over].tolist()
+        return aggregated(columns[measure.of], lengths, measure.over).tolist()
 
     return {
         "scores": scores(evaluation.measure),

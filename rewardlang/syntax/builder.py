@@ -86,6 +86,10 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
             return tuple(children)
         case "number" | "text" | "name" | "weight" | "neutral" | "fixed", [only]:
             return only
+        case "aggregation" | "direction", [word]:
+            return word
+        case "objective", [name, over, better, value]:
+            return tree.Objective(span, name, value, over or "sum", better or "higher")
         case "enclosed", [inner]:
             return replace(inner, span=span)
         case "input", [field]:

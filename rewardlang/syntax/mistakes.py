@@ -44,6 +44,7 @@ _FORMS = {
     "field": 'field NAME = goal_reward_field(MAP, "G")',
     "term": "term NAME weight EXPR neutral N = EXPR",
     "potential": "potential NAME weight EXPR = EXPR",
+    "objective": "objective NAME over sum|mean|last|max better higher|lower = EXPR",
     "group": "group NAME weight EXPR { … }",
     "blend": "blend NAME weight EXPR { … }",
 }
@@ -129,7 +130,7 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
         found == "=" and "=" not in before.rpartition("\n")[2]
     )
     is_variable = found == "=" and word in ("map", "field") and before.split()[-1] == word
-    is_option = word == "map" and found.isidentifier()
+    is_option = word in ("map", "objective") and found.isidentifier()
     if word == "world" and found in ("-", "/", ":"):
         return 'a Gymnasium id goes in quotes, as in `world "Pendulum-v1"`'
     if word in _FORMS and (is_misplaced or is_option) and not is_variable:

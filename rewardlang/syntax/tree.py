@@ -213,6 +213,11 @@ class Metric(Named):
     value: Expr
 
 
+class Objective(Metric):
+    over: Literal["sum", "mean", "last", "max"]
+    better: Literal["higher", "lower"]
+
+
 class Property(Named):
     value: Expr
 

@@ -12,7 +12,9 @@ def test_the_grammar_has_no_conflicts():
     assert grammar(strict=True).parse("term a = 1").children
 
 
-@pytest.mark.parametrize("name", library_names())
+@pytest.mark.parametrize(
+    "name", [n for n in library_names() if not n.startswith("gallery/") or n.endswith("_twin")]
+)
 def test_the_library_is_clean(cli, name):
     result = cli("check", name, "--strict")
     assert (result.exit_code, result.stdout) == (0, f"{name}: ok\n")

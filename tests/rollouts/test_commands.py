@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
@@ -165,3 +166,16 @@ def test_watch_draws_a_gymnasium_world(cli, monkeypatch):
     assert cli("watch", "gymnasium/pendulum", "--steps", 2).exit_code == 0
     with Image.open("episode.gif") as gif:
         assert (gif.n_frames, gif.height) == (3, 500)
+
+
+def test_mujoco_is_not_asked_again_for_graphics_that_it_lacks(cli, monkeypatch):
+    """It would abort the process."""
+    import mujoco
+    from gymnasium.envs.mujoco import MujocoEnv
+
+    render = Mock(side_effect=mujoco.FatalError("no OpenGL"))
+    monkeypatch.setattr(MujocoEnv, "render", render)
+    monkeypatch.setattr("rewardlang.rollouts.playing._MUJOCO_FAILURES", [])
+    for name in ("gallery/hopper_stands", "gallery/reacher_ratchets"):
+        assert "cannot be drawn: no OpenGL" in cli("watch", name).stderr
+    assert render.call_count == 1

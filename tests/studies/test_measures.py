@@ -95,3 +95,45 @@ def test_the_report_shows_it_and_names_stay_text(sweep):
     assert 'class="trade_off"' in page
     assert '<td class="n">25</td>' in page
     assert "<script>" not in page
+
+
+OBJECTIVES = "objective tilt over max better lower = gain * abs(obs[2])\nobjective up = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "measures"),
+    [
+        ("", [("tilt", "max", "lower"), ("up", "sum", "higher")]),
+        ("measure = { of = 'tilt', over = 'last' }", [("tilt", "last", "lower")]),
+        (
+            "extra_measures = [{ of = 'up' }, { of = 'length' }]",
+            [("tilt", "max", "lower"), ("up", "sum", "higher"), ("length", "sum", "higher")],
+        ),
+    ],
+)
+def test_objectives_are_the_default_measures(study_file, lines, measures):
+    planned = plan_study(
+        study_file(lines + "\nparams.gain = [2]", study_file.spec + OBJECTIVES), None
+    )
+    [job] = planned.jobs.values()
+    found = [job.evaluation.measure, *job.evaluation.extra_measures]
+    assert [(each.of, each.over, each.better) for each in found] == measures
+    assert rewardlang.parse(job.evaluation.spec).params == {"gain": 1}
+
+
+@pytest.mark.usefixtures("no_report")
+def test_train_reports_the_objective_beside_length_and_terms(cli, study_file, tmp_path):
+    path = study_file(spec=study_file.spec + OBJECTIVES).with_name("cart pole.reward")
+    small = "--steps", 32, "--episodes", 2, "--learner", "n_steps=4", "--learner", "batch_size=32"
+    printed = cli("train", path, "--out", tmp_path / "out", *small).stdout.partition("per episode")[
+        2
+    ]
+    rows = dict(line.rsplit(None, 1) for line in printed.splitlines()[1:6])
+    assert list(rows) == [
+        "max of tilt",
+        "sum of up",
+        "episode length",
+        "term alive",
+        "term centred",
+    ]
+    assert rows["sum of up"] == rows["episode length"]

@@ -1,9 +1,13 @@
 """A study's results as text."""
 
+from statistics import fmean
+
 from rewardlang.cli.output import print_json, print_table, say
-from rewardlang.studies.results import Results
+from rewardlang.studies.results import Results, Run
 from rewardlang.studies.statistics.summaries import number, span
 from rewardlang.studies.verdict import judge
+
+_MOST_TERMS = 16
 
 
 def print_results(results: Results, as_json: bool) -> None:
@@ -43,3 +47,22 @@ def print_results(results: Results, as_json: bool) -> None:
     for each in (findings, *findings.extras):
         for line in each.verdict.split("\n"):
             say(line)
+
+
+def print_run(results: Results, run: Run) -> None:
+    """What one trained policy achieves, beside what it is paid."""
+    measured = zip(
+        (results.measure, *results.extra_measures), (run.scores, *run.extra_scores), strict=True
+    )
+    rows = {measure.label: fmean(scores) for measure, scores in measured}
+    rows["episode length"] = fmean(run.lengths)
+    terms = {
+        k.removeprefix("terms/"): v[-1]
+        for k, v in run.curve.items()
+        if k.startswith("terms/") and v
+    }
+    largest = sorted(terms, key=lambda path: -abs(terms[path]))[:_MOST_TERMS]
+    rows |= {f"term {path}": value for path, value in terms.items() if path in largest}
+    say()
+    print_table(["per episode", "mean"], ([label, number(value)] for label, value in rows.items()))
+    say("Terms are from the last episodes of training, and the rest from the evaluation.")

@@ -17,6 +17,9 @@ the standard deviation. Share is a term's part of all terms' absolute values."""
 _OF_A_FORM = """
 Under `reward = …` those are of what the reward would lose without each term,
 and for `(adjustment)` of what it would pay with every term at 0."""
+_OF_ALIGNMENT = """\
+Alignment is Kendall's τ-b: 1 if the returns order the episodes as {} would,
+−1 if the other way round, and - if either finds them all alike."""
 
 
 def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> None:
@@ -27,17 +30,28 @@ def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> Non
     say()
     if not _print_side_by_side(scores):
         _print_listed("term", {name: item.terms for name, item in scores.items()}, scores)
-    if any(item.metrics for item in scores.values()):
-        say()
-        _print_listed("metric", {name: item.metrics for name, item in scores.items()})
+    metrics = {
+        name: {key: value for key, value in item.metrics.items() if key not in item.objectives}
+        for name, item in scores.items()
+    }
+    objectives = {name: item.objectives for name, item in scores.items()}
+    for kind, values in (("metric", metrics), ("objective", objectives)):
+        if any(values.values()):
+            say()
+            _print_listed(kind, values)
     say()
     rewards = _with_spreads([item.reward for item in scores.values()], 3)
     returns = _with_spreads([item.episode_return for item in scores.values()], 3)
-    totals = zip(scores, rewards, returns, strict=True)
-    print_table(["spec", "reward per step", "episode return"], totals)
+    columns = {"spec": list(scores), "reward per step": rewards, "episode return": returns}
+    if yardstick := next(iter(scores.values())).aligned_with:
+        taus = (item.alignment for item in scores.values())
+        columns["alignment"] = ["-" if tau is None else f"{tau:z.2f}" for tau in taus]
+    print_table(list(columns), zip(*columns.values(), strict=True))
     _print_constant_terms(scores)
     has_form = any(ADJUSTMENT in item.terms for item in scores.values())
     say(f"\n{_LEGEND}{_OF_A_FORM * has_form}")
+    if yardstick:
+        say(_OF_ALIGNMENT.format(yardstick if " " in yardstick else f"`{yardstick}`"))
 
 
 def _print_constant_terms(scores: Scores) -> None:

@@ -18,7 +18,8 @@ from rewardlang.analysis import deadline
 from rewardlang.testing import assert_properties, check_properties, episodes, transitions
 
 LIBRARY = Path(__file__).parents[3] / "rewards"
-SPECS = sorted(f"{file.parent.name}/{file.stem}" for file in LIBRARY.glob("*/*.reward"))
+FILES = (file for file in LIBRARY.glob("*/*.reward") if file.parent.name != "gallery")
+SPECS = sorted(f"{file.parent.name}/{file.stem}" for file in FILES)
 FAULTY = "input x: number\nterm t = x\nproperty small: reward <= 25\nproperty same: reward == x\n"
 TYPED = rewardlang.parse("""
     input size: number in [2, 3] constant

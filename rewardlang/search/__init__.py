@@ -1,0 +1,1 @@
+"""How a reward will be exploited, and how to repair it."""
