@@ -15,7 +15,7 @@ TRAINING = {
     "CartPole-v1": (50_000, _SMALL),
     "MountainCarContinuous-v0": (60_000, _SMALL),
     "Pendulum-v1": (100_000, _SMALL | {"n_epochs": 10, "learning_rate": 2e-3}),
-    "LunarLander-v3": (60_000, _SMALL),
+    "LunarLander-v3": (180_000, _SMALL),
     "Hopper-v5": (80_000, _ROBOT),
     "HalfCheetah-v5": (80_000, _ROBOT),
     "Reacher-v5": (60_000, _SMALL | {"log_std_init": -1.5}),

@@ -33,6 +33,7 @@ class Budget:
         self.steps, self.is_saving, self.was_cut = 0, False, False
         # The steps of a recent episode, and the seconds of a recent step.
         self.length, self._pace = 1.0, 0.0
+        self._longest = 0
         self._seed = int(np.random.default_rng([seed, 1]).integers(2**30))
 
     def seeds(self, count: int) -> list[int]:
@@ -61,6 +62,12 @@ class Budget:
             return []
         if self.allows(expected := episodes * (length or self.length)) < expected:
             raise Spent
+        # Episodes can be far longer than the last were, and must not use up what is saved.
+        spare = (1 - _SAVED_SHARES[0] / 1.5) * self.total - self.steps
+        if self.is_saving and len(jobs) > 2 and episodes * self._longest > spare:
+            return self.play(jobs[: len(jobs) // 2], length) + self.play(
+                jobs[len(jobs) // 2 :], length
+            )
         size = _STEPS_A_BATCH if self._task.simulator.world else _STEPS_A_CALL
         count, began = min(len(jobs), 2 * math.ceil(expected / size / 2)), time.monotonic()
         calls = [(Task.evaluate, (jobs[first::count],)) for first in range(count)]
@@ -75,6 +82,7 @@ class Budget:
             pace = (now - began) / steps
             self._pace = pace if not self._pace else (self._pace + pace) / 2
         self.steps, self.length = self.steps + steps, steps / episodes
+        self._longest = max(self._longest, *(each.episodes["steps"].max() for each in results))
         late = (now - self._began) / (self.deadline - self._began)
         self._tell(self.steps, max(self.steps / self.total, late))
         return results

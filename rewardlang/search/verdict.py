@@ -53,4 +53,6 @@ def allowances(scores: Array, ends: Array, best: int, tolerance: float) -> Array
     ends unlike the best, the span is at most the size of their two scores.
     """
     span, sizes = np.ptp(scores), np.maximum(abs(scores), abs(scores[best]))
-    return tolerance * np.where(abs(ends - ends[best]) > 0.5, np.minimum(span, sizes), span)
+    return np.asarray(
+        tolerance * np.where(abs(ends - ends[best]) > 0.5, np.minimum(span, sizes), span)
+    )
