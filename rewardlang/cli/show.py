@@ -36,6 +36,7 @@ def show(
                 "fields": summary.field_formulas(checked),
                 "terms": {entry.path: entry for entry in entries},
                 "reward": one_line(form) if form else None,
+                "costs": summary.cost_formulas(checked),
                 "metrics": list(checked.model.metrics),
                 "latex": equations(checked) if latex else None,
             }

@@ -21,6 +21,9 @@ class ValueType(NamedTuple):
     kind: Literal["bool", "number", "enum"]
     length: int | None = None
     options: tuple[str, ...] = ()
+    # Of a vector's elements. A quaternion is four numbers that can be read only by these.
+    names: tuple[str, ...] = ()
+    is_quaternion: bool = False
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -31,10 +34,18 @@ class ValueType(NamedTuple):
             return f"enum({', '.join(self.options)})"
         if self.length is None:
             return self.kind
-        return f"vector[{self.length}]" + (" of bools" if self.kind == "bool" else "")
+        if self.is_quaternion:
+            return f"quaternion({''.join(self.names)})" if self.names else "quaternion"
+        size = f"({', '.join(self.names)})" if self.names else f"[{self.length}]"
+        return f"vector{size}" + (" of bool" if self.kind == "bool" else "")
 
 
 NUMBER, BOOL = ValueType("number"), ValueType("bool")
+
+
+def quaternion(order: str) -> ValueType:
+    """With no order, any quaternion."""
+    return ValueType("number", 4, names=tuple(order), is_quaternion=True)
 
 
 class Range(NamedTuple):
@@ -122,6 +133,11 @@ class Memory(_Frozen):
     next: Node
 
 
+def maker_of(memory: str) -> str | None:
+    """The function, such as `once`, whose memory has this name; None for a declared one."""
+    return memory[1:].partition(" ")[0] if memory.startswith("(") else None
+
+
 class Component(_Frozen):
     """A term or potential, which has a value, or a group or blend, which has members."""
 
@@ -167,6 +183,8 @@ class Model(_Frozen):
     components: tuple[Component, ...]
     dropped: frozenset[str]
     reward: Node | None
+    # Each with its weight applied.
+    costs: dict[str, Node]
     metrics: dict[str, Node]
     # Some of the metrics, in the order declared. A dict would not tell which is the first.
     objectives: tuple[tuple[str, Objective], ...]
@@ -183,7 +201,7 @@ class Model(_Frozen):
 
     def computing(self, metrics: Mapping[str, Node]) -> "Model":
         """With these metrics and nothing to pay, to run any expressions through episodes."""
-        bare = {"components": (), "reward": None, "objectives": ()}
+        bare: dict[str, object] = {"components": (), "reward": None, "costs": {}, "objectives": ()}
         return self.model_copy(update={**bare, "properties": {}, "metrics": dict(metrics)})
 
     def is_dropped(self, component: Component) -> bool:

@@ -11,7 +11,7 @@ from rewardlang.ir.unrolling import static_value
 
 ADJUSTMENT = "(adjustment)"
 # The kinds of output beside the reward, each named by its key in a step's `info`.
-TERMS, METRICS = KINDS = "reward_terms", "reward_metrics"
+TERMS, METRICS, COSTS = KINDS = "reward_terms", "reward_metrics", "reward_costs"
 TERMINATED = BUILT_IN_INPUTS["terminated"].leaf()
 
 
@@ -19,7 +19,7 @@ TERMINATED = BUILT_IN_INPUTS["terminated"].leaf()
 class Formulas:
     model: Model
     origins: Origins | None
-    # What `total`, `reward` and each `terms.PATH` stand for.
+    # What `total`, `reward`, `terms.PATH` and `weights.PATH` stand for.
     references: dict[str, Node] = field(default_factory=dict)
     # For every component, its weight with each enclosing one applied.
     weights: dict[str, Node] = field(default_factory=dict)
@@ -33,10 +33,11 @@ class Formulas:
     # The reward without its potentials.
     unshaped: Node = ZERO
     metrics: dict[str, Node] = field(default_factory=dict)
+    costs: dict[str, Node] = field(default_factory=dict)
 
     @property
     def reported(self) -> dict[str, dict[str, Node]]:
-        return {TERMS: self.logged, METRICS: self.metrics}
+        return {TERMS: self.logged, METRICS: self.metrics, COSTS: self.costs}
 
     @cached_property
     def properties(self) -> dict[str, Node]:
@@ -85,6 +86,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
         if component.value is not None:
             formulas.terms[path] = value
         references[f"terms.{path}"] = value
+        references[f"weights.{path}"] = ZERO if dropped else component.weight
         return value
 
     paid: list[Node] = []
@@ -106,7 +108,7 @@ def assemble(model: Model, origins: Origins | None = None, remember: bool = Fals
         formulas.logged |= {**shown, ADJUSTMENT: apply("sub", form, graph.total(shown.values()))}
     formulas.unshaped = form
     formulas.reward = references["reward"] = graph.total([form, *shaping])
-    formulas.metrics = formulas.filled(model.metrics)
+    formulas.metrics, formulas.costs = map(formulas.filled, (model.metrics, model.costs))
     return formulas
 
 

@@ -85,11 +85,12 @@ def variable(name: str, lag: int = 0, axes: Iterable[Axis] = (), is_bool: bool =
 
 
 def reference(name: str) -> Node:
-    """`total`, `reward` or `terms.PATH`: filled in once it is known which terms are dropped."""
+    """`total`, `reward`, `terms.PATH` or `weights.PATH`: filled in once the drops are known."""
     return _node("reference", (), name, (), False)
 
 
 def position(axis: Axis) -> Node:
+    """As the index of a `pick`, it moves a value from one axis to another of the same length."""
     return _node("position", (), axis, [axis], False)
 
 
@@ -180,10 +181,10 @@ def with_lag(leaf: Node, lag: int) -> Node:
     return variable(leaf.data.name, lag, leaf.axes, leaf.is_bool)
 
 
-def previous(root: Node, origins: Origins | None = None) -> Node:
-    """The same expression one step earlier."""
+def previous(root: Node, origins: Origins | None = None, steps: int = 1) -> Node:
+    """The same expression, so many steps earlier."""
 
     def delay(node: Node) -> Node:
-        return with_lag(node, node.data.lag + 1) if node.op == "variable" else node
+        return with_lag(node, node.data.lag + steps) if node.op == "variable" else node
 
     return rewrite([root], delay, origins)[0]

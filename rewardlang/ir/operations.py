@@ -59,6 +59,8 @@ OPERATIONS = {
     "sqrt": Operation(np.sqrt, _X, domain=_NOT_NEGATIVE, is_monotonic=True, can_fail=True),
     "log": Operation(np.log, _X, domain=_NOT_NEGATIVE, is_monotonic=True, can_fail=True),
     "exp": Operation(np.exp, _X, is_monotonic=True, can_fail=True, saturates=True),
+    "log1p": Operation(np.log1p, _X, domain=(-1.0, math.inf), is_monotonic=True, can_fail=True),
+    "expm1": Operation(np.expm1, _X, is_monotonic=True, can_fail=True, saturates=True),
     "sin": Operation(np.sin, _X, image=_UNIT, symmetry="odd"),
     "cos": Operation(np.cos, _X, image=_UNIT, symmetry="even"),
     "tan": Operation(np.tan, _X, symmetry="odd", jumps=True),
@@ -104,6 +106,7 @@ OPERATIONS = {
 
 REDUCTIONS = {
     "sum": Reduction("sum", "add", 0.0),
+    "prod": Reduction("prod", "mul", 1.0),
     "least": Reduction("min", "min", math.inf),
     "greatest": Reduction("max", "max", -math.inf),
     "any": Reduction("any", "or", False),

@@ -4,6 +4,7 @@ import errno
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from rewardlang import limits
 from rewardlang.loading.library import SUFFIX, locate
@@ -39,7 +40,7 @@ def read_source(path: Path, name: str) -> Source:
 
 @dataclass
 class Expansion:
-    """A file's statements and text, with each import and map file replaced by what it brings."""
+    """A file's statements and text, with each other file that it names written in."""
 
     statements: list[tree.Statement] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
@@ -48,58 +49,69 @@ class Expansion:
     reach: dict[Path, set[Path]] = field(default_factory=dict)
     # Of the maps that have been read from files.
     cells: int = 0
+    # The files that have come whole, with `extends`.
+    extended: set[Path] = field(default_factory=set)
     # The memories that have come with an import.
     memories: set[tree.Memory] = field(default_factory=set)
+    # Each statement that has come from another file, by that file and its place there.
+    _brought: set[tuple[Path, int]] = field(default_factory=set)
+    # Each name of a map's file, and the rows that replace it.
+    _rows: list[tuple[Span, str]] = field(default_factory=list)
 
     @classmethod
     def of(cls, file: File) -> "Expansion":
-        expansion = cls(errors=list(file.errors))
-        chain = [file.source.path.resolve()] if file.source.path else []
-        replacements = []
+        expansion, source = cls(errors=list(file.errors)), file.source
+        chain = [source.path.resolve()] if source.path else []
+        pieces, start = list[Span | str](), 0
         for statement in file.statements:
             if isinstance(statement, tree.Import):
-                replacements.append((statement.span, expansion._import(statement, chain)))
+                pieces.append(Span(source, start, statement.span.start))
+                pieces += expansion._import(statement, chain, whole=True)
+                start = statement.span.end
             else:
-                replacements += expansion._add(statement)
-        replacements += expansion._read_swapped_maps()
-        expansion.text = replace_spans(file.source.text, replacements)
+                expansion._add(statement)
+        expansion._read_swapped_maps()
+        pieces.append(Span(source, start, len(source.text)))
+        expansion.text = "".join(map(expansion._written, pieces))
         if expansion.cells and is_too_long(expansion.text):
             message = f"with its maps' rows, the spec exceeds {limits.FILE_CHARACTERS:,} characters"
-            expansion.errors.append(Diagnostic("limit", message, Span(file.source, 0, 0)))
+            expansion.errors.append(Diagnostic("limit", message, Span(source, 0, 0)))
         return expansion
 
-    def _add(self, statement: tree.Statement) -> list[tuple[Span, str]]:
-        """Keep the statement; return what must change in its text."""
-        replacements: list[tuple[Span, str]] = []
+    def _written(self, piece: Span | str) -> str:
+        if isinstance(piece, str):
+            return piece
+        inside = [
+            (Span(span.source, span.start - piece.start, span.end - piece.start), rows)
+            for span, rows in self._rows
+            if piece.contains(span)
+        ]
+        return replace_spans(piece.text, inside)
+
+    def _add(self, statement: tree.Statement) -> None:
         if isinstance(statement, tree.Map) and isinstance(statement.drawing, tree.Text):
-            if drawing := self._drawing(statement.drawing, replacements):
+            if drawing := self._drawing(statement.drawing):
                 statement = replace(statement, drawing=drawing)
             else:
                 statement = tree.Broken(statement.span, "map", statement.name.value)
         self.statements.append(statement)
-        return replacements
 
-    def _read_swapped_maps(self) -> list[tuple[Span, str]]:
-        """The files of each ablation's `set MAP = "FILE"`."""
+    def _read_swapped_maps(self) -> None:
+        """The file of each `set MAP = "FILE"`."""
         maps = {s.name.value for s in self.statements if isinstance(s, tree.Map)}
-        replacements: list[tuple[Span, str]] = []
 
-        def read(edit: tree.Drop | tree.Set) -> tree.Drop | tree.Set | None:
-            match edit:
+        def read(statement: Any) -> Any:
+            match statement:
+                case tree.Ablation(edits=edits):
+                    return replace(statement, edits=tuple(filter(None, map(read, edits))))
                 case tree.Set(path=path, value=tree.Text() as name) if path.value in maps:
-                    drawing = self._drawing(name, replacements)
-                    return replace(edit, value=drawing) if drawing else None
-            return edit
+                    drawing = self._drawing(name)
+                    return replace(statement, value=drawing) if drawing else None
+            return statement
 
-        self.statements = [
-            replace(s, edits=tuple(filter(None, map(read, s.edits))))
-            if isinstance(s, tree.Ablation)
-            else s
-            for s in self.statements
-        ]
-        return replacements
+        self.statements = [*filter(None, map(read, self.statements))]
 
-    def _drawing(self, name: tree.Text, replacements: list[tuple[Span, str]]) -> tree.Vector | None:
+    def _drawing(self, name: tree.Text) -> tree.Vector | None:
         reader = name.span.source.path
         if self.cells > limits.MAP_CELLS:
             return None
@@ -113,34 +125,41 @@ class Expansion:
             # A file that is no map may be long too, so only so many are tried.
             self.cells += limits.MAP_CELLS // 10
             return None
-        replacements.append((name.span, rows_text(rows)))
+        self._rows.append((name.span, rows_text(rows)))
         return tree.Vector(name.span, tuple(tree.Text(name.span, row) for row in rows))
 
-    def _import(self, statement: tree.Import, chain: list[Path]) -> str:
+    def _import(self, statement: tree.Import, chain: list[Path], whole: bool) -> list[Span | str]:
+        """The text that it brings. In a file that is only imported, `extends` imports too."""
+        whole = whole and isinstance(statement, tree.Extends)
         try:
-            source = self._open(statement.file, chain)
+            source = self._open(statement.file, chain, whole)
         except SpecError as failure:
             self.errors += failure.diagnostics
             self.statements.append(tree.Broken(statement.span, "import", ""))
-            return ""
+            return []
         if source is None or source.path is None:
-            return ""
-        file = parse_file(source)
+            return []
+        file, path = parse_file(source), source.path.resolve()
         self.errors += file.errors
-        text, start = f"# From {statement.file.span.text}:\n", 0
-        self.memories |= self._needed_memories(file)
+        pieces: list[Span | str] = [f"# From {statement.file.span.text}:\n"]
+        self.memories |= set() if whole else self._needed_memories(file)
+        start = 0
         for inner in file.statements:
             # A declaration keeps the comments above and beside it.
-            end = source.text.find("\n", inner.span.end) + 1 or len(source.text)
+            end = (source.text.find("\n", inner.span.end) + 1 or len(source.text) + 1) - 1
             if isinstance(inner, tree.Import):
-                text += self._import(inner, [*chain, source.path.resolve()]) + "\n"
-            elif isinstance(inner, _IMPORTED) or inner in self.memories:
-                written = source.text[start:end]
-                for span, rows in self._add(inner):
-                    written = written[: span.start - start] + rows + written[span.end - start :]
-                text += written.rstrip("\n") + "\n"
-            start = end
-        return f"{text}# End of {statement.file.span.text}."
+                pieces += [*self._import(inner, [*chain, path], whole), "\n"]
+            elif (whole or self._is_imported(inner)) and (path, start) not in self._brought:
+                self._brought.add((path, start))
+                self._add(inner)
+                pieces += [Span(source, start, end), "\n"]
+            start = end + 1
+        return [*pieces, f"# End of {statement.file.span.text}."]
+
+    def _is_imported(self, statement: tree.Statement) -> bool:
+        if isinstance(statement, tree.Set):
+            return "." not in statement.path.value and statement.path.value != "discount"
+        return isinstance(statement, _IMPORTED) or statement in self.memories
 
     def _needed_memories(self, file: File) -> set[tree.Memory]:
         """Those that the file's `let`s and `def`s read, unless the importer supplies the name."""
@@ -158,11 +177,12 @@ class Expansion:
                 read.update(key for key, _ in free_names(statement))
         return needed
 
-    def _open(self, name: tree.Text, chain: list[Path]) -> Source | None:
-        """None if the file has been imported already."""
+    def _open(self, name: tree.Text, chain: list[Path], whole: bool) -> Source | None:
+        """None if the file has nothing more to bring."""
+        verb = "extend" if whole else "import"
         if not name.value.endswith(SUFFIX):
             raise error(
-                "import", f"only {SUFFIX} files can be imported", name.span, f"add `{SUFFIX}`"
+                "import", f"only {SUFFIX} files can be {verb}ed", name.span, f"add `{SUFFIX}`"
             )
         importer = name.span.source.path
         try:
@@ -172,7 +192,8 @@ class Expansion:
             if path.resolve() in chain:
                 cycle = " → ".join(link.name for link in [*chain, path])
                 raise error("import", f"the imports form a cycle: {cycle}", name.span)
-            is_new = path.resolve() not in self.reach
+            is_new = path.resolve() not in (self.extended if whole else self.reach)
+            self.extended |= {path.resolve()} if whole else set()
             reached = self.reach.setdefault(path.resolve(), {path.resolve()})
             for importing in self.reach.keys() & chain:
                 self.reach[importing] |= reached
@@ -183,5 +204,5 @@ class Expansion:
                 raise error("limit", message, name.span)
             return read_source(path, os.path.normpath(path))
         except OSError as failure:
-            message = f"cannot import {name.span.text}: {failure.strerror}"
+            message = f"cannot {verb} {name.span.text}: {failure.strerror}"
             raise error("import", message, name.span, "the path is relative to this file") from None

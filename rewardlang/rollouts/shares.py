@@ -40,7 +40,7 @@ def _effects(model: Model, form: Node) -> dict[str, Node]:
     within = {
         node: terms if node.data == "total" else parts[node.data.removeprefix("terms.")].leaves
         for node in graph.walk([form])
-        if node.op == "reference"
+        if node.op == "reference" and not node.data.startswith("weights.")
     }
 
     def without(path: str) -> Node:

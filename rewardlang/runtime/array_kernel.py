@@ -105,8 +105,7 @@ class ArrayKernel(Kernel):
             row = int(broken.argmax())
             rows = (array[row : row + 1] if len(array) > 1 else array for array in arrays)
             one = dict(zip(self._variables, rows, strict=True))
-            root = self.plan.outputs[index].node
-            raise blame(self._checked, root, self.plan.terms, row, batch.rows, one)
+            raise blame(self._checked, self.plan, index, row, batch.rows, one)
 
 
 def _is_described(value: Any) -> bool:

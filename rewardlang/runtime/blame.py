@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.ir import graph
+from rewardlang.ir.components import maker_of
 from rewardlang.ir.graph import Axis, Node, Variable
 from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
+from rewardlang.runtime.plans import Plan
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax.diagnostics import Diagnostic
 
@@ -18,13 +20,14 @@ Indices = dict[Axis, int]
 
 def blame(
     checked: Checked,
-    root: Node,
-    terms: Mapping[Node, str],
+    plan: Plan,
+    output: int,
     row: int,
     rows: Mapping[str, int],
     arrays: Mapping[Variable, Array],
 ) -> RewardError:
     """`arrays` holds the failing row alone."""
+    root, terms = plan.outputs[output].node, plan.terms
     trace = Trace(checked, root, rows, arrays)
     path: list[tuple[Node, Indices]] = [(root, {})]
     while deeper := trace.cause(*path[-1]):
@@ -32,7 +35,7 @@ def blame(
     nodes = [node for node, _ in path]
     culprit, place = path[-1]
     term = next((node for node in nodes if node in terms), None)
-    subject = f"term `{terms[term]}`" if term else "the reward"
+    subject = f"term `{terms[term]}`" if term else plan.finite[output]
 
     hint = trace.detail(culprit, place)
     if culprit is graph.NAN:
@@ -95,9 +98,9 @@ class Trace:
             name, lag = node.data
             kind = "input" if name in self._inputs else "memory"
             element = "".join(f"[{place[axis]}]" for axis in node.axes)
-            return f"the {kind} `{name}{element}` {'was' if lag else 'is'} {value}" + (
-                " before this step" if lag else ""
-            )
+            what = f"a value in a `{maker}`" if (maker := maker_of(name)) else ""
+            what = what or f"the {kind} `{name}{element}`"
+            return f"{what} {'was' if lag else 'is'} {value}" + (" before this step" if lag else "")
         if node.op == "pick":
             index = self.value(node.args[1], place)
             return f"the index is {index:g}, and the length is {self._size(node.data)}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import maker_of
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Batch, Inputs, missing
 from rewardlang.runtime.errors import RewardError
@@ -20,7 +21,7 @@ class Kernel:
     def __init__(self, checked: Checked, plan: Plan, backend: str, check_finite: bool) -> None:
         self.plan, self._checked, self._check_finite = plan, checked, check_finite
         self._declared, self._tables = checked.model.inputs, plan.interface.tables
-        self._checks = plan.finite if check_finite else []
+        self._checks = [*plan.finite] if check_finite else []
         self._kept = {key: output.axes for key, output in plan.groups.get(KEPT, {}).items()}
         read = plan.interface.variables
         # What the present inputs cannot give: earlier values and memories.
@@ -54,7 +55,7 @@ class Kernel:
                 if axis.table and batch.fix_rows(axis.table, before, "the state") != before:
                     raise RewardError(
                         f"`{axis.table}` had {before} rows and now has {batch.rows[axis.table]}; "
-                        "a table read by `prev` or `once` must keep its length; "
+                        "a table whose rows are remembered, as by `prev`, must keep its length; "
                         "keep what you need of it in a `memory`"
                     )
 
@@ -87,7 +88,8 @@ class Kernel:
     def _require_earlier(self, prev: Inputs | None) -> None:
         for name, lag in self._earlier:
             if lag > 1 or name not in self._declared:
-                cause = "nested `prev`" if name in self._declared else "`memory` or `once`"
+                cause = "a `prev` of several steps" if name in self._declared else "`memory`"
+                cause = f"`{maker}`" if (maker := maker_of(name)) else cause
                 raise RewardError(
                     f"this spec uses {cause}, so it needs state: use `start` and `step`"
                 )

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from rewardlang.backends.program import Interface, Output, replaced
 from rewardlang.ir import graph
 from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
-from rewardlang.ir.formulas import METRICS, TERMS, assemble, remembered
+from rewardlang.ir.folding import fold
+from rewardlang.ir.formulas import COSTS, METRICS, TERMS, assemble, remembered
 from rewardlang.ir.graph import Node, Variable
 from rewardlang.semantics.checker import Checked
 
@@ -19,7 +20,7 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Plan:
-    """Outputs by kind and name. Those of the kind `REWARD` must be finite.
+    """Outputs by kind and name. Those of the kinds `REWARD` and `COSTS` must be finite.
 
     For errors, `terms` names the nodes that are terms, and `need` says why an input is needed.
     """
@@ -38,8 +39,11 @@ class Plan:
         return Interface.of(self.outputs)
 
     @property
-    def finite(self) -> list[int]:
-        return list(self.named(range(len(self.outputs))).get(REWARD, {}).values())
+    def finite(self) -> dict[int, str]:
+        """The place of each output that must be finite, and what an error calls it."""
+        places = self.named(range(len(self.outputs)))
+        costs = {place: f"cost `{name}`" for name, place in places.get(COSTS, {}).items()}
+        return dict.fromkeys(places.get(REWARD, {}).values(), "the reward") | costs
 
     def named(self, values: Iterable[_Value]) -> dict[str, dict[Any, _Value]]:
         """One value for each of `outputs`, by kind and name."""
@@ -151,7 +155,8 @@ class EpisodePlans:
             declared = self._model.inputs.get(node.data.name)
             if declared is None or (declared.start is None and not declared.is_action):
                 return graph.with_lag(node, 0)
-            return graph.constant(bool(declared.start) if node.is_bool else declared.start or 0.0)
+            start = graph.constant(declared.start or 0.0)
+            return fold(graph.apply("ne", start, graph.ZERO)) if node.is_bool else start
 
         return graph.rewrite(roots, fill, self._origins)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.ir.formulas import COSTS, METRICS, TERMS
 from rewardlang.runtime.array_kernel import ArrayKernel
 from rewardlang.runtime.batch import Array, Batch, Inputs
 from rewardlang.runtime.errors import RewardError
@@ -63,6 +63,10 @@ class Reward:
         """The value of each `metric`."""
         return self._transition(METRICS, inputs, prev)
 
+    def costs(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Any]:
+        """The value of each `cost`, with its weight applied."""
+        return self._transition(COSTS, inputs, prev)
+
     def start(self, inputs: Inputs, state: State | None = None, mask: Any = None) -> Any:
         """Begin episodes from the values at reset: all, or the rows of `state` in `mask`."""
         kernel = self._kernel("start")
@@ -74,11 +78,11 @@ class Reward:
         old, mask = self._resumed(kernel, inputs, state, mask)
         steps = old.steps * ~mask
         if not old.kept:
-            return self._state_type(mask.shape[0], steps, {}, old.metrics, old.device, old.dtype)
+            return self._state_type(mask.shape[0], steps, {}, old.reported, old.device, old.dtype)
         results, batch = kernel(inputs, None, old, None, mask)
         kernel.agree(old, batch)
         kept = batch.merged(mask, kernel.plan.named(results)[KEPT], old.kept)
-        return self._state(batch, steps, kept, old.metrics)
+        return self._state(batch, steps, kept, old.reported)
 
     def step(
         self, state: State, inputs: Inputs, mask: Any = None
@@ -103,7 +107,9 @@ class Reward:
         if mask is not None:
             kept = batch.merged(mask, kept, old.kept)
         named = batch.reported(named, mask)
-        after = self._state(batch, steps, kept, named.get(METRICS, {}))
+        after = self._state(
+            batch, steps, kept, {k: named[k] for k in (METRICS, COSTS) if k in named}
+        )
         return named.pop(REWARD)[REWARD], named, after
 
     def _transition(self, kind: str, inputs: Inputs, prev: Inputs | None) -> dict[str, Any]:
@@ -121,9 +127,9 @@ class Reward:
         return self._kernels[call]
 
     def _state(
-        self, batch: Batch, steps: Array, kept: Mapping[Any, Any], metrics: Mapping[str, Any]
+        self, batch: Batch, steps: Array, kept: Mapping[Any, Any], reported: Mapping[str, Any]
     ) -> State:
-        return self._state_type(batch.size, steps, kept, metrics, batch.device, batch.dtype)
+        return self._state_type(batch.size, steps, kept, reported, batch.device, batch.dtype)
 
     def _resumed(self, kernel: Kernel, inputs: Inputs, state: Any, mask: Any) -> tuple[State, Any]:
         """The state and the mask, checked and ready to meet these inputs."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rewardlang.ir.formulas import COSTS, METRICS
 from rewardlang.ir.graph import Variable
 
 
@@ -19,9 +20,18 @@ class State:
     size: int | None
     steps: Any
     kept: Mapping[Variable, Any]
-    metrics: Mapping[str, Any]
+    # The last step's outputs, by kind and name.
+    reported: Mapping[str, Mapping[str, Any]]
     device: Any = None
     dtype: Any = None
+
+    @property
+    def metrics(self) -> Mapping[str, Any]:
+        return self.reported.get(METRICS, {})
+
+    @property
+    def costs(self) -> Mapping[str, Any]:
+        return self.reported.get(COSTS, {})
 
     @classmethod
     def of(cls, kept: Mapping[Variable, Any], size: int) -> Self:
@@ -38,7 +48,7 @@ class State:
             return values[rows] if len(values) > 1 else values.repeat(len(rows), axis=0)
 
         kept = {variable: taken(values) for variable, values in self.kept.items()}
-        return replace(self, size=len(rows), steps=taken(self.steps), kept=kept, metrics={})
+        return replace(self, size=len(rows), steps=taken(self.steps), kept=kept, reported={})
 
     def columns(self) -> list[Any]:
         """After `take`: matrices whose rows are equal where the episodes remember the same."""

@@ -68,9 +68,10 @@ class TorchKernel(Kernel):
         }
         root = self.plan.outputs[index].node
         if math.isfinite(value := Trace(self._checked, root, batch.rows, one).value(root, {})):
-            subject = f"term `{self.plan.terms[root]}`" if root in self.plan.terms else "the reward"
+            term = self.plan.terms.get(root)
+            subject = f"term `{term}`" if term else self.plan.finite[index]
             return RewardError(
                 f"{subject} is not finite in row {row} in {dtype}, but is {value:g} in float64",
                 row,
             )
-        return blame(self._checked, root, self.plan.terms, row, batch.rows, one)
+        return blame(self._checked, self.plan, index, row, batch.rows, one)

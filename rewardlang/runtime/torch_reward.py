@@ -21,8 +21,11 @@ class TorchState(State):
     def detach(self) -> "TorchState":
         """The same state, through which no gradient flows back to earlier steps."""
         kept = {variable: value.detach() for variable, value in self.kept.items()}
-        metrics = {name: value.detach() for name, value in self.metrics.items()}
-        return TorchState(self.size, self.steps, kept, metrics, self.device, self.dtype)
+        reported = {
+            kind: {name: value.detach() for name, value in values.items()}
+            for kind, values in self.reported.items()
+        }
+        return TorchState(self.size, self.steps, kept, reported, self.device, self.dtype)
 
 
 class TorchReward(Reward):
@@ -51,7 +54,7 @@ class TorchReward(Reward):
             for variable, value in old.kept.items()
         }
         steps = old.steps.to(device)
-        return TorchState(old.size, steps, kept, old.metrics, batch.device, old.dtype), mask
+        return TorchState(old.size, steps, kept, old.reported, batch.device, old.dtype), mask
 
     @staticmethod
     def _as_mask(given: Any) -> tuple[Any, bool]:

@@ -74,7 +74,7 @@ def _assignment(evaluator: Evaluator, keyword: tree.Keyword, scope: Scope) -> tu
     if not given.table:
         value = _as(given.type, evaluator.evaluate(keyword.value, scope))
         return Target("variable", name, lag), value
-    with evaluator.loop(keyword.span, table=given.table) as row:
+    with evaluator.loop(keyword.span, given.table) as row:
         root = name.partition(".")[0]
         if root in scope:
             scope = {**scope, root: _at_row(scope[root], row)}
@@ -92,8 +92,9 @@ def _at_row(value: Value, row: Axis) -> Value:
 
 
 def _as(kind: ValueType, operand: Operand) -> Node:
-    if kind.kind == "enum":
-        return operand.option_of(kind).node
+    is_rotation = isinstance(operand.value, Typed) and operand.value.type.is_quaternion
+    if kind.kind == "enum" or (kind.is_quaternion and is_rotation):
+        return operand.of_type(kind).node
     value = operand.logical() if kind.kind == "bool" else operand.numeric()
     if value.type.length not in (None, kind.length):
         raise operand.mismatch(f"a {kind}")

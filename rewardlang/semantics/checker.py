@@ -15,13 +15,14 @@ from rewardlang.loading.worlds import find_world
 from rewardlang.semantics.declarations import Declaration, Declarations
 from rewardlang.semantics.namespace import BUILT_INS, Namespace
 from rewardlang.semantics.paths import full_path
-from rewardlang.semantics.settings import check_discount, check_setting
+from rewardlang.semantics.settings import WEIGHT, check_discount, check_setting
 from rewardlang.semantics.terms import TermChecker
 from rewardlang.semantics.values import Typed, Unusable
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError, error
 from rewardlang.syntax.names import function_key
 from rewardlang.syntax.parser import File, parse_file
+from rewardlang.syntax.repeats import with_repeats
 from rewardlang.syntax.source import Source, Span
 
 
@@ -49,7 +50,7 @@ def check(source: Source) -> Checked:
     checker = _Checker(_standard_scope())
     namespace = checker.namespace
     namespace.errors += expansion.errors
-    namespace.imports = expansion.reach
+    namespace.imports, namespace.extended = expansion.reach, expansion.extended
     with suppress(SpecError):  # Raised once there are too many errors to list.
         checker.check_all(expansion.statements)
     if not namespace.errors and not checker.components and checker.reward is None:
@@ -60,7 +61,7 @@ def check(source: Source) -> Checked:
             dict.fromkeys(namespace.errors),
             key=lambda found: (found.file == source.name, found.file, found.line, found.column),
         )
-        raise SpecError(*ordered[: limits.DIAGNOSTICS])
+        raise SpecError(*with_repeats(ordered[: limits.DIAGNOSTICS], expansion.statements))
     return Checked(
         checker.model(),
         source.name,
@@ -95,6 +96,7 @@ class _Checker:
         self._world: tree.Name | tree.Text | None = None
         self._discount: float | None = None
         self._dropped: set[str] = set()
+        self._costs: dict[str, Node] = {}
         self._metrics: dict[str, Node] = {}
         self._objectives: dict[str, Objective] = {}
         self._properties: dict[str, Node] = {}
@@ -109,8 +111,14 @@ class _Checker:
                 name = statement.name.value
                 hint = f"`reward =` and metrics can read `terms.{name}`; elsewhere, share a `let`"
                 self.namespace.explanations.setdefault(statement.name.value, hint)
+            elif isinstance(statement, tree.Set):
+                self.declarations.settings[statement.path.value].append(statement.value)
+        given = self.declarations.settings["discount"]
+        if given and not any(isinstance(statement, tree.Discount) for statement in statements):
+            statements = [tree.Discount(given[0].span, given.pop(0)), *statements]
         # These speak of the terms and params as a whole, wherever they stand.
-        for statement in sorted(statements, key=lambda s: isinstance(s, tree.Ablation | tree.Drop)):
+        last = tree.Ablation | tree.Drop | tree.Set
+        for statement in sorted(statements, key=lambda each: isinstance(each, last)):
             with self.namespace.reporting():
                 self._statement(statement)
         potentials = [part for part in self.terms.statements.values() if part.kind == "potential"]
@@ -146,6 +154,7 @@ class _Checker:
             components=tuple(self.components),
             dropped=frozenset(self._dropped),
             reward=self.reward,
+            costs=self._costs,
             metrics=self._metrics,
             objectives=tuple(self._objectives.items()),
             properties=self._properties,
@@ -165,15 +174,19 @@ class _Checker:
                     raise
             case tree.Discount(value=expression):
                 namespace.claim(tree.Name(statement.span, "discount"), "the")
-                namespace.scope["discount"] = Unusable()
-                self._discount = namespace.number(expression, "the discount")
-                check_discount(self._discount, expression.span)
-                namespace.scope["discount"] = Typed.of(graph.constant(self._discount))
+                for value in (expression, *self.declarations.settings["discount"]):
+                    self._set_discount(value)
             case tree.Component():
                 self.components.append(self.terms.check(statement))
             case tree.Reward(value=expression):
                 namespace.claim(tree.Name(statement.span, "reward"), "the")
                 self.reward = self._reward_form(expression)
+            case tree.Cost(name=name, weight=weight, value=value):
+                namespace.claim(name, "cost")
+                node = namespace.evaluate(value).number()
+                if weight:
+                    node = graph.apply("mul", namespace.evaluate(weight).number(), node)
+                self._costs[name.value] = namespace.outside_property(node, statement.span)
             case tree.Metric(name=name, value=expression):
                 namespace.claim(name, "metric")
                 node = namespace.evaluate(expression).number()
@@ -193,15 +206,43 @@ class _Checker:
                     for leaf, part in self.terms.statements.items()
                     if part.value and f"{leaf}.".startswith(f"{path}.")
                 )
+            case tree.Set():
+                self._set(statement)
             case _:
                 assert isinstance(statement, Declaration)
                 self.declarations.add(statement)
+
+    def _set_discount(self, expression: tree.Expr) -> None:
+        try:
+            self._discount = self.namespace.number(expression, "the discount")
+            check_discount(self._discount, expression.span)
+        except SpecError:
+            self.namespace.scope["discount"] = Unusable()
+            raise
+        self.namespace.scope["discount"] = Typed.of(graph.constant(self._discount))
+
+    def _set(self, statement: tree.Set) -> None:
+        """A weight. Params, maps and the discount got their values where they were declared."""
+        name, declarations = statement.path.value, self.declarations
+        is_done = name in (*declarations.params, *declarations.maps.grids, "discount")
+        if is_done or self.namespace.scope.get(name) == Unusable():
+            return
+        self._refuse_cost(name.removesuffix(WEIGHT), statement.path.span)
+        known = declarations.params, self.terms.statements
+        path = check_setting(name, 0.0, *known, statement.path.span).removesuffix(WEIGHT)
+        self.components = [self.terms.reweighed(c, path, statement.value) for c in self.components]
+
+    def _refuse_cost(self, name: str, span: Span) -> None:
+        is_term = any(f".{path}".endswith(f".{name}") for path in self.terms.statements)
+        if name in self._costs and not is_term:
+            hint = "to vary a cost, give it a param for a weight"
+            raise error("unknown-term", f"`{name}` is a cost, not a term", span, hint)
 
     def _excuse(self, statement: tree.Broken) -> None:
         """Do not blame later statements for what this one failed to declare."""
         namespace = self.namespace
         namespace.muted |= {"unknown-term", "unknown-param"}
-        if statement.word in ("world", "import"):
+        if statement.word in ("world", "import", "extends"):
             namespace.muted.add("unknown-name")
         elif statement.word == "discount":
             namespace.declarations["the discount"] = statement.span
@@ -243,7 +284,8 @@ class _Checker:
             place = namespace.place(leaf, expression.span)
             if leaf.data == "reward":
                 raise error("circular", "the reward cannot depend on itself", place, "use `total`")
-            if namespace.evaluator.term_paths.get(leaf.data.partition(".")[2]) == "potential":
+            word, _, path = leaf.data.partition(".")
+            if word == "terms" and namespace.evaluator.term_paths[path] == "potential":
                 hint = "potentials are added afterwards, so that nothing can break them"
                 raise error("potential", "`reward =` cannot use a potential", place, hint)
         return node
@@ -257,6 +299,7 @@ class _Checker:
         return Objective(statement.over, statement.better)
 
     def _path(self, drop: tree.Drop) -> str:
+        self._refuse_cost(drop.path.value, drop.path.span)
         return full_path(drop.path.value, self.terms.statements, drop.path.span)
 
     def _ablation(self, statement: tree.Ablation) -> Ablation:

@@ -1,5 +1,6 @@
 """The statements that declare a name, from `input` to `field`."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from rewardlang.ir import graph
@@ -22,6 +23,8 @@ Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree
 class Declarations:
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
+        # The values that top-level `set` lines give each name, in order.
+        self.settings: dict[str, list[tree.Expr]] = defaultdict(list)
         self.inputs = namespace.evaluator.inputs
         self.params: dict[str, Param] = {}
         self.maps = Maps(namespace)
@@ -57,7 +60,8 @@ class Declarations:
             case tree.Def():
                 return self._definition(statement)
             case tree.Map():
-                return self.maps.add_map(statement)
+                *_, drawing = statement.drawing, *self.settings[statement.name.value]
+                return self.maps.add_map(replace(statement, drawing=drawing))
             case tree.MapField(name=tree.Name(value=name)):
                 unread = Unusable(f"`{name}` is a field", f"read it somewhere: `{name}(position)`")
                 self._namespace.scope.setdefault(name, unread)
@@ -69,8 +73,13 @@ class Declarations:
         value = self._namespace.constant(statement.value, "a param")
         kind = ValueType("number", len(value) if isinstance(value, tuple) else None)
         low, high = self._namespace.bounds(statement.bounds, kind.length)
-        self.params[name] = Param(name=name, value=value, low=low, high=high)
-        check_param(self.params[name], value, statement.value.span)
+        param = Param(name=name, value=value, low=low, high=high)
+        check_param(param, value, statement.value.span)
+        for expression in self.settings[name]:
+            self._namespace.scope[name] = Typed(graph.constant(value), kind)
+            value = self._namespace.constant(expression, "a setting")
+            check_param(param, value, expression.span)
+        self.params[name] = param.model_copy(update={"value": value})
         self._namespace.evaluator.params[name] = value
         return Typed(graph.param(name, kind.axes), kind)
 
@@ -79,16 +88,16 @@ class Declarations:
         refuse_repeats(parameter.name for parameter in statement.parameters)
         named = {parameter.name.value: parameter for parameter in statement.parameters}
         defaults = {name: namespace.evaluate(p.default) for name, p in named.items() if p.default}
-        enums = {name: inputs.type_of(namespace, p.type) for name, p in named.items() if p.type}
+        types = {name: inputs.type_of(namespace, p.type) for name, p in named.items() if p.type}
         closure, in_library = namespace.resolve(body, named), namespace.evaluator.in_library
-        return Definition(tuple(named), defaults, enums, body, closure, in_library)
+        return Definition(tuple(named), defaults, types, body, closure, in_library)
 
     def _memory(self, statement: tree.Memory) -> Value:
         """A memory has the narrowest type that holds both its start and its next value."""
         start = self._namespace.evaluate(statement.start)
         if statement.type:
             start = start._replace(
-                value=start.option_of(inputs.type_of(self._namespace, statement.type))
+                value=start.of_type(inputs.type_of(self._namespace, statement.type))
             )
         first = start.value if isinstance(start.value, Typed) else start.numeric()
         self._namespace.of_transition(first.node, start.span)
@@ -121,8 +130,12 @@ class Declarations:
 
             return graph.rewrite([root], delay, namespace.evaluator.origins)[0]
 
-        for inner in list(memories)[known:]:
-            memories[inner] = memories[inner].model_copy(update={"next": old(memories[inner].next)})
+        def at_reset(node: Node) -> Node:
+            return start.node if node.op == "variable" and node.data.name == name else node
+
+        for key, inner in list(memories.items())[known:]:
+            [first] = graph.rewrite([inner.start], at_reset)
+            memories[key] = Memory(leaf=inner.leaf, start=first, next=old(inner.next))
         namespace.of_transition(after.node, following.span)
         memories[name] = Memory(leaf=leaf, start=start.node, next=old(after.node))
         return Typed(leaf, kind)
@@ -130,11 +143,12 @@ class Declarations:
 
 def _next_value(operand: Operand, start: ValueType) -> Typed:
     """The next value, at least as wide as the start."""
-    if start.kind == "enum":
-        return operand.option_of(start)
+    if start.kind == "enum" or start.is_quaternion:
+        return operand.of_type(start)
     value = operand.value
     if not (isinstance(value, Typed) and value.type.kind == start.kind == "bool"):
         value = operand.numeric()
     if start.length and value.type.length not in (None, start.length):
         raise operand.mismatch(f"a {start}, like its start value,")
-    return replace(value, type=value.type._replace(length=value.type.length or start.length))
+    length, names = value.type.length or start.length, start.names or value.type.names
+    return replace(value, type=value.type._replace(length=length, names=names))

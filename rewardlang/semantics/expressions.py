@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 from rewardlang import limits
 from rewardlang.ir import graph
@@ -9,7 +10,7 @@ from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Memory
 from rewardlang.ir.graph import Axis, Origins
 from rewardlang.ir.lookups import Field
 from rewardlang.ir.unrolling import Numbers, static_value
-from rewardlang.semantics import indexing, operators
+from rewardlang.semantics import indexing, loops, operators
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.values import Operand, Terms, Typed, Unusable, Value
 from rewardlang.syntax import tree
@@ -31,7 +32,7 @@ class Evaluator:
         # Inside the standard library or a world, places mean nothing to the spec's author.
         self.in_library = False
         self.call_depth = 0
-        self._depth = self._loops = self._expanded = 0
+        self._depth = self.loops = self._expanded = 0
 
     def evaluate(self, expression: tree.Expr, scope: Scope) -> Operand:
         span = expression.span
@@ -70,14 +71,14 @@ class Evaluator:
         return int(value)
 
     @contextmanager
-    def loop(self, span: Span, size: int = 0, table: str = "") -> Iterator[Axis]:
-        if self._loops >= limits.NESTED_LOOPS:
+    def loop(self, span: Span, table: str, size: int = 0) -> Iterator[Axis]:
+        if self.loops >= limits.NESTED_LOOPS:
             raise error("limit", f"more than {limits.NESTED_LOOPS} loops are nested here", span)
-        self._loops += 1
+        self.loops += 1
         try:
-            yield Axis(self._loops - 1, size, table)
+            yield Axis(self.loops - 1, 0 if table else size, table)
         finally:
-            self._loops -= 1
+            self.loops -= 1
 
     def _placed(self, value: Value, span: Span) -> Operand:
         if isinstance(value, Typed) and not self.in_library and value.node.op != "constant":
@@ -110,12 +111,19 @@ class Evaluator:
                     left = self._placed(value, first.span.to(operand.span))
                 return left.value
             case tree.Conditional(then=then, condition=condition, otherwise=otherwise):
+                if self.in_library and _is_ruled_out(condition, scope):
+                    return self.evaluate(otherwise, scope).value
                 parts = [self.evaluate(part, scope) for part in (condition, then, otherwise)]
                 return operators.choose(*parts)
             case tree.Vector(items=items):
-                return operators.vector([self.evaluate(item, scope) for item in items])
+                return self._vector(items, scope)
+            case tree.Starred():
+                hint = "for the elements of a vector write `any(v == x)`"
+                raise error("type", "`*` can only join vectors", expression.span, hint)
+            case tree.Comprehension():
+                return loops.entered(self, expression, scope).vector(expression.span)
             case tree.Generator():
-                hint = "put it in `sum`, `mean`, `min`, `max`, `any`, `all` or `count`"
+                hint = "put it in a reduction such as `sum`, or in `[…]` for a vector"
                 raise error("type", "a generator has no value of its own", expression.span, hint)
             case tree.Call(function=function):
                 hint = "write products with `*`"
@@ -127,11 +135,19 @@ class Evaluator:
         hint = "write a vector as `[x, y]`, and a decimal with a point, not a comma"
         raise error("type", "a list in parentheses can only follow `in`", expression.span, hint)
 
+    def _vector(self, items: tuple[tree.Expr, ...], scope: Scope) -> Value:
+        parts = []
+        for is_starred, run in groupby(items, lambda item: isinstance(item, tree.Starred)):
+            operands = [self.evaluate(getattr(item, "vector", item), scope) for item in run]
+            span = operands[0].span.to(operands[-1].span)
+            parts += operands if is_starred else [Operand(operators.vector(operands), span)]
+        return operators.joined(parts)
+
     def _attribute(self, expression: tree.Attribute, scope: Scope) -> Value:
         root, _, path = (tree.dotted(expression) or "").partition(".")
-        if isinstance(scope.get(root), Terms):
+        if isinstance(terms := scope.get(root), Terms):
             path = full_path(path, self.term_paths, expression.span)
-            return Typed.of(graph.reference(f"terms.{path}"))
+            return Typed.of(graph.reference(f"{terms.word}.{path}"))
         return indexing.field(self.evaluate(expression.base, scope), expression.name)
 
     def _comparison(self, chain: tree.Comparison, scope: Scope) -> Value:
@@ -148,6 +164,21 @@ class Evaluator:
             result = Operand(operators.binary("and", result, test), chain.span) if result else test
         assert result is not None
         return result.value
+
+
+def _is_ruled_out(condition: tree.Expr, scope: Scope) -> bool:
+    """Whether it is `NAME in (…)`, of options that this enum cannot have.
+
+    The library's branch for those is left out, so a function can gain options and yet give the
+    graph that it always gave, which the ids of stored runs are made from.
+    """
+    match condition:
+        case tree.Comparison(operands=[tree.Name(value=name), tree.Choices(items=items)]):
+            among = getattr(scope[name], "among", ()) if condition.operators == ("in",) else ()
+            return bool(among) and all(
+                isinstance(i, tree.Text) and i.value not in among for i in items
+            )
+    return False
 
 
 def _choices(expression: tree.Expr, chain: tree.Comparison) -> tuple[tree.Expr, ...]:

@@ -1,7 +1,8 @@
 """Calls: the built-in functions, and functions made with `def`."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,53 +10,17 @@ from typing import Any
 import numpy as np
 
 from rewardlang.ir import graph
-from rewardlang.ir.components import Memory, ValueType
-from rewardlang.ir.graph import Node, apply
-from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
+from rewardlang.ir.components import ValueType, quaternion
+from rewardlang.ir.graph import apply
+from rewardlang.ir.operations import OPERATIONS
 from rewardlang.ir.unrolling import static_value
-from rewardlang.semantics import changes, operators, reductions
+from rewardlang.semantics import changes, history, loops, operators, reductions
+from rewardlang.semantics.arguments import bind
 from rewardlang.semantics.expressions import Evaluator, Function
-from rewardlang.semantics.values import Operand, Typed, Value, detached, map_nodes
+from rewardlang.semantics.values import Operand, Typed, Value, detached
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import SpecError, error, listing, nearest_or_all
+from rewardlang.syntax.diagnostics import SpecError, error
 from rewardlang.syntax.names import Scope
-
-
-def bind(
-    evaluator: Evaluator,
-    call: tree.Call,
-    scope: Scope,
-    parameters: Sequence[str],
-    defaults: Mapping[str, Operand],
-) -> dict[str, Operand]:
-    given = by_parameter(call, parameters, defaults)
-    return {
-        key: evaluator.evaluate(given[key], scope) if key in given else defaults[key]
-        for key in parameters
-    }
-
-
-def by_parameter(
-    call: tree.Call, parameters: Sequence[str], defaults: Collection[str]
-) -> dict[str, tree.Expr]:
-    name = call.function.span.excerpt
-    signature = f"it is `{name}({', '.join(parameters)})`"
-    if len(call.arguments) > len(parameters):
-        message = f"`{name}` takes {len(parameters)} argument{'s' * (len(parameters) != 1)}"
-        raise error("arguments", f"{message}, not {len(call.arguments)}", call.span, signature)
-    given = dict(zip(parameters, call.arguments, strict=False))
-    for keyword in call.keywords:
-        key, span = keyword.name.value, keyword.name.span
-        if key in given:
-            raise error("arguments", f"`{key}` is given twice", span, signature)
-        if key not in parameters:
-            hint = nearest_or_all(key, parameters)
-            raise error("arguments", f"`{name}` has no argument `{key}`", span, hint)
-        given[key] = keyword.value
-    if missing := [key for key in parameters if key not in given and key not in defaults]:
-        message = f"`{name}` is missing the argument{'s' * (len(missing) > 1)} {listing(missing)}"
-        raise error("arguments", message, call.span, signature)
-    return given
 
 
 def _refuse_impossible(evaluator: Evaluator, arguments: Mapping[str, Operand]) -> None:
@@ -84,7 +49,7 @@ def _refuse_impossible(evaluator: Evaluator, arguments: Mapping[str, Operand]) -
 class Definition:
     parameters: tuple[str, ...]
     defaults: Mapping[str, Operand]
-    enums: Mapping[str, ValueType]
+    types: Mapping[str, ValueType]
     body: tree.Expr
     closure: Scope
     in_library: bool
@@ -92,7 +57,7 @@ class Definition:
     def __call__(self, evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
         arguments = bind(evaluator, call, scope, self.parameters, self.defaults)
         local = {
-            key: operand.option_of(self.enums[key]) if key in self.enums else operand.value
+            key: operand.of_type(self.types[key]) if key in self.types else operand.value
             for key, operand in arguments.items()
         }
         if self.in_library:
@@ -142,52 +107,32 @@ def _dot(a: Operand, b: Operand) -> Typed:
     return Typed.of(apply("sum", product.node, data=graph.lane(product.type.length)))
 
 
-def _norm(v: Operand) -> Value:
-    if v.numeric().type.length is None:
-        return operators.elementwise("abs", v)
-    return Typed.of(apply("sqrt", _dot(v, v).node))
+def _norm(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    euclidean = Operand(Typed.of(graph.constant(2)), call.span)
+    v, given = bind(evaluator, call, scope, ["v", "ord"], {"ord": euclidean}).values()
+    order = evaluator.constant(given, "the order of a norm")
+    if isinstance(order, tuple) or not order >= 1:
+        message = f"the order of a norm is one number from 1 to `inf`, not `{given.span.excerpt}`"
+        raise error("range", message, given.span, "for a length, write `norm([x, y])`")
+    sizes = operators.elementwise("abs", v)
+    if sizes.type.length is None:
+        return sizes
+    if order == 2:
+        return Typed.of(apply("sqrt", _dot(v, v).node))
+    if order in (1, math.inf):
+        return Typed.of(
+            graph.reduced("sum" if order == 1 else "greatest", sizes.node, sizes.type.axes)
+        )
+    total = graph.reduced("sum", apply("pow", sizes.node, graph.constant(order)), sizes.type.axes)
+    return Typed.of(apply("pow", total, graph.constant(1 / order)))
 
 
-def _prev(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
-    [operand] = bind(evaluator, call, scope, ["value"], {}).values()
-
-    def earlier(node: Node) -> Node:
-        changes.refuse_changes(node, evaluator.origins, operand.span, "inside `prev`")
-        if any(leaf.op == "reference" for leaf in graph.walk([node])):
-            message = "`prev` cannot look back at `terms`, `total` or `reward`"
-            raise error("time", message, operand.span, "name the term's formula with `let`")
-        return graph.previous(_reading_its_tables(node, evaluator), evaluator.origins)
-
-    return detached(map_nodes(operand.value, earlier))
-
-
-def _reading_its_tables(node: Node, evaluator: Evaluator) -> Node:
-    """The same value, but made to read a column of each table whose rows it only counts.
-
-    The column is then kept, so a table that changes length under `prev` is noticed.
-    """
-    nodes = graph.walk([node])
-    counted = {inner.data.table for inner in nodes if inner.op in REDUCTIONS}
-    read = {axis.table for inner in nodes if inner.op == "variable" for axis in inner.axes}
-    for table in sorted(counted - read - {""}):
-        column = next(given.leaf() for given in evaluator.inputs.values() if given.table == table)
-        test = graph.reduced("any", apply("isfinite", graph.as_number(column)), column.axes)
-        node = apply("where", test, node, node)
-    return node
-
-
-def _once(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
-    [operand] = bind(evaluator, call, scope, ["condition"], {}).values()
-    condition = operand.logical()
-    changes.refuse_changes(condition.node, evaluator.origins, operand.span, "inside `once`")
-    if any(leaf.op == "reference" for leaf in graph.walk([condition.node])):
-        raise error("time", "`once` cannot read `terms`, `total` or `reward`", operand.span)
-    name = f"(once {len(evaluator.memories)})"
-    seen = graph.variable(name, axes=condition.node.axes, is_bool=True)
-    before = graph.with_lag(seen, 1)
-    after = apply("or", before, condition.node)
-    evaluator.memories[name] = Memory(leaf=seen, start=graph.FALSE, next=after)
-    return Typed(apply("and", seen, apply("not", before)), condition.type)
+def _quaternion(evaluator: Evaluator, call: tree.Call, scope: Scope) -> Value:
+    if call.arguments:
+        message = "`quaternion` takes its numbers by name, since libraries differ in their order"
+        raise error("arguments", message, call.span, "write `quaternion(w=1, x=0, y=0, z=0)`")
+    parts = [*bind(evaluator, call, scope, list("wxyz"), {}).values()]
+    return Typed(graph.as_number(operators.vector(parts).node), quaternion("wxyz"))
 
 
 def _of_values(function: Callable[..., Value], parameters: Sequence[str] = ()) -> Function:
@@ -206,9 +151,11 @@ BUILT_IN_FUNCTIONS: dict[str, Function] = {
     **{name: partial(reductions.reduction, name) for name in reductions.NAMES},
     "clip": _clip,
     "dot": _of_values(_dot),
-    "norm": _of_values(_norm),
-    "prev": _prev,
-    "once": _once,
+    "norm": _norm,
+    "quaternion": _quaternion,
+    "zip": loops.zipped,
+    "range": loops.counting,
+    **history.FUNCTIONS,
     "changed": changes.changed,
     "shuffled": changes.misplaced_shuffle,
 }

@@ -1,6 +1,5 @@
 """`input` declarations, flattened to one array for each field."""
 
-from rewardlang import limits
 from rewardlang.ir.components import (
     BOOL,
     NUMBER,
@@ -9,11 +8,13 @@ from rewardlang.ir.components import (
     Range,
     SourcePath,
     ValueType,
+    quaternion,
 )
 from rewardlang.ir.graph import Axis
 from rewardlang.ir.sources import SourceError, check_against
 from rewardlang.ir.unrolling import Numbers
 from rewardlang.semantics.namespace import Namespace
+from rewardlang.semantics.operators import checked_length
 from rewardlang.semantics.values import Record, Table, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import error, listing, nearest
@@ -23,6 +24,7 @@ from rewardlang.syntax.names import refuse_repeats
 Layout = Input | Unusable | dict[str, "Layout"]
 
 _ROOTS = ("obs", "action", "info", "env")
+_ORDERS = "write `quaternion(wxyz)` for MuJoCo's order, or `quaternion(xyzw)` for scipy's"
 
 
 def flatten(layout: Layout) -> list[Input]:
@@ -62,10 +64,14 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
     )
     if kind.kind in ("record", "table") and kind.element is None:
         return _fields(namespace, field, declared)
-    value_type = type_of(namespace, kind.element or kind)
-    if field.bounds and value_type.kind != "number":
+    value_type = type_of(namespace, kind.element if kind.element and kind.kind == "table" else kind)
+    if field.bounds and (value_type.kind != "number" or value_type.is_quaternion):
         raise error("type", f"{value_type} has no range", field.bounds.span)
     low, high = namespace.bounds(field.bounds, value_type.length)
+    if value_type.is_quaternion:
+        if not value_type.names:
+            raise error("type", "a quaternion needs the order of its numbers", kind.span, _ORDERS)
+        low, high = -1.0, 1.0
     start = field.start and _start(namespace, field.start, value_type)
     details = {"type": value_type, "low": low, "high": high, "start": start}
     declared = declared.model_copy(update=details)
@@ -77,12 +83,17 @@ def declare(namespace: Namespace, field: tree.Field, parent: Input | None = None
 
 
 def type_of(namespace: Namespace, kind: tree.Type) -> ValueType:
+    refuse_repeats(kind.names)
+    names = tuple(name.value for name in kind.names)
     if kind.kind == "enum":
-        refuse_repeats(kind.options)
-        return ValueType("enum", options=tuple(option.value for option in kind.options))
-    if kind.size:
-        return ValueType("number", _size(namespace, kind.size))
-    return BOOL if kind.kind == "bool" else NUMBER
+        return ValueType("enum", options=names)
+    if kind.kind == "quaternion":
+        if names and names[0] not in ("wxyz", "xyzw"):
+            raise error("type", f"`{names[0]}` is not an order", kind.names[0].span, _ORDERS)
+        return quaternion("".join(names))
+    element = BOOL if (kind.element or kind).kind == "bool" else NUMBER
+    length = _size(namespace, kind.size) if kind.size else len(names)
+    return element._replace(length=length or None, names=names)
 
 
 def _fields(namespace: Namespace, field: tree.Field, declared: Input) -> Layout:
@@ -97,19 +108,18 @@ def _fields(namespace: Namespace, field: tree.Field, declared: Input) -> Layout:
 
 def _size(namespace: Namespace, expression: tree.Expr) -> int:
     size = namespace.evaluator.integer(namespace.evaluate(expression), "a length")
-    if not 1 <= size <= limits.VECTOR_LENGTH:
-        message = f"a length must be from 1 to {limits.VECTOR_LENGTH:,}, not {size:,}"
-        raise error("limit" if size > 0 else "shape", message, expression.span)
-    return size
+    return checked_length(size, expression.span)
 
 
 def _start(namespace: Namespace, expression: tree.Expr, kind: ValueType) -> Numbers:
-    if kind.kind == "enum":
+    if kind.kind == "enum" or kind.is_quaternion:
         operand = namespace.evaluate(expression)
-        option = operand._replace(value=Typed.of(operand.option_of(kind).node))
-        return namespace.evaluator.constant(option, "a start value")
+        numbers = operand._replace(value=Typed.of(operand.of_type(kind).node, kind.length))
+        return namespace.evaluator.constant(numbers, "a start value")
     value = namespace.shaped(expression, "a start value", kind.length)
-    if kind.kind == "bool" and value not in (0, 1):
+    if kind.kind == "bool" and not {0, 1}.issuperset(
+        value if isinstance(value, tuple) else [value]
+    ):
         raise error("type", "a bool starts as `True` or `False`", expression.span)
     return value
 

@@ -11,8 +11,8 @@ from rewardlang.fields._decays import DECAYS
 from rewardlang.ir import graph
 from rewardlang.ir.lookups import BUILDERS, Field, Recipe, Values, built_once
 from rewardlang.loading.map_rows import grid_of, too_many_cells, typed_rows
+from rewardlang.semantics.arguments import bind, by_parameter
 from rewardlang.semantics.expressions import Evaluator, Function
-from rewardlang.semantics.functions import bind, by_parameter
 from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.values import Typed, Unusable, Value
 from rewardlang.syntax import tree

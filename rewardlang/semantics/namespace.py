@@ -29,18 +29,32 @@ BUILT_INS: dict[str, Any] = {
     **{name: Typed(given.leaf(), given.type) for name, given in BUILT_IN_INPUTS.items()},
     **{name: Typed.of(graph.reference(name)) for name in ("total", "reward")},
     **{names.function_key(name): function for name, function in BUILT_IN_FUNCTIONS.items()},
-    "terms": Terms(),
+    **{word: Terms(word) for word in ("terms", "weights")},
     "discount": Unusable(
         "`discount` is not declared yet",
         "add `discount 0.99` above this line, or above the `import` that brings it",
     ),
 }
 
+# By the kind of a name that another file has declared.
+_TO_CHANGE = {
+    "": "rename this one; to change a param, write `set {} = …`",
+    "term": "write `set {0}.weight = …`, or `drop {0}` and give this one another name",
+    "the discount": "write `set discount = …`",
+}
+# An imported file may count on its importer to supply any name but these.
+_NEVER_SUPPLIED = """
+    pi inf True False true false total reward terms discount abs sign floor isfinite sqrt log exp
+    sin cos tanh atan2 sum mean min max any all count clip dot norm prev once changed shuffled
+    distance close alignment torus_offset torus_distance wrap_angle ramp tolerance
+"""
+
 
 class Namespace:
     def __init__(self, scope: names.Scope) -> None:
         self.scope, self._standard = dict(scope), scope
         self.imports: dict[Path, set[Path]] = {}
+        self.extended: set[Path] = set()
         self.evaluator = Evaluator()
         self.errors: list[Diagnostic] = []
         self.declarations: dict[str, Span] = {}
@@ -71,7 +85,9 @@ class Namespace:
         if earlier := self.declarations.get(key):
             same_file = earlier.source is name.span.source
             where = f"on line {earlier.line}" if same_file else f"in {earlier.source.name}"
-            raise error("duplicate", f"`{key}` is already declared, {where}", name.span)
+            hint = None if same_file else _TO_CHANGE.get(key, _TO_CHANGE.get(kind))
+            message = f"`{key}` is already declared, {where}"
+            raise error("duplicate", message, name.span, hint and hint.format(name.value))
         self.declarations[key] = name.span
 
     def resolve(self, expression: tree.Expr, local: Iterable[str] = ()) -> dict[str, Any]:
@@ -86,9 +102,11 @@ class Namespace:
         """An imported file must not find a built-in name changed by a stranger to it."""
         shadow, path = self.declarations.get(name), use.source.path
         known = self.imports.get(path.resolve()) if path else None
+        if name not in _NEVER_SUPPLIED.split() and not (path and path.resolve() in self.extended):
+            return
         if shadow and known and not (shadow.source.path and shadow.source.path.resolve() in known):
             message = f"this hides the built-in `{name}` from {use.source.name}, which uses it"
-            raise error("ambiguous", message, shadow, "rename it, or declare it after that import")
+            raise error("ambiguous", message, shadow, "rename it, or declare it further down")
 
     def evaluate(self, expression: tree.Expr) -> Operand:
         return self.evaluator.evaluate(expression, self.resolve(expression))
@@ -126,7 +144,9 @@ class Namespace:
         self.outside_property(node, span)
         for leaf in graph.walk([node]):
             if leaf.op == "reference":
-                message = f"`{leaf.data}` can only be used in `reward =`, metrics and properties"
+                message = (
+                    f"`{leaf.data}` can only be used in `reward =`, costs, metrics and properties"
+                )
                 place = self.place(leaf, span)
                 raise error("circular", message, place, "name shared formulas with `let`")
         return node

@@ -1,9 +1,10 @@
 """Terms, groups, blends and potentials."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from rewardlang.ir import graph
-from rewardlang.ir.components import Component, Input
+from rewardlang.ir.components import Component, Input, maker_of
 from rewardlang.ir.graph import Node
 from rewardlang.ir.unrolling import static_value
 from rewardlang.semantics.namespace import Namespace
@@ -31,12 +32,7 @@ class TermChecker:
         weight, value, neutral = graph.ONE, graph.ZERO if statement.value else None, 0.0
         with namespace.reporting():
             if statement.weight:
-                weight = self._number(statement.weight, statement)
-                known = static_value(weight, namespace.evaluator.params)
-                if parent and parent.kind == "blend" and isinstance(known, float) and known < 0:
-                    message = f"a weight in a blend cannot be negative, but this is {known:g}"
-                    hint = "move the sign into the term's value, or use a group"
-                    raise error("blend", message, statement.weight.span, hint)
+                weight = self._weight(path, statement.weight)
         with namespace.reporting():
             if statement.neutral:
                 neutral = namespace.number(statement.neutral, "a neutral value")
@@ -48,6 +44,26 @@ class TermChecker:
         )
         members = tuple(self.check(member, component) for member in statement.members)
         return component.model_copy(update={"members": members})
+
+    def reweighed(self, top: Component, path: str, weight: tree.Expr) -> Component:
+        """With another weight for the component at `path`, if that lies within `top`."""
+        if top.path == path:
+            self.statements[path] = replace(self.statements[path], weight=weight)
+            return top.model_copy(update={"weight": self._weight(path, weight)})
+        if not path.startswith(f"{top.path}."):
+            return top
+        members = tuple(self.reweighed(member, path, weight) for member in top.members)
+        return top.model_copy(update={"members": members})
+
+    def _weight(self, path: str, expression: tree.Expr) -> Node:
+        weight = self._number(expression, self.statements[path])
+        known = static_value(weight, self._namespace.evaluator.params)
+        block = self.statements.get(path.rpartition(".")[0])
+        if block and block.kind == "blend" and isinstance(known, float) and known < 0:
+            message = f"a weight in a blend cannot be negative, but this is {known:g}"
+            hint = "move the sign into the term's value, or use a group"
+            raise error("blend", message, expression.span, hint)
+        return weight
 
     def _check_place(self, statement: tree.Component, parent: Component | None) -> None:
         span = statement.name.span
@@ -86,7 +102,8 @@ class TermChecker:
     def _not_state(self, leaf: Node) -> str | None:
         name, lag = leaf.data
         if lag:
-            return "`once`" if name.startswith("(once") else f"`prev({name})`"
+            maker = maker_of(name)
+            return "`once`" if maker == "once" else "`prev`" if maker else f"`prev({name})`"
         if name in self._inputs and self._inputs[name].is_action:
             return f"`{name}`" + ("" if name.startswith("action") else ", which is from the action")
         return f"`{name}`" if name in _NOT_STATE else None

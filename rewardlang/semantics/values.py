@@ -1,6 +1,6 @@
 """What an expression can stand for while it is being checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,15 +13,26 @@ from rewardlang.syntax.source import Span
 
 @dataclass(frozen=True)
 class Typed:
-    """A bool, number, vector or enum. `row` is set on the row of a table of vectors."""
+    """A bool, number, vector, quaternion or enum. `row` is set on the row of a table of vectors.
+
+    `among` holds the options that an enum can have, where those are fewer than its type's.
+    """
 
     node: Node
     type: ValueType
     row: Axis | None = None
+    among: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, node: Node, length: int | None = None) -> "Typed":
-        return cls(node, ValueType("bool" if node.is_bool else "number", length))
+    def of(cls, node: Node, length: int | None = None, names: tuple[str, ...] = ()) -> "Typed":
+        return cls(node, ValueType("bool" if node.is_bool else "number", length, names=names))
+
+    def at(self, index: Node) -> Node:
+        return graph.pick(self.node, self.type.axes[0], index)
+
+    def take(self, positions: Iterable[int]) -> "Typed":
+        index = graph.constant(tuple(positions))
+        return Typed.of(self.at(index), len(index.data))
 
 
 @dataclass(frozen=True)
@@ -32,14 +43,29 @@ class Record:
 
 @dataclass(frozen=True)
 class Table:
+    """Whatever can be looped over. With no `name`, its rows are not those of an input.
+
+    They may depend on the loops round the place where it was made, which are those below `level`.
+    """
+
     name: str
     rows: int | None
     row_at: Callable[[Axis], "Value"]
+    level: int = 0
+
+    def axis(self, level: int) -> Axis:
+        return Axis(level, 0 if self.name else self.rows or 0, self.name)
+
+    def row(self, index: Node, level: int) -> "Value":
+        axis = self.axis(level)
+        return detached(map_nodes(self.row_at(axis), lambda node: graph.pick(node, axis, index)))
 
 
 @dataclass(frozen=True)
 class Terms:
-    """`terms`, before a path is chosen from it."""
+    """`terms` or `weights`, before a path is chosen from it."""
+
+    word: str
 
 
 @dataclass(frozen=True)
@@ -87,7 +113,7 @@ class Operand(NamedTuple):
             case str():
                 what = "a string"
             case _:
-                what = "the set of all terms"
+                what = f"the set of all {getattr(self.value, 'word', 'terms')}"
         return f"`{self.span.excerpt}` is {what}"
 
     def mismatch(self, wanted: str, hint: str | None = None) -> SpecError:
@@ -96,14 +122,34 @@ class Operand(NamedTuple):
 
     def numeric(self, wanted: str = "a number or vector") -> Typed:
         """As a number or vector of numbers; a bool counts as 0 or 1."""
-        if not isinstance(self.value, Typed) or self.value.type.kind == "enum":
+        value = self.value
+        if not isinstance(value, Typed) or value.type.kind == "enum" or value.type.is_quaternion:
             raise self.mismatch(wanted)
-        return Typed.of(graph.as_number(self.value.node), self.value.type.length)
+        return Typed.of(graph.as_number(value.node), value.type.length, value.type.names)
+
+    def plain(self) -> Typed:
+        """As bools or numbers, whichever it holds."""
+        is_bool = isinstance(self.value, Typed) and self.value.type.kind == "bool"
+        return self.logical() if is_bool else self.numeric()
+
+    def vector(self, wanted: str = "a vector", hint: str | None = None) -> Typed:
+        kind = self.value.type if isinstance(self.value, Typed) else None
+        if kind is None or kind.length is None or kind.is_quaternion:
+            raise self.mismatch(wanted, self._advice() or hint)
+        return self.plain()
+
+    def table(self, wanted: str = "a table or vector") -> Table:
+        """As something to loop over."""
+        if isinstance(self.value, Table):
+            return self.value
+        vector = self.vector(wanted)
+        return Table("", vector.type.length, lambda at: Typed.of(vector.at(graph.position(at))))
 
     def logical(self) -> Typed:
         if isinstance(self.value, Typed) and self.value.type.kind == "bool":
             return self.value
-        is_number = isinstance(self.value, Typed) and self.value.type.kind == "number"
+        kind = self.value.type if isinstance(self.value, Typed) else None
+        is_number = kind and kind.kind == "number" and not kind.is_quaternion
         advice = f"compare it, as in `{self.span.excerpt} != 0`" if is_number else None
         raise self.mismatch("a condition", advice)
 
@@ -120,15 +166,37 @@ class Operand(NamedTuple):
             raise self.mismatch("one condition", "reduce it with `any` or `all`")
         return value.node
 
-    def option_of(self, enum: ValueType) -> Typed:
-        """As a value of the given enum."""
+    def of_type(self, kind: ValueType) -> Typed:
+        """As the enum, quaternion or vector that a declaration asks for."""
+        if kind.kind == "enum":
+            return self._option_of(kind)
+        if not kind.is_quaternion:
+            vector = self.vector(f"a {kind}")
+            is_misnamed = kind.names and vector.type.names not in ((), kind.names)
+            if vector.type.length != kind.length or is_misnamed:
+                raise self.mismatch(f"a {kind}")
+            vector = self.logical() if kind.kind == "bool" else self.numeric()
+            return Typed.of(vector.node, kind.length, kind.names or vector.type.names)
+        if not (isinstance(self.value, Typed) and self.value.type.is_quaternion):
+            hint = "declare the input as a `quaternion(wxyz)` or a `quaternion(xyzw)`, or write "
+            raise self.mismatch("a quaternion", hint + "`quaternion(w=…, x=…, y=…, z=…)`")
+        if kind.names in ((), order := self.value.type.names):
+            return self.value
+        return Typed(self.value.take(map(order.index, kind.names)).node, kind)
+
+    def _option_of(self, enum: ValueType) -> Typed:
         if isinstance(self.value, str):
             if self.value not in enum.options:
                 message = f"{self.span.excerpt} is not one of {enum}"
                 raise error("enum", message, self.span, nearest_or_all(self.value, enum.options))
-            return Typed(graph.constant(enum.options.index(self.value)), enum)
-        if isinstance(self.value, Typed) and self.value.type == enum:
-            return self.value
+            return Typed(graph.constant(enum.options.index(self.value)), enum, among=(self.value,))
+        own = self.value.type.options if isinstance(self.value, Typed) else ()
+        if isinstance(self.value, Typed) and own and set(own) <= set(enum.options):
+            node = self.value.node
+            if own != enum.options[: len(own)]:
+                places = graph.constant(tuple(map(enum.options.index, own)))
+                node = graph.pick(places, places.axes[0], graph.apply("number", node))
+            return Typed(node, enum, among=self.value.among or own)
         raise self.mismatch(f"one of {enum}", f'name it in quotes, as in `"{enum.options[0]}"`')
 
     def _advice(self) -> str | None:
@@ -136,12 +204,14 @@ class Operand(NamedTuple):
         match self.value:
             case Typed(type=ValueType(options=[first, *_])):
                 return f'compare it, as in `{text} == "{first}"`'
+            case Typed(type=ValueType(is_quaternion=True)):
+                return f"use `rotate`, `unrotate`, `angle_between` or `yaw`, or read `{text}.w`"
             case Record(fields):
                 return f"take one of its fields, such as `{text}.{next(iter(fields), '…')}`"
             case Table():
                 return f"loop over it, as in `sum(… for row in {text})`"
             case str():
                 return "a string can only be compared with an enum"
-            case Terms():
-                return "name one term, as in `terms.NAME`, or use `total`"
+            case Terms(word):
+                return f"name one term, as in `{word}.NAME`, or use `total`"
         return None

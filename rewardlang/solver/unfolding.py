@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rewardlang.ir.components import maker_of
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.state import State
@@ -77,9 +78,9 @@ def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfold
 
 
 def _memory_labels(spec: Spec) -> dict[str, str]:
-    """A `once` has no name of its own, so they are counted as they are written."""
+    """A `once` or a `streak` has no name of its own, so they are counted as they are written."""
     names, numbers = spec.model.memories, itertools.count(1)
-    return {name: name if name.isidentifier() else f"once#{next(numbers)}" for name in names}
+    return {n: f"{maker}#{next(numbers)}" if (maker := maker_of(n)) else n for n in names}
 
 
 class _Unfolder:

@@ -15,6 +15,7 @@ from rewardlang.syntax.source import Source, Span
 _PLAIN: dict[str, Any] = {
     "world": tree.World,
     "import_file": tree.Import,
+    "extends": tree.Extends,
     "discount": tree.Discount,
     "param": tree.Param,
     "let": tree.Let,
@@ -22,6 +23,7 @@ _PLAIN: dict[str, Any] = {
     "memory": tree.Memory,
     "map_field": tree.MapField,
     "reward": tree.Reward,
+    "cost": tree.Cost,
     "metric": tree.Metric,
     "property": tree.Property,
     "drop": tree.Drop,
@@ -33,11 +35,12 @@ _PLAIN: dict[str, Any] = {
     "unary": tree.Unary,
     "attribute": tree.Attribute,
     "slice": tree.Slice,
+    "starred": tree.Starred,
 }
 # Rules that a reader does not see as one more level.
 _FLAT = frozenset(
     {"start", "members", "fields", "record_type", "table_type", "weight", "neutral", "keyword"}
-    | {"number", "text", "name", "enclosed"}
+    | {"number", "text", "name", "enclosed", "comprehension", "variables"}
 )
 
 
@@ -82,7 +85,7 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
     if rule in _PLAIN:
         return _PLAIN[rule](span, *children)
     match rule, children:
-        case "start" | "members" | "parameters" | "fields", _:
+        case "start" | "members" | "parameters" | "fields" | "elements" | "variables", _:
             return tuple(children)
         case "number" | "text" | "name" | "weight" | "neutral" | "fixed", [only]:
             return only
@@ -92,6 +95,8 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
             return tree.Objective(span, name, value, over or "sum", better or "higher")
         case "enclosed", [inner]:
             return replace(inner, span=span)
+        case "comprehension", [inner]:
+            return tree.Comprehension(span, inner.element, inner.loops)
         case "input", [field]:
             return tree.Input(span, field.name, field)
         case "map", [name, *options, drawing]:
@@ -130,17 +135,21 @@ def _rule(rule: str, span: Span, children: list[Any]) -> Any:
             return tree.Choices(span, tuple(children))
         case "generator", [element, *loops]:
             return tree.Generator(span, element, tuple(loops))
-        case "loop", [variable, collection, *filters]:
-            return tree.Loop(span, variable, collection, tuple(filters))
+        case "loop", [variables, collection, *filters]:
+            return tree.Loop(span, variables, collection, tuple(filters))
     return _type(rule, span, children)
 
 
 def _type(rule: str, span: Span, children: list[Any]) -> tree.Type:
     match rule, children:
-        case "vector_type", [size]:
-            return tree.Type(span, "vector", size=size)
+        case "vector_type", [tuple() as names, element]:
+            return tree.Type(span, "vector", names=names, element=element)
+        case "vector_type", [size, element]:
+            return tree.Type(span, "vector", size=size, element=element)
+        case "quaternion_type", [order]:
+            return tree.Type(span, "quaternion", names=(order,) if order else ())
         case "enum_type", options:
-            return tree.Type(span, "enum", options=tuple(options))
+            return tree.Type(span, "enum", names=tuple(options))
         case "record_type", [fields]:
             return tree.Type(span, "record", fields=fields)
         case "table_type", [size, tree.Type() as element]:

@@ -57,7 +57,7 @@ class _Page:
             self._open.append((str(token), self._level))
         elif token in _CLOSERS:
             self._level = self._open.pop()[1]
-        self._after_sign = token in ("+", "-") and not _ends_value(self._previous)
+        self._after_sign = token in ("+", "-", "*") and not _ends_value(self._previous)
         self._previous = token
 
     def _inner(self) -> int:
@@ -73,7 +73,7 @@ class _Page:
             return False
         if token in ("(", "["):
             is_slice = previous == ":" and bracket == "["
-            is_type = previous.type in ("VECTOR", "ENUM", "TABLE")
+            is_type = previous.type in ("VECTOR", "QUATERNION", "ENUM", "TABLE")
             return not (_ends_value(previous) or is_type or is_slice)
         return not (bracket == "[" and previous == ":")
 

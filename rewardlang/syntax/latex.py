@@ -28,9 +28,14 @@ _FENCES = {
     "abs": r"\left|{}\right|",
     "norm": r"\left\lVert {}\right\rVert",
     "floor": r"\left\lfloor {}\right\rfloor",
+    "ceil": r"\left\lceil {}\right\rceil",
     "sqrt": r"\sqrt{{{}}}",
 }
 _LOOPS = {"sum": r"\sum", "min": r"\min", "max": r"\max", "any": r"\bigvee", "all": r"\bigwedge"}
+_LOOPS |= {"prod": r"\prod"}
+_LOOPS |= {
+    word: rf"\operatorname*{{{word}}}" for word in ("mean", "count", "std", "argmin", "argmax")
+}
 
 # How tightly each form binds. Readers disagree on where a `mod`, a Σ or a list of cases ends, so
 # those are LOOSE: bracketed wherever anything stands beside them.
@@ -98,6 +103,10 @@ def _render(expression: tree.Expr) -> tuple[str, int]:
             return _cases(expression), LOOSE
         case tree.Vector(items=items):
             return rf"\left({_listed(items)}\right)", _ATOM
+        case tree.Starred(vector=vector):
+            return rf"{latex(vector, _ATOM)}\ldots ", _ATOM
+        case tree.Generator(element=element):
+            return rf"\left({latex(element)}\right)_{{{', '.join(_ranges(expression))}}}", _POWER
         case tree.Choices(items=items):
             return rf"\{{{_listed(items)}\}}", _ATOM
     assert isinstance(expression, tree.Call)
@@ -146,21 +155,29 @@ def _cases(expression: tree.Expr) -> str:
     return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
 
 
+def _ranges(generator: tree.Generator) -> list[str]:
+    ranges = []
+    for loop in generator.loops:
+        names = _listed(loop.variables)
+        names = names if len(loop.variables) == 1 else f"({names})"
+        ranges.append(rf"{names} \in {latex(loop.collection)}")
+    return ranges + [latex(condition) for loop in generator.loops for condition in loop.filters]
+
+
 def _call(call: tree.Call) -> tuple[str, int]:
     function = tree.dotted(call.function) or ""
     keywords = [f"{words(item.name.value)}={latex(item.value)}" for item in call.keywords]
     match call.arguments:
-        case [tree.Generator(element=element, loops=loops)]:
-            ranges = [
-                rf"{name(loop.variable.value)} \in {latex(loop.collection)}" for loop in loops
-            ]
-            ranges += [latex(condition) for loop in loops for condition in loop.filters]
-            below = r" \\ ".join([*ranges, *keywords])
-            operator = _LOOPS.get(function, rf"\operatorname*{{{function}}}")
-            return rf"{operator}_{{\substack{{{below}}}}} {latex(element, PRODUCT)}", LOOSE
+        case [tree.Generator(element=element) as generator] if function in _LOOPS:
+            below = r" \\ ".join([*_ranges(generator), *keywords])
+            return rf"{_LOOPS[function]}_{{\substack{{{below}}}}} {latex(element, PRODUCT)}", LOOSE
         case [only] if function in _FENCES and not keywords:
             return _FENCES[function].format(amount(only)), _ATOM
         case [left, right] if function == "dot" and not keywords:
             return rf"\left\langle {latex(left)}, {latex(right)}\right\rangle", _ATOM
+        case [left, right] if function == "cross" and not keywords:
+            return rf"\left({latex(left, _POWER)} \times {latex(right, _POWER)}\right)", _ATOM
+        case [vector, order] if function == "norm" and not keywords:
+            return f"{_FENCES[function].format(amount(vector))}_{{{latex(order)}}}", _ATOM
     arguments = ", ".join([*map(latex, call.arguments), *keywords])
     return rf"{name(function)}\left({arguments}\right)", _ATOM

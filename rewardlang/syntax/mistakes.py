@@ -44,6 +44,8 @@ _FORMS = {
     "field": 'field NAME = goal_reward_field(MAP, "G")',
     "term": "term NAME weight EXPR neutral N = EXPR",
     "potential": "potential NAME weight EXPR = EXPR",
+    "cost": "cost NAME weight EXPR = EXPR",
+    "set": "set NAME = VALUE",
     "objective": "objective NAME over sum|mean|last|max better higher|lower = EXPR",
     "group": "group NAME weight EXPR { … }",
     "blend": "blend NAME weight EXPR { … }",
@@ -109,7 +111,7 @@ def _describe(expected: set[str]) -> str:
         return "a statement"
     if "NUMBER" in expected:
         return "a value"
-    if "bool" in expected:
+    if "enum" in expected and "bool" in expected:
         return "a type"
     choices = []
     if "*" in expected or "and" in expected:
@@ -133,6 +135,10 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
     is_option = word in ("map", "objective") and found.isidentifier()
     if word == "world" and found in ("-", "/", ":"):
         return 'a Gymnasium id goes in quotes, as in `world "Pendulum-v1"`'
+    if word in ("import", "extends") and "STRING" in expected:
+        return f'the file goes in quotes, as in `{word} "base.reward"`'
+    if found == "=" and before.split()[-1:] in (["cost"], ["set"]) and "NAME" in expected:
+        return f"write `let {word} = …` or `term {word} = …`, or `{_FORMS[word]}`"
     if word in _FORMS and (is_misplaced or is_option) and not is_variable:
         return f"the form is `{_FORMS[word]}`"
     if is_variable:

@@ -67,7 +67,7 @@ def free_names(
         case tree.Generator():
             for loop in node.loops:
                 yield from free_names(loop.collection, bound)
-                bound |= {loop.variable.value}
+                bound |= {variable.value for variable in loop.variables}
                 for condition in loop.filters:
                     yield from free_names(condition, bound)
             children = [node.element]

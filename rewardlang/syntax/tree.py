@@ -94,12 +94,16 @@ class Vector(Expr):
     items: tuple[Expr, ...]
 
 
+class Starred(Expr):
+    vector: Expr
+
+
 class Choices(Expr):
     items: tuple[Expr, ...]
 
 
 class Loop(Syntax):
-    variable: Name
+    variables: tuple[Name, ...]
     collection: Expr
     filters: tuple[Expr, ...]
 
@@ -109,15 +113,20 @@ class Generator(Expr):
     loops: tuple[Loop, ...]
 
 
+class Comprehension(Generator):
+    """In square brackets: a vector, unless it stands directly inside a reduction."""
+
+
 class Bounds(Syntax):
     low: Expr
     high: Expr
 
 
 class Type(Syntax):
-    kind: Literal["bool", "number", "vector", "enum", "record", "table"]
+    kind: Literal["bool", "number", "vector", "quaternion", "enum", "record", "table"]
     size: Expr | None = None
-    options: tuple[Name, ...] = ()
+    # An enum's options, a vector's elements, or a quaternion's order.
+    names: tuple[Name, ...] = ()
     fields: tuple["Field", ...] = ()
     element: "Type | None" = None
 
@@ -154,6 +163,10 @@ class World(Statement):
 
 class Import(Statement):
     file: Text
+
+
+class Extends(Import):
+    pass
 
 
 class Discount(Statement):
@@ -209,6 +222,11 @@ class Component(Named):
     members: tuple["Component", ...] = ()
 
 
+class Cost(Named):
+    weight: Expr | None
+    value: Expr
+
+
 class Metric(Named):
     value: Expr
 
@@ -226,7 +244,7 @@ class Drop(Statement):
     path: Name
 
 
-class Set(Syntax):
+class Set(Statement):
     path: Name
     value: Expr
 

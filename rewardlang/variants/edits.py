@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,11 +44,14 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
     if not changes:
         return checked
     model, paths, source = checked.model, checked.model.by_path, Source(checked.text)
-    places, settings = dict(_places(source, parse_file(source).statements)), {}
+    statements = parse_file(source).statements
+    places, settings, replacements = dict(_places(source, statements, paths)), {}, []
     for name, given in changes.items():
         if name in model.maps:
             # A grid has options of its own; rows and files take those that are declared.
             settings[name + _WITH_OPTIONS * isinstance(given, Grid)] = map_text(name, given)
+            sets = (s for s in statements if isinstance(s, tree.Set) and s.path.value == name)
+            replacements += [(statement.span, "") for statement in sets]
             continue
         if isinstance(given, Grid | str | os.PathLike) and model.maps and name not in model.params:
             hint = nearest_or_all(str(name), model.maps)
@@ -60,7 +63,7 @@ def with_params(checked: Checked, changes: Mapping[str, Any]) -> Checked:
         for place, new in (items if items.keys() & places else {key: value}).items():
             settings[place] = literal(new)
 
-    replacements = [
+    replacements += [
         (places[name][0], places[name][1].format(text)) for name, text in settings.items()
     ]
     return rechecked(checked, replacements)
@@ -107,16 +110,17 @@ def _items(name: str, items: Sequence[Any]) -> dict[str, Any]:
 
 
 def _places(
-    source: Source, statements: Iterable[tree.Statement]
+    source: Source, statements: Sequence[tree.Statement], paths: Collection[str]
 ) -> Iterator[tuple[str, tuple[Span, str]]]:
     """Where each setting's value stands or would go, and a template for it. The last one wins."""
     yield "discount", (Span(source, 0, 0), "discount {}\n")
-    for statement in sorted(statements, key=lambda statement: isinstance(statement, tree.Param)):
+    values = {s.name.value: s.value for s in statements if isinstance(s, tree.Param)}
+    maps = {s.name.value for s in statements if isinstance(s, tree.Map)}
+    for statement in statements:
         match statement:
-            case tree.Param(name=name, value=value):
-                yield name.value, (value.span, "{}")
-                if isinstance(value, tree.Vector):
-                    yield from _items(name.value, [(i.span, "{}") for i in value.items]).items()
+            case tree.Set(path=tree.Name(value=key), value=value) if key not in maps:
+                path = key.removesuffix(WEIGHT)
+                values[key if path == key else full_path(path, paths) + WEIGHT] = value
             case tree.Map(name=name, drawing=drawing):
                 yield name.value, (drawing.span, "{}")
                 rest = Span(source, name.span.end, drawing.span.end)
@@ -125,6 +129,11 @@ def _places(
                 yield "discount", (value.span, "{}")
             case tree.Component():
                 yield from _weight_places(statement, "")
+    for key, value in values.items():
+        yield key, (value.span, "{}")
+        items = value.items if isinstance(value, tree.Vector) else ()
+        if not any(isinstance(item, tree.Starred) for item in items):
+            yield from _items(key, [(item.span, "{}") for item in items]).items()
 
 
 def _weight_places(

@@ -19,13 +19,17 @@ def as_potential(checked: Checked, name: str) -> Checked:
         raise error("potential", f"`{path}` is {what}; only a term can become a potential", None)
     heading = Span(term.span.source, term.span.start, term.value.span.start)
     if "." not in path:
-        weight = f" weight {term.weight.span.text}" if term.weight else ""
+        # A weight that is `set` further down still is.
+        own = term.weight and heading.contains(term.weight.span) and term.weight.span.text
+        weight = f" weight {own}" if own else ""
         return rechecked(checked, [(heading, f"potential {path}{weight} = ")])
     # It stays as a 0, since dropping it from a blend would raise the others' weights.
     new_name = path.replace(".", "_")
     potential = f"\npotential {new_name} weight {_weight(checked, path)} = {term.value.span.text}"
-    block = checked.terms[path.partition(".")[0]].span
-    line_end = (checked.text + "\n").index("\n", block.end)
+    block = checked.terms[top := path.partition(".")[0]].span
+    weights = (t.weight for p, t in checked.terms.items() if p.partition(".")[0] == top)
+    last = max([block.end, *(weight.span.end for weight in weights if weight)])
+    line_end = (checked.text + "\n").index("\n", last)
     end = Span(block.source, line_end, line_end)
     return rechecked(checked, [(term.value.span, "0"), (end, potential)])
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FILES = sorted([*ROOT.glob("rewards/gymnasium/*.reward"), *ROOT.glob("rewards/examples/*.reward")])
+FOLDERS = ("gymnasium", "robotics", "examples")
+FILES = sorted(file for folder in FOLDERS for file in ROOT.glob(f"rewards/{folder}/*.reward"))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)

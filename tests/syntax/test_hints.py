@@ -17,18 +17,16 @@ FUNCTIONS = [key.removesuffix("()") for key in _standard_scope() if key.endswith
 A, B, Y = np.array([1.0, -2.0, 4.0]), np.array([0.5, 3.0, 1.0]), 3.0
 REFERENCES = {
     "ln": np.log,
-    "sigmoid": special.expit,
-    "softplus": lambda x: np.logaddexp(0, x),
+    "expit": special.expit,
     "relu": lambda x: max(x, 0),
     "rsqrt": lambda x: np.power(x, -0.5),
     "sgn": np.sign,
     "len": lambda _: 3,
     "normalize": lambda _: A / math.hypot(*A),
     "dist": lambda _: math.dist(A, B),
-    "cross": lambda _: np.cross(A, B),
     "arctan2": lambda x: math.atan2(Y, x),
     "pow": lambda x: x**Y,
-    **{n: lambda _, n=n: getattr(np, n)(A) for n in ("average", "amax", "amin", "var", "std")},
+    **{n: lambda _, n=n: getattr(np, n)(A) for n in ("average", "amax", "amin", "var")},
 }
 
 
@@ -38,7 +36,9 @@ def hint(text):
     return caught.value.diagnostics[0].hint
 
 
-@pytest.mark.parametrize("names", [names for names in FORMULAS if names not in ("clamp", "where")])
+@pytest.mark.parametrize(
+    "names", [names for names in FORMULAS if names[:5] not in ("clamp", "where", "conca")]
+)
 def test_a_formula_is_the_function_that_was_asked_for(names):
     first, *_, last = 2 * names.split()
     function = REFERENCES.get(first) or getattr(np, first, None) or getattr(np, last)

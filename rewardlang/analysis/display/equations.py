@@ -11,7 +11,7 @@ from rewardlang.syntax.latex import PRODUCT, SUM, amount, latex, name, number, w
 def equations(checked: Checked) -> str:
     """An amsmath `aligned` block: the reward, its terms, then the definitions and params."""
     writer = _Writer(checked)
-    rows = [*writer.reward(), *writer.terms(), *writer.definitions()]
+    rows = [*writer.reward(), *writer.references(), *writer.terms(), *writer.definitions()]
     body = " \\\\\n".join(f"  {left} &= {right}" for left, right in rows)
     return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
 
@@ -29,14 +29,18 @@ class _Writer:
         form = reward_form(self._checked)
         if form is None:
             return [("r", _added([*paid, *shaping]))]
-        rows = [("r", _added([latex(form, SUM), *shaping])), (name("total"), _added(paid))]
-        read = {
-            n.data for n in graph.walk(filter(None, [self._model.reward])) if n.op == "reference"
-        }
-        return rows + [
-            (".".join(map(words, ["terms", *path.split(".")])), self._as_paid(path))
-            for path in self._model.by_path
-            if f"terms.{path}" in read
+        return [("r", _added([latex(form, SUM), *shaping])), (name("total"), _added(paid))]
+
+    def references(self) -> list[tuple[str, str]]:
+        """What the reward and the costs read of the terms."""
+        model = self._model
+        roots = [*filter(None, [model.reward]), *model.costs.values()]
+        read = {node.data for node in graph.walk(roots) if node.op == "reference"}
+        return [
+            (".".join(map(words, [word, *path.split(".")])), text(part))
+            for word, text in (("terms", self._as_paid), ("weights", self._standing_weight))
+            for path, part in model.by_path.items()
+            if f"{word}.{path}" in read
         ]
 
     def terms(self) -> list[tuple[str, str]]:
@@ -52,6 +56,8 @@ class _Writer:
             match statement:
                 case tree.Let(name=target, value=value) | tree.MapField(name=target, value=value):
                     rows.append((name(target.value), latex(value)))
+                case tree.Cost(name=target):
+                    rows.append((f"c_{{{words(target.value)}}}", _weighted(statement)))
                 case tree.Def(name=target, parameters=parameters, body=body):
                     arguments = ", ".join(name(item.name.value) for item in parameters)
                     rows.append((f"{name(target.value)}({arguments})", latex(body)))
@@ -69,9 +75,7 @@ class _Writer:
 
     def _value(self, statement: tree.Component) -> str:
         assert statement.value is not None
-        if statement.kind == "potential" and statement.weight:
-            return rf"{latex(statement.weight, PRODUCT)} \cdot {latex(statement.value, PRODUCT)}"
-        return amount(statement.value)
+        return _weighted(statement) if statement.kind == "potential" else amount(statement.value)
 
     def _summands(self, component: Component, plain: bool = True) -> list[str]:
         """Leaves with their effective weights, or the nested form where a weight varies."""
@@ -102,9 +106,9 @@ class _Writer:
             share = rf"\left({inner}\right)"
         return rf"{self._own_weight(block)} \cdot {share}"
 
-    def _as_paid(self, path: str) -> str:
+    def _as_paid(self, component: Component) -> str:
         """`terms.PATH`, which carries every enclosing weight."""
-        parts = self._model.by_path
+        parts, path = self._model.by_path, component.path
         if all(map(self._is_plain, parts[path].walk())):
             return _added(self._summands(parts[path]))
         text = _added(self._summands(parts[path], False))
@@ -116,9 +120,19 @@ class _Writer:
         is_neutral = component.path in self._model.dropped and component.neutral
         return self._weights[component.path] is not None and not is_neutral
 
+    def _standing_weight(self, component: Component) -> str:
+        return "0" if self._model.is_dropped(component) else self._own_weight(component)
+
     def _own_weight(self, component: Component) -> str:
         weight = self._checked.terms[component.path].weight
         return latex(weight, PRODUCT) if weight else "1"
+
+
+def _weighted(statement: tree.Component | tree.Cost) -> str:
+    assert statement.value is not None
+    if statement.weight is None:
+        return amount(statement.value)
+    return rf"{latex(statement.weight, PRODUCT)} \cdot {latex(statement.value, PRODUCT)}"
 
 
 def _added(summands: list[str]) -> str:

@@ -68,7 +68,7 @@ def reward_form(checked: Checked) -> tree.Expr | None:
     return next((s.value for s in checked.statements if isinstance(s, tree.Reward)), None)
 
 
-def weighted_formula(statement: tree.Component) -> str:
+def weighted_formula(statement: tree.Component | tree.Cost) -> str:
     assert statement.value is not None
     value = one_line(statement.value)
     return f"({one_line(statement.weight)}) * ({value})" if statement.weight else value

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from rewardlang.analysis.display.outline import Entry, outline, reward_form
+from rewardlang.analysis.display.outline import Entry, outline, reward_form, weighted_formula
 from rewardlang.semantics.checker import Checked
 from rewardlang.semantics.settings import literal
 from rewardlang.syntax import tree
@@ -27,6 +27,7 @@ def notes(checked: Checked) -> list[str]:
         ", ".join(f"{key} = {literal(value)}" for key, value in settings.items()),
         *(f"map {name}: {map_summary(grid)}" for name, grid in model.maps.items()),
         *(f"field {name} = {formula}" for name, formula in field_formulas(checked).items()),
+        *(f"cost {name} = {formula}" for name, formula in cost_formulas(checked).items()),
         "metrics: " + ", ".join(model.metrics) if model.metrics else "",
     ]
     return [line for line in lines if line]
@@ -35,6 +36,11 @@ def notes(checked: Checked) -> list[str]:
 def field_formulas(checked: Checked) -> dict[str, str]:
     fields = (each for each in checked.statements if isinstance(each, tree.MapField))
     return {field.name.value: one_line(field.value) for field in fields}
+
+
+def cost_formulas(checked: Checked) -> dict[str, str]:
+    costs = (each for each in checked.statements if isinstance(each, tree.Cost))
+    return {cost.name.value: weighted_formula(cost) for cost in costs}
 
 
 def as_html(checked: Checked) -> str:

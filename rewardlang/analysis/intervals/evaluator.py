@@ -25,6 +25,7 @@ from rewardlang.analysis.intervals.interval import (
 )
 from rewardlang.analysis.intervals.lookups import looked_up
 from rewardlang.ir import graph
+from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Axis, Node
 from rewardlang.ir.operations import REDUCTIONS
 
@@ -46,8 +47,9 @@ class _Case:
 
 
 class IntervalEvaluator:
-    def __init__(self, leaf_ranges: LeafRanges, rows: Mapping[str, int | None]) -> None:
-        self._leaf_ranges, self._rows = leaf_ranges, rows
+    def __init__(self, leaf_ranges: LeafRanges, inputs: Mapping[str, Input]) -> None:
+        self._leaf_ranges, self._inputs = leaf_ranges, inputs
+        self._rows = {given.table: given.rows for given in inputs.values()}
         self._leaves: dict[Node, list[Interval]] = {}
         self._bounds: dict[Node, Interval] = {}
         self._masks: dict[Node, int] = {}
@@ -109,7 +111,7 @@ class IntervalEvaluator:
             row, column = map(look, args)
             return looked_up(node.data.values, row, column, case.facts.get(node, ANYTHING))
         if op in REDUCTIONS:
-            return self._reduce(node, case)
+            return self._reduce(node, case).meet(idioms.unit_length(node, self._inputs))
         if op in ("where", "and", "or"):
             return self._choose(node, case)
         if base := conditions.square_base(node):
@@ -120,6 +122,8 @@ class IntervalEvaluator:
             value = value.meet(self._mean(node, case))
         else:
             value = operate(op, *map(look, args))
+        if op == "atan2":
+            value = value.meet(idioms.in_right_half(node, look))
         if op == "sub":
             value = value.meet(FALSE.or_nan() if args[0] is args[1] else idioms.wrapped(node, look))
         if op in ("sub", "div") and case.facts:
@@ -212,6 +216,12 @@ class IntervalEvaluator:
             parts = [self._value(self._enter(case, axis), body)]
         if op == "sum" and size:
             return arithmetic.repeated_sum(parts, size // len(parts))
+        if op == "prod" and (size is None or size > _ELEMENTS):
+            [row] = parts
+            most = 1.0 if row.magnitude <= 1 else INF
+            return between(0.0 if row.low >= 0 else -most, most, row.nan or most > 1, row.whole)
+        if op == "prod" and size:
+            parts *= size // len(parts)
         if op == "sum":
             [row] = parts
             low = min(row.low, -LARGE) if row.low < 0 else 0.0

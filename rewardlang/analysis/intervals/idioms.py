@@ -1,5 +1,6 @@
 """Shapes in the graph whose bounds are tighter than those of their parts."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ from rewardlang.analysis.intervals.interval import (
     is_open,
 )
 from rewardlang.ir import graph
+from rewardlang.ir.components import Input
 from rewardlang.ir.graph import Axis, Node, apply
 from rewardlang.ir.operations import REDUCTIONS
 
-_HALF = graph.constant(0.5)
+_HALF, _ALL_FOUR = graph.constant(0.5), graph.constant((0, 1, 2, 3))
 # A value without a range is taken to wrap round no more often than this.
 _TURNS = 1e6
 
@@ -82,6 +84,25 @@ def compared(node: Node, facts: Mapping[Node, Interval], look: Lookup) -> Interv
         if node.op == "div" and is_at_most and small is a and look(a).low >= 0:
             result = result.meet(between(0.0, 1.0, True))
     return result
+
+
+def unit_length(total: Node, inputs: Mapping[str, Input]) -> Interval:
+    """The squares of a quaternion's four numbers add up to 1, but for a simulator's rounding."""
+    base = square_base(total.args[0]) if total.op == "sum" and total.data.is_lane else None
+    if base is None or base.op != "pick" or base.args[1] is not _ALL_FOUR:
+        return ANYTHING
+    leaf = base.args[0]
+    given = inputs.get(leaf.data.name) if leaf.op == "variable" else None
+    return between(1 - 1e-6, 1 + 1e-6) if given and given.type.is_quaternion else ANYTHING
+
+
+def in_right_half(angle: Node, look: Lookup) -> Interval:
+    """`atan2(y, x)` where x is not negative."""
+    y, x = angle.args
+    if not (look(x).low > 0 or (look(x).low == 0 and zero_is_positive(x, look))):
+        return ANYTHING
+    quarter = padded(between(-math.pi / 2, math.pi / 2, True))
+    return quarter.meet(between(0.0, INF, True)) if look(y).low >= 0 else quarter
 
 
 def zero_is_positive(node: Node, look: Lookup) -> bool:

@@ -30,7 +30,6 @@ class Ranges:
 
     def __init__(self, model: Model, deadline: Deadline | None = None) -> None:
         self._model = model
-        self._rows = {given.table: given.rows for given in model.inputs.values()}
         # For each memory, its interval after a step and its interval before one.
         self._memories: dict[str, tuple[Interval, Interval]] = {}
         for name, memory in model.memories.items():
@@ -45,7 +44,7 @@ class Ranges:
         return [found[root] for root in roots]
 
     def _fresh(self) -> IntervalEvaluator:
-        return IntervalEvaluator(self._leaf, self._rows)
+        return IntervalEvaluator(self._leaf, self._model.inputs)
 
     def _settle(self, name: str, memory: Memory) -> None:
         def following(old: Interval) -> Interval:

@@ -1,10 +1,10 @@
-"""`non-finite`: inputs within their ranges that make the reward NaN or infinite.
+"""`non-finite`: inputs within their ranges that make the reward or a cost NaN or infinite.
 
 The bounds say where that cannot happen. Elsewhere, only a step on which it does happen counts.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -20,19 +20,28 @@ from rewardlang.ir import graph
 from rewardlang.ir.graph import Node
 from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
 from rewardlang.runtime.blame import Indices, Trace
+from rewardlang.syntax import tree
 from rewardlang.syntax.source import Span
 
 _GUARD = "guard it with `if`, or declare a range that rules this out"
 
 
 def non_finite(subject: Subject) -> Iterator[Finding]:
-    [reward] = subject.ranges.of([subject.formulas.reward])
-    if reward.is_finite:
+    formulas = subject.formulas
+    yield from _of(subject, formulas.reward, formulas.terms)
+    for statement in subject.checked.statements:
+        if isinstance(statement, tree.Cost):
+            yield from _of(subject, formulas.costs[statement.name.value], {}, statement.span)
+
+
+def _of(
+    subject: Subject, whole: Node, terms: Mapping[str, Node], written: Span | None = None
+) -> Iterator[Finding]:
+    if subject.ranges.of([whole])[0].is_finite:
         return
-    terms = subject.formulas.terms
     bounds = dict(zip(terms, subject.ranges.of(terms.values()), strict=True))
     suspects = {path: term for path, term in terms.items() if not bounds[path].is_finite}
-    evaluator, seen = subject.computing({WHOLE: subject.formulas.reward, **suspects}), set()
+    evaluator, seen = subject.computing({WHOLE: whole, **suspects}), set()
     for failure in failures(subject, evaluator):
         subject.deadline.enforce()
         path, root = failure.name, evaluator.roots[failure.name]
@@ -44,10 +53,12 @@ def non_finite(subject: Subject) -> Iterator[Finding]:
         fault = _fault(subject, culprit, [trace.value(arg, place) for arg in _read(culprit, place)])
         if fault is None:
             continue
-        statement = subject.checked.terms[path].span if path else subject.place(WHOLE)
+        statement = subject.checked.terms[path].span if path else written or subject.place(WHOLE)
         origins = subject.checked.origins
         spans = next((origins[node] for node, _ in chain[::-1] if node in origins), [])
-        span = next(filter(statement.contains, spans), spans[0] if spans else subject.place(path))
+        span = next(
+            filter(statement.contains, spans), spans[0] if spans else written or subject.place(path)
+        )
         if culprit is graph.NAN and len(chain) > 1:
             culprit = chain[-2][0].args[2]
             span, path = _weight_place(subject, culprit) or span, WHOLE
@@ -77,6 +88,8 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
         case "log", [x]:
             what = "0" if x == 0 else "a negative number"
             return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
+        case "log1p", _:
+            return "can take `log1p` of -1 or less", _GUARD
         case "sqrt", _:
             return "can take the root of a negative number", f"write `sqrt(max(…, 0))`, {_GUARD}"
         case op, [x] if op in OPERATIONS and math.isfinite(high := OPERATIONS[op].domain[1]):
@@ -87,7 +100,9 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
             return "can raise 0 to a negative power", _floored("raise", subject, node.args[0])
         case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
             return "can take a root of a negative number", f"raise `max(…, 0)`, {_GUARD}"
-        case (("exp" | "pow"), _) if all(x.is_bounded for x in subject.ranges.of(node.args)):
+        case (("exp" | "expm1" | "pow"), _) if all(
+            x.is_bounded for x in subject.ranges.of(node.args)
+        ):
             return "can overflow", "cap the exponent with `min`, or narrow the range"
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
             return f"can take element {index:g} of {node.data.size}", f"clip the index, {_GUARD}"

@@ -10,6 +10,7 @@ from rewardlang.analysis.lints.dominance import dominant_term
 from rewardlang.analysis.lints.endings import loitering, quit_early
 from rewardlang.analysis.lints.loops import discount_mismatch, farmable_loop
 from rewardlang.analysis.lints.non_finite import non_finite
+from rewardlang.analysis.lints.repeats import repeated_lists
 from rewardlang.analysis.lints.subject import (
     Finding,
     Subject,
@@ -23,6 +24,7 @@ from rewardlang.syntax.source import Span
 # The cheapest come first, in case time runs out.
 LINTS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "unused": unused,
+    "repeated-list": repeated_lists,
     "dead-term": dead_terms,
     "dominant-term": dominant_term,
     "discount-mismatch": discount_mismatch,

@@ -101,5 +101,6 @@ def _can_fail(node: Node, args: list[Interval]) -> bool:
     if node.op in ("least", "greatest"):
         return bool(node.data.table)
     if node.op == "pick":
-        return node.args[1].op not in ("constant", "position") or bool(node.data.table)
+        index = node.args[1].op
+        return index != "position" and (index != "constant" or bool(node.data.table))
     return node.op in ("constant", "variable", "lookup")

@@ -15,7 +15,7 @@ from rewardlang.analysis.proofs.rounding import Rounding
 from rewardlang.analysis.sampling.space import FLAGS
 from rewardlang.analysis.sampling.values import is_whole
 from rewardlang.ir import graph
-from rewardlang.ir.components import Model
+from rewardlang.ir.components import Model, maker_of
 from rewardlang.ir.folding import fold
 from rewardlang.ir.formulas import TERMINATED, with_values
 from rewardlang.ir.graph import ZERO, Node, apply
@@ -155,7 +155,7 @@ def _as_written(name: str) -> str:
     if name in ("step", "progress"):
         return f"`{name}`"
     own = re.sub(r"^\(memory (.*) of \d+\)$", r"\1", name)
-    return f"the memory `{own}`" if own.isidentifier() else "the memory of a `once`"
+    return f"the memory `{own}`" if own.isidentifier() else f"the memory of a `{maker_of(own)}`"
 
 
 def looped_tables(roots: Iterable[Node]) -> set[str]:

@@ -39,6 +39,10 @@ def shape_of(given: Input, rows: int = 0) -> tuple[int, ...]:
 def within(given: Input, values: Array) -> Array:
     """The nearest values that the input can take."""
     values = np.clip(np.round(values) if is_whole(given) else values, *bounds(given)) + 0.0
+    if given.type.is_quaternion:
+        length = np.linalg.norm(values, axis=-1, keepdims=True)
+        values = np.where(length < 1e-9, [name == "w" for name in given.type.names], values)
+        values = values / np.where((length < 1e-9) | (abs(length - 1) < 1e-12), 1, length)
     return values.astype({"bool": np.bool_, "enum": np.int64}.get(given.type.kind, np.float64))
 
 
@@ -49,7 +53,7 @@ def simplest(given: Input) -> Array:
 def middle(given: Input) -> Array:
     """A batch of one: the middle of the range, or the nearest to 0 if it is open."""
     shape, rest = (1, *shape_of(given)), simplest(given)
-    if given.type.kind != "number":
+    if given.type.kind != "number" or given.type.is_quaternion:
         return within(given, np.zeros(shape))
     is_closed = is_typical(given.low) & is_typical(given.high)
     is_closed &= given.name not in BUILT_IN_INPUTS

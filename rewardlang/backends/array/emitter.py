@@ -148,7 +148,7 @@ class _Source:
         axis, index = node.data, node.args[1]
         body, axes = self._spread(node.args[0], axis)
         dimension = _dimension(axis, axes)
-        if index.op == "position" and index.data not in axes and index.data[1:] == axis[1:]:
+        if index.op == "position" and index.data not in axes:
             return _moved(body, dimension, _dimension(index.data, node.axes))
         if index.op == "constant" and axis.size and (axis.is_lane or not index.axes):
             values = index.data if index.axes else (index.data,)
@@ -165,7 +165,12 @@ class _Source:
             ":, " if other in axes and other != axis else "None, " for other in node.axes
         )
         values = f"{_moved(body, dimension, -1)}[..., {kept}:]"
-        return f"op_pick({values}, {self._aligned(index, node.axes)})"
+        code = f"op_pick({values}, {self._aligned(index, node.axes)})"
+        if axis.table and index.op == "constant" and not index.axes and index.data % 1 == 0:
+            place, size = int(index.data), self._size(axis)
+            row = self._filled("select", body, place, dimension=dimension)
+            return f"({row} if -{size} <= {place} < {size} else {code})"
+        return code
 
     def _spread(self, node: Node, axis: Axis) -> tuple[str, Axes]:
         """The node's array with `axis` at full length, even if it does not vary along it."""

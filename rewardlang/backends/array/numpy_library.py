@@ -73,6 +73,7 @@ NUMPY = Library(
         "pow": _power,
         "square": np.square,
         "sum": _sum,
+        "prod": np.multiply.reduce,
         "least": lambda values, dimension: np.minimum.reduce(values, dimension, initial=np.inf),
         "greatest": lambda values, dimension: np.maximum.reduce(values, dimension, initial=-np.inf),
         "any": np.logical_or.reduce,

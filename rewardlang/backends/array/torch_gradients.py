@@ -107,8 +107,8 @@ GUARDED: dict[str, Callable[..., Any]] = {
         for name, operation in OPERATIONS.items()
         if len(operation.parameters) == 1 and not (operation.is_bool or operation.whole)
     },
-    **{name: _reduction(FUNCTIONS[name]) for name in ("least", "greatest", "norm")},
-    "exp": _unary(torch.exp, lambda x: x.exp() < math.inf),
+    **{name: _reduction(FUNCTIONS[name]) for name in ("prod", "least", "greatest", "norm")},
+    **{name: _unary(FUNCTIONS[name], lambda x: x.exp() < math.inf) for name in ("exp", "expm1")},
     "mul": _binary(torch.mul, torch.mul),
     "div": _binary(torch.div, lambda a, b: a / b / b),
     "mod": _binary(FUNCTIONS["mod"], torch.div),

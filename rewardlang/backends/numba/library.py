@@ -142,6 +142,7 @@ _OWN = {
 NAMESPACE: dict[str, Any] = {
     **{f"op_{name}": _OWN.get(name, each.numpy) for name, each in OPERATIONS.items()},
     "combine_add": _combining(ir.IRBuilder.fadd),
+    "combine_mul": _combining(ir.IRBuilder.fmul),
     "combine_min": _combining(_extreme("<")),
     "combine_max": _combining(_extreme(">")),
     "pointer": _pointer,

@@ -107,7 +107,7 @@ class NumbaSource:
     def _pick(self, node: Node, place: LoopIndices) -> Steps:
         (body, index), axis = node.args, node.data
         size, found = self.memory.size(axis), None
-        if index.op == "position" and self.memory.size(index.data) == size:
+        if index.op == "position":
             position = place[index.data]
         elif index.op == "constant" and not index.axes and graph.is_position(index.data, axis.size):
             position = Value(str(int(index.data) % axis.size), self._setup)
