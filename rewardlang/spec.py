@@ -175,6 +175,11 @@ def load(spec: SpecLike) -> Spec:
     return Spec(check(read_source(path, os.fspath(spec))))
 
 
+def load_under(spec: SpecLike, settings: Mapping[str, Any] | None) -> Spec:
+    """With the assumptions that its world makes under these settings."""
+    return Spec(load(spec).checked.under(settings)) if settings else load(spec)
+
+
 def _restore(text: str, name: str) -> Spec:
     """Stored pickles name this function."""
     return Spec(check(Source(text, name)))

@@ -1,5 +1,8 @@
 """Property tests of a spec, and Hypothesis strategies for tests of your own."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from hypothesis.strategies import SearchStrategy
 
 from rewardlang.analysis.properties import runner
@@ -9,7 +12,7 @@ from rewardlang.analysis.sampling.cases import Cases
 from rewardlang.analysis.sampling.space import Space
 from rewardlang.ir.formulas import assemble
 from rewardlang.runtime.batch import Array
-from rewardlang.spec import SpecLike, load
+from rewardlang.spec import SpecLike, load, load_under
 
 __all__ = ["Outcome", "assert_properties", "check_properties", "episodes", "transitions"]
 
@@ -20,9 +23,10 @@ def check_properties(
     examples: int = runner.EXAMPLES,
     seed: int = 0,
     time_limit: float | None = runner.TIME_LIMIT,
+    settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Outcome]:
     """What `rewardlang test` does: the outcome of each named check, by default of all."""
-    return runner.run(load(spec).checked, names, examples, seed, time_limit)
+    return runner.run(load_under(spec, settings).checked, names, examples, seed, time_limit)
 
 
 def assert_properties(

@@ -1,8 +1,9 @@
 """`prove` and `diff`: what can be known of a reward before any training."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from rewardlang.analysis.deadline import Deadline, OutOfTime, positive_seconds
 from rewardlang.analysis.evaluation import Evaluator
@@ -15,17 +16,21 @@ from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.scoring import require_same_world
 from rewardlang.rollouts.transitions import recorded_transitions
 from rewardlang.semantics.paths import full_path
-from rewardlang.spec import Spec, SpecLike, load
+from rewardlang.spec import Spec, SpecLike, load_under
 
 
 def prove(
-    spec: SpecLike, terms: Iterable[str] = (), *, time_limit: float = 10.0
+    spec: SpecLike,
+    terms: Iterable[str] = (),
+    *,
+    settings: Mapping[str, Any] | None = None,
+    time_limit: float = 10.0,
 ) -> dict[str, Proof]:
     """Whether each term is γΦ(s′) − Φ(s) at the spec's discount.
 
     With `terms`, only those are judged, and a group or blend among them is judged as one sum.
     """
-    checked = load(spec).checked
+    checked = load_under(spec, settings).checked
     model, names = checked.model, [terms] if isinstance(terms, str) else terms
     chosen = dict.fromkeys(full_path(name, model.by_path) for name in names)
     live = (path for part in model.components for path in part.leaves if path not in model.dropped)
@@ -37,10 +42,11 @@ def diff(
     b: SpecLike,
     *,
     recording: Recording | str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
     time_limit: float = 10.0,
 ) -> Difference:
     """How reward `b` relates to `a`. EPIC uses the recording's transitions, or sampled ones."""
-    first, second = load(a), load(b)
+    first, second = load_under(a, settings), load_under(b, settings)
     if recording is not None and not isinstance(recording, Recording):
         recording = recording_file.read(recording)
     if recording is not None:
@@ -62,6 +68,8 @@ def _epic(
 ) -> tuple[float, str]:
     deadline.enforce()
     merged, a, b = side_by_side(first.checked, second.checked)
+    # It pairs states that no transition joins, so nothing can be assumed of them.
+    merged = replace(merged, model=merged.model.model_copy(update={"assumptions": ()}))
     discount = shared_discount(first.checked, second.checked)
     if discount is None and first.discount is not None:
         raise epic.Undefined("the discounts differ")

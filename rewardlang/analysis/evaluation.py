@@ -24,11 +24,15 @@ Variables = dict[Variable, Array]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Each of `values` is (step, episode). Each step was given `read`, and the last left `kept`."""
+    """Each of `values` is (step, episode). Each step was given `read`, and the last left `kept`.
+
+    The values are NaN in an episode that breaks an assumption, and so is not `possible`.
+    """
 
     values: dict[str, Array]
     read: list[Variables]
     kept: Variables
+    possible: Array
 
     @property
     def last(self) -> dict[str, Array]:
@@ -50,6 +54,9 @@ class Evaluator:
         self._plans = EpisodePlans(replace(checked, model=checked.model.computing(nodes)), True)
         self.kept = list(self._plans.kept)
         self.depth = max((variable.lag for variable in self.kept), default=0)
+        # The most steps that a `window`, or a long `prev`, holds.
+        held = (axes for key, axes in self._plans.kept.items() if "(window " in key.name)
+        self.window = max((axis.size for axes in held for axis in axes), default=0)
         self.memories = [each for each in self.kept if each.name in checked.model.memories]
         # The nodes as they are computed, with each memory's update written out.
         self.roots = {
@@ -78,7 +85,11 @@ class Evaluator:
             steps.append(self._run("step", read, rows, exactly))
             kept = steps[-1][KEPT]
         values = {name: np.array([s[METRICS][name] for s in steps], float) for name in self.roots}
-        return Evaluation(values, later, kept)
+        possible = np.ones(size, np.bool_)
+        if self.space.assumptions.nodes:
+            possible = self.space.allows(self.space.at_reset(self.space.episodes(episodes)))
+            values = {name: np.where(possible, each, np.nan) for name, each in values.items()}
+        return Evaluation(values, later, kept, possible)
 
     def step(self, read: Variables, rows: Mapping[str, int]) -> dict[str, Array]:
         """One step alone, whatever came before. An array of one row stands for the whole batch."""

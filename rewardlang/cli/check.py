@@ -1,13 +1,15 @@
 """`rewardlang check`."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from rewardlang import checking
-from rewardlang.cli.options import Json, SetOption, SpecsArgument, assignments
+from rewardlang.cli.options import EnvOption, Json, SetOption, SpecsArgument, assignments
 from rewardlang.cli.output import counted, print_json, say
-from rewardlang.spec import load
+from rewardlang.spec import SpecLike, load
 from rewardlang.syntax.diagnostics import Diagnostic
 from rewardlang.variants.edits import placed_in
 
@@ -15,6 +17,7 @@ from rewardlang.variants.edits import placed_in
 def check(
     specs: SpecsArgument,
     sets: SetOption = None,
+    env: EnvOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="Stop looking for warnings after this long.")
@@ -27,7 +30,9 @@ def check(
     """
     found: list[Diagnostic] = []
     for name in specs:
-        own = _diagnostics(name, sets, time_limit)
+        own = _diagnostics(
+            name, sets, partial(checking.check, settings=assignments(env), time_limit=time_limit)
+        )
         found += own
         if not as_json:
             say("\n\n".join([*map(str, own), f"{name}: {_summary(own)}"]))
@@ -37,11 +42,13 @@ def check(
         raise typer.Exit(1)
 
 
-def _diagnostics(name: str, sets: list[str] | None, time_limit: float) -> list[Diagnostic]:
+def _diagnostics(
+    name: str, sets: list[str] | None, run: Callable[[SpecLike], list[Diagnostic]]
+) -> list[Diagnostic]:
     if not sets:
-        return checking.check(name, time_limit=time_limit)
+        return run(name)
     original = load(name)
-    found = checking.check(original.with_params(assignments(sets)), time_limit=time_limit)
+    found = run(original.with_params(assignments(sets)))
     return [placed_in(original.checked, each) for each in found]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.spec import Spec, load
+from rewardlang.spec import Spec, load, load_under
 
 SpecArgument = Annotated[
     str, typer.Argument(metavar="SPEC", help="A .reward file, or a name in the library.")
@@ -18,6 +18,14 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option(
         "--set", metavar="NAME=VALUE", help="Change a param, map, PATH.weight or discount."
+    ),
+]
+
+
+EnvOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--env", metavar="NAME=VALUE", help="A setting that the world's assumptions follow."
     ),
 ]
 
@@ -43,5 +51,5 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def load_spec(name: str, sets: list[str] | None = None) -> Spec:
-    return load(name).with_params(assignments(sets))
+def load_spec(name: str, sets: list[str] | None = None, env: list[str] | None = None) -> Spec:
+    return load_under(load(name).with_params(assignments(sets)), assignments(env))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
+from rewardlang.cli.options import EnvOption, Json, SetOption, SpecArgument, assignments, load_spec
 from rewardlang.cli.output import print_json, say
 from rewardlang.cli.printing.witnesses import CAVEAT, print_routes
 
@@ -21,6 +21,7 @@ def prove(
         typer.Option("--term", metavar="PATH", help="Only this term, or the sum of this block."),
     ] = None,
     sets: SetOption = None,
+    env: EnvOption = None,
     time_limit: TimeLimit = 10.0,
     as_json: Json = False,
 ) -> None:
@@ -30,7 +31,7 @@ def prove(
     """
     from rewardlang import verdicts  # sympy is slow to import.
 
-    spec = load_spec(name, sets)
+    spec = load_spec(name, sets, env)
     proofs = verdicts.prove(spec, terms or (), time_limit=time_limit)
     if as_json:
         print_json({"discount": spec.discount, "terms": proofs, "note": CAVEAT})
@@ -54,6 +55,7 @@ def diff(
     recording: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take EPIC's transitions from a recording.")
     ] = None,
+    env: EnvOption = None,
     time_limit: TimeLimit = 10.0,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +65,9 @@ def diff(
     """
     from rewardlang import verdicts  # sympy is slow to import.
 
-    found = verdicts.diff(a, b, recording=recording, time_limit=time_limit)
+    found = verdicts.diff(
+        a, b, recording=recording, settings=assignments(env), time_limit=time_limit
+    )
     if as_json:
         print_json(found)
         return

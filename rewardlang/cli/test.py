@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from rewardlang.analysis.properties import runner
-from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
+from rewardlang.cli.options import EnvOption, Json, SetOption, SpecArgument, load_spec
 from rewardlang.cli.output import print_json, print_table, say
 
 
 def test(
     spec: SpecArgument,
     sets: SetOption = None,
+    env: EnvOption = None,
     examples: Annotated[
         int, typer.Option(metavar="N", help="Transitions or episodes for each check.")
     ] = runner.EXAMPLES,
@@ -28,7 +29,7 @@ def test(
 
     Example: rewardlang test epidemic/potential_field
     """
-    outcomes = runner.run(load_spec(spec, sets).checked, (), examples, seed, time_limit)
+    outcomes = runner.run(load_spec(spec, sets, env).checked, (), examples, seed, time_limit)
     counts = Counter(outcome.status for outcome in outcomes.values())
     if as_json:
         print_json({"seed": seed, "properties": outcomes})
@@ -38,7 +39,7 @@ def test(
         rows = [(name, outcome.status, outcome.examples) for name, outcome in outcomes.items()]
         print_table(["property", "result", "examples"], rows)
         say(f"\n{spec}: {', '.join(f'{n} {status}' for status, n in sorted(counts.items()))}")
-        if counts["unfinished"]:
+        if any(each.status == "unfinished" and not each.message for each in outcomes.values()):
             say(f"The time limit of {time_limit:g} s cut the search short; raise --time-limit.")
     if counts["failed"]:
         raise typer.Exit(1)

@@ -108,6 +108,7 @@ class Input(_Frozen):
         return graph.variable(self.name, axes=axes, is_bool=self.type.kind == "bool")
 
 
+FLAGS = ("terminated", "truncated")
 BUILT_IN_INPUTS = {
     declared.name: declared
     for declared in (
@@ -190,6 +191,8 @@ class Model(_Frozen):
     objectives: tuple[tuple[str, Objective], ...]
     properties: dict[str, Node]
     ablations: dict[str, Ablation]
+    # True on every real transition. They read no references.
+    assumptions: tuple[Node, ...] = ()
 
     @property
     def by_path(self) -> dict[str, Component]:

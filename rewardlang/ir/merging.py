@@ -36,7 +36,7 @@ class Member:
 
 
 def merge(members: Sequence[Member]) -> Model:
-    """The first model, with the params and memories of all."""
+    """The first model, with the params, memories and assumptions of all."""
     _tell_memories_apart(members)
     memories, params = {}, dict[str, Param]()
     for member in members:
@@ -44,7 +44,9 @@ def merge(members: Sequence[Member]) -> Model:
         for name, memory in member.model.memories.items():
             leaf, start, update = member.renamed([memory.leaf, memory.start, memory.next])
             memories[member.names[name]] = Memory(leaf=leaf, start=start, next=update)
-    return members[0].model.model_copy(update={"params": params, "memories": memories})
+    assumed = (node for member in members for node in member.renamed(member.model.assumptions))
+    merged = {"params": params, "memories": memories, "assumptions": tuple(dict.fromkeys(assumed))}
+    return members[0].model.model_copy(update=merged)
 
 
 def _tell_memories_apart(members: Sequence[Member]) -> None:

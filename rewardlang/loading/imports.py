@@ -24,6 +24,7 @@ _IMPORTED = (
     tree.Map,
     tree.MapField,
     tree.World,
+    tree.Assume,
     tree.Broken,
 )
 
@@ -162,7 +163,7 @@ class Expansion:
         return isinstance(statement, _IMPORTED) or statement in self.memories
 
     def _needed_memories(self, file: File) -> set[tree.Memory]:
-        """Those that the file's `let`s and `def`s read, unless the importer supplies the name."""
+        """Those that the file's other declarations read, unless the importer supplies the name."""
         values = tree.Input | tree.Param | tree.Let | tree.Memory
         supplied = {
             s.name.value
@@ -173,7 +174,7 @@ class Expansion:
         for statement in reversed(file.statements):
             if isinstance(statement, tree.Memory) and statement.name.value in read - supplied:
                 needed.add(statement)
-            if isinstance(statement, tree.Let | tree.Def) or statement in needed:
+            if isinstance(statement, tree.Let | tree.Def | tree.Assume) or statement in needed:
                 read.update(key for key, _ in free_names(statement))
         return needed
 

@@ -19,7 +19,7 @@ Policy = Callable[[Mapping[str, Any], "np.random.Generator"], Any]
 class World:
     """What a package registers under the `rewardlang.worlds` entry point.
 
-    `inputs` is a `.reward` file of `input`, `let` and `def` declarations. The environment
+    `inputs` is a `.reward` file of `input`, `let`, `def` and `assume` lines. The environment
     `env_id` gives their values from `reward_inputs()`. A baseline maps those values and a
     random generator to a batch of actions.
 
@@ -27,6 +27,9 @@ class World:
     map's rows as the setting `maze`, and has the `Grid` as the attribute `maze`.
     `measure` is what a study judges it by, unless it says otherwise. `file_settings` take a file's
     path or its text: a study passes the text, so that it reaches every worker and an edit is seen.
+
+    A `param` in `inputs` is a setting that the assumptions follow, with its default. Where one is
+    not a setting itself, `facts` works it out from the settings and the spec's maps.
     """
 
     inputs: Traversable
@@ -35,6 +38,7 @@ class World:
     maze: str | None = None
     measure: Literal["length", "env_return"] = "length"
     file_settings: tuple[str, ...] = ()
+    facts: Callable[[Mapping[str, Any], Mapping[str, Any]], Mapping[str, Any]] | None = None
 
 
 @cache

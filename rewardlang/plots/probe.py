@@ -30,7 +30,9 @@ class Probe:
     """The history is played from its reset, so that memories and `prev` are as they would be."""
 
     def __init__(self, history: History, nodes: Mapping[str, Node], at: Mapping[str, Any]) -> None:
-        self._model = history.spec.model.model_copy(update={"inputs": history.inputs})
+        self._model = history.spec.model.model_copy(
+            update={"inputs": history.inputs, "assumptions": ()}
+        )
         checked, never = replace(history.spec.checked, model=self._model), Deadline(math.inf)
         whole = Evaluator(checked, nodes, never, optimise=False)
         self._rows, self._roots = whole.space.rows(0), whole.roots

@@ -1,7 +1,8 @@
 """A file's statements, in order, to a model; or every independent error in them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -9,9 +10,11 @@ from rewardlang import limits
 from rewardlang.ir import graph
 from rewardlang.ir.components import Ablation, Component, Model, Objective, SourcePath
 from rewardlang.ir.graph import Node, Origins
+from rewardlang.ir.unrolling import Numbers
 from rewardlang.loading.imports import Expansion, read_source
 from rewardlang.loading.library import LIBRARY
 from rewardlang.loading.worlds import find_world
+from rewardlang.semantics.assumptions import SETTING, Assumed
 from rewardlang.semantics.declarations import Declaration, Declarations
 from rewardlang.semantics.namespace import BUILT_INS, Namespace
 from rewardlang.semantics.paths import full_path
@@ -37,6 +40,13 @@ class Checked:
     terms: dict[str, tree.Component]
     origins: Origins
     used_names: frozenset[str]
+    # Its lines are in the order of `model.assumptions`.
+    assumed: Assumed
+
+    def under(self, settings: Mapping[str, Any] | None) -> "Checked":
+        """With the assumptions of a world that has these settings."""
+        assumptions = self.assumed.under(self.model, settings or {})
+        return replace(self, model=self.model.model_copy(update={"assumptions": assumptions}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return check, (Source(self.text, self.name),)
@@ -70,7 +80,8 @@ def check(source: Source) -> Checked:
         checker.terms.statements,
         namespace.evaluator.origins,
         frozenset(namespace.used),
-    )
+        Assumed(tuple(checker.assumed), checker.settings),
+    ).under(None)
 
 
 @cache
@@ -93,6 +104,8 @@ class _Checker:
         self.terms = TermChecker(self.namespace, self.declarations.inputs)
         self.components: list[Component] = []
         self.reward: Node | None = None
+        self.assumed: list[tuple[tree.Assume, Node]] = []
+        self.settings: dict[str, Numbers] = {}
         self._world: tree.Name | tree.Text | None = None
         self._discount: float | None = None
         self._dropped: set[str] = set()
@@ -130,16 +143,30 @@ class _Checker:
     def include_library(self, file: File) -> None:
         if file.errors:
             raise SpecError(*file.errors)
-        self.namespace.evaluator.in_library = True
+        namespace = self.namespace
+        namespace.evaluator.in_library = True
         try:
             for statement in file.statements:
-                if not isinstance(statement, tree.Input | tree.Let | tree.Def):
-                    raise error(
-                        "world", "a world holds only `input`, `let` and `def`", statement.span
-                    )
-                self.declarations.add(statement)
+                if isinstance(statement, tree.Input | tree.Let | tree.Def):
+                    self.declarations.add(statement)
+                elif isinstance(statement, tree.Param):
+                    default = namespace.constant(statement.value, "a setting")
+                    self.settings[statement.name.value] = default
+                elif not isinstance(statement, tree.Assume):
+                    kinds = "`input`, `let`, `def`, `assume` and `param`"
+                    raise error("world", f"a world holds only {kinds}", statement.span)
+            # Only the assumptions can read the settings.
+            scope, namespace.scope = namespace.scope, dict(namespace.scope)
+            for name, default in self.settings.items():
+                like = graph.constant(default)
+                leaf = graph.param(SETTING.format(name), like.axes)
+                namespace.scope[name] = Typed.of(leaf, like.axes[0].size if like.axes else None)
+            for statement in file.statements:
+                if isinstance(statement, tree.Assume):
+                    self._statement(statement)
+            namespace.scope = scope
         finally:
-            self.namespace.evaluator.in_library = False
+            namespace.evaluator.in_library = False
 
     def model(self) -> Model:
         return Model(
@@ -196,6 +223,9 @@ class _Checker:
             case tree.Property(name=name, value=expression):
                 namespace.claim(name, "property")
                 self._properties[name.value] = namespace.evaluate(expression).condition()
+            case tree.Assume(value=expression):
+                node = namespace.evaluate(expression).condition()
+                self.assumed.append((statement, namespace.of_transition(node, expression.span)))
             case tree.Ablation(name=name):
                 namespace.claim(name, "ablation")
                 self._ablations[name.value] = self._ablation(statement)

@@ -26,6 +26,7 @@ _PLAIN: dict[str, Any] = {
     "cost": tree.Cost,
     "metric": tree.Metric,
     "property": tree.Property,
+    "assume": tree.Assume,
     "drop": tree.Drop,
     "set": tree.Set,
     "parameter": tree.Parameter,

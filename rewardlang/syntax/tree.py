@@ -177,6 +177,10 @@ class Reward(Statement):
     value: Expr
 
 
+class Assume(Statement):
+    value: Expr
+
+
 class Named(Statement):
     name: Name
 

@@ -54,6 +54,7 @@ class IntervalEvaluator:
         self._bounds: dict[Node, Interval] = {}
         self._masks: dict[Node, int] = {}
         self._bits: dict[Node | Axis, int] = {}
+        self._cases: dict[Node, list[_Case]] = {}
         self._budget, self._steps, self._depth = _STEPS_AT_FIRST, 0, 0
 
     def bound(self, roots: Iterable[Node]) -> dict[Node, Interval]:
@@ -66,6 +67,17 @@ class IntervalEvaluator:
                 self._bounds[node] = self._compute(node, _Case())
                 self._budget -= allowed - self._steps
         return self._bounds
+
+    def given(self, condition: Node, root: Node) -> Interval:
+        """Where the condition holds; or anywhere, if it never does."""
+        bounds = self.bound([condition, root])
+        if not self._masks[condition] & self._masks[root]:
+            return bounds[root]
+        self._steps = _STEPS_AT_ONCE
+        if condition not in self._cases:
+            self._cases[condition] = self._assume(_Case(), condition, TRUE)
+        found = hull(self._value(case, root) for case in self._cases[condition])
+        return bounds[root] if found.is_empty else found
 
     def _bit(self, key: Node | Axis) -> int:
         return 1 << self._bits.setdefault(key, len(self._bits))

@@ -1,6 +1,7 @@
 """The intervals of a spec's inputs, params and memories, and so of any of its nodes."""
 
 from collections.abc import Iterable
+from functools import partial, reduce
 
 import numpy as np
 
@@ -26,7 +27,7 @@ _EXACT_ROUNDS, _JUMPING_ROUNDS = 3, 12
 
 
 class Ranges:
-    """Bounds that hold on every step whose inputs are in their ranges, at the params' values."""
+    """Bounds that hold on every step that keeps to the ranges and the assumptions."""
 
     def __init__(self, model: Model, deadline: Deadline | None = None) -> None:
         self._model = model
@@ -38,10 +39,15 @@ class Ranges:
             self._settle(name, memory)
         self._evaluator = self._fresh()
 
-    def of(self, nodes: Iterable[Node]) -> list[Interval]:
+    def of(self, nodes: Iterable[Node], given: Node = graph.TRUE) -> list[Interval]:
+        """On the steps where `given` holds."""
         roots = list(nodes)
         found = self._evaluator.bound(roots)
-        return [found[root] for root in roots]
+        if given is graph.TRUE and not self._model.assumptions:
+            return [found[root] for root in roots]
+        # The last is read first, and may decide what an assumption before it says.
+        known = reduce(partial(graph.apply, "and"), [*self._model.assumptions, given])
+        return [self._evaluator.given(known, root) for root in roots]
 
     def _fresh(self) -> IntervalEvaluator:
         return IntervalEvaluator(self._leaf, self._model.inputs)

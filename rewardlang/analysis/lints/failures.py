@@ -41,7 +41,7 @@ def failures(subject: Subject, evaluator: Evaluator) -> Iterator[Failure]:
 
 def _failing(evaluator: Evaluator, cases: Cases) -> Iterator[Failure]:
     played = evaluator.evaluate(cases.moments)
-    is_broken = ~np.isfinite(played.values[WHOLE])
+    is_broken = ~np.isfinite(played.values[WHOLE]) & played.possible
     terms = {n: ~np.isfinite(pay) & is_broken for n, pay in played.values.items() if n != WHOLE}
     for name, broken in {WHOLE: is_broken & ~np.any([*terms.values()], axis=0), **terms}.items():
         for step, row in np.argwhere(broken)[:_STEPS_PER_TERM]:

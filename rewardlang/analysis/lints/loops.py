@@ -126,7 +126,7 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     if not (moving := _remembered(subject)):
         return
     evaluator, sampler = subject.evaluator, sampler_for(subject.evaluator.space)
-    a = at_rest(evaluator.space, sampler.moment())
+    a = at_rest(sampler, sampler.moment())
     [b] = sampler.moves(a, moving, 1, odds=0.3)
     laps = _laps(evaluator, a, b)
     gains = laps.is_farmable

@@ -89,10 +89,11 @@ def sampler_for(space: Space, length: int = ROWS) -> Sampler:
     return Sampler(space, max(_LEAST_BATCH, space.affordable(_BATCH, rows)), rows)
 
 
-def at_rest(space: Space, moment: Moment) -> Moment:
+def at_rest(sampler: Sampler, moment: Moment) -> Moment:
     """With every action as near to 0 as it can be."""
-    actions = (given for given in space.inputs.values() if given.is_action)
-    return moment | {given.name: within(given, 0.0 * moment[given.name]) for given in actions}
+    actions = (given for given in sampler.space.inputs.values() if given.is_action)
+    rest = {given.name: within(given, 0.0 * moment[given.name]) for given in actions}
+    return sampler.after(None, moment | rest)
 
 
 def repeats(evaluator: Evaluator, played: Evaluation, period: int) -> Array:

@@ -109,7 +109,8 @@ class _Comparison:
         is_scaled = factor and self._equal(a, b, factor)
         found = self._scaled(factor) if is_scaled else self._shaped(Rational(1))
         if not found and self._equal(*self._decided(a, b)):
-            found = self._scaled(Rational(1), "within the ranges that both declare")
+            assumed = ", and what they assume" * bool(self._merged.model.assumptions)
+            found = self._scaled(Rational(1), f"within the ranges that both declare{assumed}")
         if found and found.relation != "unknown":
             return found
         tried = self._by_trial(a, b)

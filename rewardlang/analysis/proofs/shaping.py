@@ -12,10 +12,9 @@ from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.intervals.ranges import Ranges
 from rewardlang.analysis.proofs.algebra import Algebra, Atom
 from rewardlang.analysis.proofs.rounding import Rounding
-from rewardlang.analysis.sampling.space import FLAGS
 from rewardlang.analysis.sampling.values import is_whole
 from rewardlang.ir import graph
-from rewardlang.ir.components import Model, maker_of
+from rewardlang.ir.components import FLAGS, Model, maker_of
 from rewardlang.ir.folding import fold
 from rewardlang.ir.formulas import TERMINATED, with_values
 from rewardlang.ir.graph import ZERO, Node, apply

@@ -25,7 +25,7 @@ from rewardlang.semantics.checker import Checked
 
 Kind = Literal["detour", "truncation", "pause", "ending", "longer", "single"]
 
-_BATCH = 1500
+_BATCH, _LONGEST_WAIT = 1500, 64
 _TABLE_ROWS = (1, 2, 4)
 _SIZE = "(size)"
 # A gap counts only if it is this much of the largest number that was added on the way to it.
@@ -107,10 +107,12 @@ class WitnessSearch:
         with suppress(TooWide):
             for rows in map(space.rows, _TABLE_ROWS if space.tables else _TABLE_ROWS[:2]):
                 size = space.affordable(_BATCH, rows)
-                moments = self._moments(Sampler(space, size, rows, Leaning.THRESHOLDS, rng))
+                moments = self._moments(
+                    sampler := Sampler(space, size, rows, Leaning.THRESHOLDS, rng)
+                )
                 # Routes of different lengths end at different steps, and so in different states.
                 yield from (
-                    self._pairs(kind, *moments)
+                    self._pairs(kind, sampler, *moments)
                     for kind in kinds
                     if not (kind == "pause" and self._is_timed)
                 )
@@ -136,15 +138,26 @@ class WitnessSearch:
 
     @np.errstate(all="ignore")
     def _pairs(
-        self, kind: Kind, a: Moment, b: Moment, other: Moment, c: Moment, d: Moment
+        self,
+        kind: Kind,
+        sampler: Sampler,
+        a: Moment,
+        b: Moment,
+        other: Moment,
+        c: Moment,
+        d: Moment,
     ) -> Pairs:
         on, tail = ~a["terminated"], [c] * max(1, self._evaluator.depth)
+        if kind in ("ending", "longer"):
+            c, d = (sampler.after(a, last | {"terminated": on}) for last in (c, d))
+        # Long enough for a first step to pass through every window.
+        wait = [a] * min(self._evaluator.window, _LONGEST_WAIT)
         routes = {
             "detour": ([b, *tail], [other, *tail]),
             "truncation": ([*tail[1:], c | {"truncated": on}], tail),
             "pause": (tail, [*tail, c]),
-            "ending": ([b, c | {"terminated": on}], [other, d | {"terminated": on}]),
-            "longer": ([c | {"terminated": on}], [b, d | {"terminated": on}]),
+            "ending": ([b, *wait, c], [other, *wait, d]),
+            "longer": ([c], [b, d]),
             "single": ([c], [d]),
         }[kind]
         first, second = (self._run([a] * (1 + self._needs_run_up) + route) for route in routes)

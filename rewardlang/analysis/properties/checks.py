@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardlang.analysis.exact import Undecided
-from rewardlang.analysis.properties.evaluator import CaseEvaluator
 from rewardlang.analysis.sampling.cases import Cases
 from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.timeline import CaseEvaluator
 from rewardlang.ir.formulas import Formulas
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -46,7 +46,9 @@ class Check(ABC):
         """What is wrong in one failing case."""
 
     def fails(self, case: Cases) -> bool:
-        return bool(self.suspects(case)[0]) and self.confirmed(case)[0]
+        return (
+            bool(self.suspects(case)[0] and self.space.allows(case)[0]) and self.confirmed(case)[0]
+        )
 
 
 def without_rounding(

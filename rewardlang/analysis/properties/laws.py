@@ -8,9 +8,9 @@ import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties.checks import Check, Explanation, without_rounding
-from rewardlang.analysis.properties.evaluator import CaseEvaluator
 from rewardlang.analysis.sampling.cases import Cases, throughout
 from rewardlang.analysis.sampling.space import Space
+from rewardlang.analysis.sampling.timeline import CaseEvaluator
 from rewardlang.analysis.sampling.values import bounds, is_bound, simplest
 from rewardlang.ir import graph
 from rewardlang.ir.components import Component

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -24,6 +25,7 @@ EXAMPLES = 2000
 TIME_LIMIT = 30.0
 # Suspects are confirmed a few at a time, since that is slow and the first will usually do.
 _CONFIRMED_AT_ONCE = 16
+_UNSTARTED = Outcome(status="unfinished", examples=0)
 
 
 def run(
@@ -42,9 +44,11 @@ def run(
         name: _search(checks[name], int(examples), zlib.crc32(f"{seed} {name}".encode()), deadline)
         for name in names or checks
     }
-    outcomes = dict.fromkeys(searches, Outcome(status="unfinished", examples=0))
+    outcomes = dict.fromkeys(searches, _UNSTARTED)
     with suppress(OutOfTime):
-        while unfinished := [name for name in searches if outcomes[name].status == "unfinished"]:
+        while unfinished := [
+            n for n, o in outcomes.items() if o.status == "unfinished" and not o.message
+        ]:
             for name in unfinished:
                 deadline.enforce()
                 outcomes[name] = next(searches[name])
@@ -74,7 +78,11 @@ def _search(
         if case := _counterexample(check, cases, deadline):
             yield _shrunk(check, case, tried, seed, deadline)
             return
-        yield Outcome(status="passed" if tried == examples else "unfinished", examples=tried)
+        yield Outcome(status="unfinished", examples=tried)
+    message = "no example could be found that keeps to the assumptions; do they contradict?"
+    yield (
+        Outcome(status="passed", examples=tried) if tried else replace(_UNSTARTED, message=message)
+    )
 
 
 def _counterexample(check: Check, cases: Cases, deadline: Deadline) -> Cases | None:

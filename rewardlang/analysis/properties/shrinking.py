@@ -30,11 +30,12 @@ _LARGE, _MOST_LARGE = 100, 8
 
 
 def all_cases(space: Space) -> SearchStrategy[Cases]:
-    def drawn(seed: int) -> Cases:
-        return next(batches(space, 1, np.random.default_rng(seed)))
+    def drawn(seed: int) -> SearchStrategy[Cases]:
+        case = next(batches(space, 1, np.random.default_rng(seed)), None)
+        return simplifications(space, case) if case else strategies.nothing()
 
     seeds = strategies.integers(0, 2**32 - 1)
-    return seeds.map(drawn).flatmap(lambda case: simplifications(space, case))
+    return seeds.flatmap(drawn).filter(lambda case: space.allows(case)[0])
 
 
 def shrink(

@@ -27,13 +27,18 @@ _Shape = tuple[dict[str, int], int]
 def batches(
     space: Space, examples: int, rng: np.random.Generator, far: bool = False
 ) -> Iterator[Cases]:
-    """`examples` cases in all. Far ones are long or late, or have very large or small numbers."""
+    """`examples` cases in all. Far ones are long or late, or have very large or small numbers.
+
+    Those that break an assumption count, but are left out.
+    """
     while examples > 0:
         pending = _far_shapes(space, rng) if far else _shapes(space, rng, _ROWS, _STEPS)
         pending = pending[: math.ceil(examples / _LEAST_FAR_BATCH) if far else None]
         while pending and examples > 0:
             size = min(_BATCH, math.ceil(examples / len(pending)))
-            yield (cases := _batch(space, size, *pending.pop(0), far, rng))
+            cases = _batch(space, size, *pending.pop(0), far, rng)
+            if (allowed := space.allows(cases)).any():
+                yield cases if allowed.all() else cases.select(allowed)
             examples -= len(cases)
 
 

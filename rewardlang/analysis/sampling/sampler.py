@@ -1,14 +1,15 @@
 """Random inputs, rich in the coincidences at which rewards break: zeros, bounds, equal values."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rewardlang.analysis.sampling.cases import Cases, Moment, spread
-from rewardlang.analysis.sampling.space import FLAGS, Space
+from rewardlang.analysis.sampling.space import Space
 from rewardlang.analysis.sampling.values import (
     bounds,
     is_bound,
@@ -17,13 +18,15 @@ from rewardlang.analysis.sampling.values import (
     simplest,
     within,
 )
-from rewardlang.ir.components import Input
+from rewardlang.ir.assumptions import names_read
+from rewardlang.ir.components import FLAGS, Input
 from rewardlang.runtime.batch import Array
 
 # How far from 0, or from the nearest bound, a moment's values lie. From 10 on, a range is filled.
 _SCALES = (1.0, 1.0, 3.0, 10.0, 10.0, 100.0)
 # How often a kind of coincidence happens is drawn for each case, and is often never.
 _CHANCES = (0.0, 0.0, 0.15, 0.5)
+_DRAWS = 8
 
 
 class Leaning(IntEnum):
@@ -53,19 +56,51 @@ class Sampler:
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def cases(self, steps: int, late: bool = False) -> Cases:
-        """Those that need state begin at step 1, unless they may be `late`."""
+        """Those that need state begin at step 1, unless they may be `late`.
+
+        A few may break an assumption.
+        """
         arrays = self._arrays(self.space.inputs, steps + 1)
         arrays["step"] = (arrays["step"] - 1) * (late or not self.space.episodic)
         for name, order in self.space.orders.items():
             arrays[name] = self.rng.random((self.size, 1, self.rows[order.table]))
-        return self.space.tidy(Cases(arrays, self.rows))
+        return self._assuming(Cases(arrays, self.rows), self.space.tidy)
 
     def moment(self, names: Iterable[str] | None = None) -> Moment:
         """One to build episodes from: it ends none, and has no `step` unless that is named."""
         inputs = self.space.inputs
         names = [name for name in inputs if name != "step"] if names is None else names
-        drawn = {name: within(inputs[name], a[:, 0]) for name, a in self._arrays(names, 1).items()}
-        return drawn | dict.fromkeys(FLAGS, np.zeros(self.size, np.bool_))
+        return self.after(
+            None, self._drawn(names) | dict.fromkeys(FLAGS, np.zeros(self.size, np.bool_))
+        )
+
+    def after(self, before: Moment | None, moment: Moment) -> Moment:
+        """As near to `moment` as can follow `before`, or can stand still, with the same flags."""
+        space = self.space
+        if not space.assumptions.nodes:
+            return moment
+        moments = [moment] if before is None else [before, moment]
+        mend = partial(space.assumptions.mended, first=len(moments) - 1)
+        last = self._assuming(space.episodes(moments), mend, len(moments) - 1).at(-1)
+        return moment | {name: last[name] for name in moment.keys() & last.keys() - {"step"}}
+
+    def _assuming(self, cases: Cases, mend: Callable[[Cases], Cases], first: int = 0) -> Cases:
+        """Where mending is not enough, the moment is drawn again."""
+        space, cases = self.space, mend(cases)
+        names = names_read(space.model, space.assumptions.nodes) & space.inputs.keys()
+        free = sorted(names - {"step", "progress", *FLAGS})
+        for _ in range(_DRAWS * bool(free)):
+            broken = ~space.assumptions.hold(cases, standing=not cases.steps)
+            if not broken.any():
+                break
+            again = np.hstack([broken[:, :1] & (not first), broken])[:, : cases.steps + 1]
+            arrays, fresh = dict(cases.arrays), self._arrays(free, cases.steps + 1)
+            for name in free:
+                given, old = space.inputs[name], arrays[name]
+                if not (given.constant and first):
+                    arrays[name] = np.where(spread(again, old), within(given, fresh[name]), old)
+            cases = mend(replace(cases, arrays=arrays))
+        return cases
 
     def moves(self, start: Moment, names: Sequence[str], count: int, odds: float) -> list[Moment]:
         """`start` with one or some of `names` drawn afresh, or with these `odds` all of them.
@@ -80,9 +115,13 @@ class Sampler:
             )
             moves[name] = self._sometimes(share, start[name])
         return [
-            start | {name: np.where(moves[name], fresh[name], start[name]) for name in names}
-            for fresh in (self.moment(names) for _ in range(count))
+            self.after(start, start | {n: np.where(moves[n], fresh[n], start[n]) for n in names})
+            for fresh in (self._drawn(names) for _ in range(count))
         ]
+
+    def _drawn(self, names: Iterable[str]) -> Moment:
+        inputs = self.space.inputs
+        return {name: within(inputs[name], a[:, 0]) for name, a in self._arrays(names, 1).items()}
 
     def _arrays(self, names: Iterable[str], moments: int) -> dict[str, Array]:
         """Each is (case, moment, …), and may stray from its range."""

@@ -1,26 +1,27 @@
 """What a transition or an episode can look like, given the declared types and ranges."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
 
+from rewardlang.analysis.sampling.assumptions import Assumptions
 from rewardlang.analysis.sampling.cases import Cases, Moment, throughout
 from rewardlang.analysis.sampling.values import bounds, is_bound, shape_of, within
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
 from rewardlang.ir import graph
+from rewardlang.ir.assumptions import names_read, with_memories
 from rewardlang.ir.changes import row_order
-from rewardlang.ir.components import BUILT_IN_INPUTS, Input, Model
+from rewardlang.ir.components import BUILT_IN_INPUTS, FLAGS, Input, Model
 from rewardlang.ir.graph import Axis, Node, Variable
 from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.ir.unrolling import Numbers, static_value
 from rewardlang.runtime.batch import Array
 
-FLAGS = ("terminated", "truncated")
 # The numbers in one moment of a batch, and the most that one transition may have to be tried.
 BATCH_ELEMENTS, _MOST_ELEMENTS = 500_000, 5_000_000
 # The operations whose constant operand marks a place where a formula may turn.
@@ -31,29 +32,23 @@ class TooWide(Exception):
     """A single transition holds too many numbers to try a batch of them."""
 
 
-def with_memories(model: Model, roots: Iterable[Node]) -> list[Node]:
-    """Every node that the roots depend on, through memories too."""
-    nodes = graph.walk(roots)
-    while True:
-        names = [node.data.name for node in nodes if node.op == "variable"]
-        memories = [model.memories[name] for name in names if name in model.memories]
-        more = graph.walk([*nodes, *(part for m in memories for part in (m.start, m.next))])
-        if len(more) == len(nodes):
-            return nodes
-        nodes = more
-
-
 class Space:
     """The cases that matter to some expressions: episodes if they need state, else transitions."""
 
     def __init__(self, model: Model, roots: Iterable[Node], episodic: bool | None = None) -> None:
-        self.model, self.nodes = model, with_memories(model, roots)
-        self.read: set[Variable] = {node.data for node in self.nodes if node.op == "variable"}
-        needs_state = any(lag > 1 or name in model.memories for name, lag in self.read)
+        self.model, own = model, with_memories(model, roots)
+        self.read: set[Variable] = {node.data for node in own if node.op == "variable"}
+        self.assumptions = Assumptions(
+            model, names_read(model, own) if model.assumptions else set()
+        )
+        # The inputs that an assumption ties to those that are read are drawn and shown too.
+        self.nodes = with_memories(model, [*own, *self.assumptions.nodes])
+        read = {node.data for node in self.nodes if node.op == "variable"}
+        needs_state = any(lag > 1 or name in model.memories for name, lag in read)
         self.episodic = needs_state if episodic is None else episodic
         axes = (axis for node in self.nodes for axis in (*node.axes, node.data))
         tables = {axis.table for axis in axes if isinstance(axis, Axis) and axis.table}
-        names = {name for name, _ in self.read}
+        names = {name for name, _ in read}
         # A column of each table, which gives its length even if only that is read.
         columns = sorted(model.inputs.values(), key=lambda given: given.name not in names)
         self.tables = {t: next(c for c in columns if c.table == t) for t in sorted(tables)}
@@ -165,10 +160,42 @@ class Space:
         return can
 
     def tidy(self, cases: Cases) -> Cases:
-        """The nearest cases that respect the ranges, `constant`, `start` and the flow of time."""
+        """The nearest cases that respect the ranges, `constant`, `start` and the flow of time.
+
+        They are also moved towards the assumptions; `allows` says whether that was enough.
+        """
+        tidied = self._declared(cases)
+        if self.assumptions.nodes:
+            return self._declared(self.assumptions.mended(tidied, endings=True))
+        return tidied
+
+    def allows(self, cases: Cases) -> Array:
+        return np.asarray(self.assumptions.hold(cases).all(axis=1))
+
+    def episodes(self, moments: Sequence[Moment]) -> Cases:
+        """The first moment is the reset, unless it has a `step`."""
+        size = max(len(values) for moment in moments for values in moment.values())
+        timed = [{"step": np.full(1, 1.0 * k)} | moment for k, moment in enumerate(moments)]
+        arrays = {
+            name: np.stack([m[name].repeat(size // len(m[name]), axis=0) for m in timed], axis=1)
+            for name in self.inputs
+            if name in timed[0]
+        }
+        return Cases(arrays, self.rows_in(moments[0]))
+
+    def at_reset(self, cases: Cases) -> Cases:
+        """With its `start` for each input that has one, in the cases that begin at a reset."""
+        is_reset, arrays = (cases.arrays["step"][:, 0] == 0) | self.episodic, dict(cases.arrays)
+        for name, given in self.inputs.items():
+            if name in arrays and name != "step" and (given.start is not None or given.is_action):
+                arrays[name] = arrays[name].copy()
+                arrays[name][is_reset, 0] = given.start or 0.0
+        return replace(cases, arrays=arrays)
+
+    def _declared(self, cases: Cases) -> Cases:
         first = np.round(np.clip(cases.arrays["step"][:, :1], 0, 1e15))
-        is_reset = (first[:, 0] == 0) | self.episodic
-        arrays = {name: _tidy(given, cases, is_reset) for name, given in self.inputs.items()}
+        arrays = {name: _tidy(given, cases) for name, given in self.inputs.items()}
+        arrays = dict(self.at_reset(replace(cases, arrays=arrays | {"step": first})).arrays)
         if self.episodic and first.any():
             first = first * self._can_wait(replace(cases, arrays=arrays))[:, None]
         arrays["step"] = first + np.arange(cases.steps + 1.0)
@@ -178,7 +205,7 @@ class Space:
         return replace(cases, arrays=arrays)
 
 
-def _tidy(given: Input, cases: Cases, is_reset: Array) -> Array:
+def _tidy(given: Input, cases: Cases) -> Array:
     values = within(given, cases.arrays[given.name].astype(np.float64))
     if given.constant:
         values[:] = values[:, :1]
@@ -186,6 +213,4 @@ def _tidy(given: Input, cases: Cases, is_reset: Array) -> Array:
         values[:, :-1] = 0
     elif given.name == "progress":
         values = np.maximum.accumulate(values, axis=1)
-    elif given.start is not None or given.is_action:
-        values[is_reset, 0] = given.start or 0.0
     return values

@@ -10,9 +10,9 @@ import numpy as np
 
 from rewardlang.analysis.exact import ExactProgram
 from rewardlang.analysis.sampling.cases import Cases
-from rewardlang.analysis.sampling.space import with_memories
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Output
+from rewardlang.ir.assumptions import with_memories
 from rewardlang.ir.components import Model
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -40,7 +40,7 @@ class CaseEvaluator:
     def __call__(self, cases: Cases) -> list[Array]:
         """For each expression, an array (case, step, …)."""
         rows, steps = np.indices((len(cases), cases.steps)).reshape(2, -1)
-        values = _run(self._program, cases, self._history(cases), rows, steps + 1)
+        values = run_at(self._program, cases, self._history(cases), rows, steps + 1)
         return [value.reshape(len(cases), cases.steps, *value.shape[1:]) for value in values]
 
     def exactly(self, cases: Cases, rows: Array, steps: Array) -> Array:
@@ -54,7 +54,7 @@ class CaseEvaluator:
         }
         _remember(exact, cases, history, int(steps.max()) + 1)
         program = ExactProgram(self._outputs[:1], self._params)
-        return _run(program, cases, history, rows, steps + 1)[0]
+        return run_at(program, cases, history, rows, steps + 1)[0]
 
     def _history(self, cases: Cases) -> _Timeline:
         history = dict(cases.arrays)
@@ -67,14 +67,14 @@ def _remember(
 ) -> None:
     """From each `start` and `next`, a moment at a time, since a `once` may read a later memory."""
     for name, (start, _) in memories.items():
-        [first] = _run(start, cases, history, slice(None), 0)
+        [first] = run_at(start, cases, history, slice(None), 0)
         history[name] = np.repeat(first[:, None], cases.steps + 1, axis=1)
     for moment in range(1, steps + 1):
         for name, (_, update) in memories.items():
-            [history[name][:, moment]] = _run(update, cases, history, slice(None), moment)
+            [history[name][:, moment]] = run_at(update, cases, history, slice(None), moment)
 
 
-def _run(
+def run_at(
     program: Any, cases: Cases, history: Mapping[str, Array], rows: Any, moments: Any
 ) -> list[Array]:
     """Looking back past the reset gives the value there."""
