@@ -1,10 +1,11 @@
 """`rewardlang show`."""
 
+import textwrap
 from typing import Annotated
 
 import typer
 
-from rewardlang.analysis.display import summary
+from rewardlang.analysis.display import sentences, summary
 from rewardlang.analysis.display.equations import equations
 from rewardlang.analysis.display.outline import outline, reward_form
 from rewardlang.cli.options import Json, SetOption, SpecArgument, load_spec
@@ -19,7 +20,7 @@ def show(
     latex: Annotated[bool, typer.Option("--latex", help="Print equations (amsmath).")] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the tree of terms, each with the weight that it really carries and its bounds.
+    """Print the tree of terms with their real weights and bounds, and what each one wants.
 
     Example: rewardlang show epidemic/potential_field --set movement.weight=0.5
     """
@@ -35,6 +36,7 @@ def show(
                 "maps": {key: _map_facts(grid) for key, grid in spec.maps.items()},
                 "fields": summary.field_formulas(checked),
                 "terms": {entry.path: entry for entry in entries},
+                "wants": sentences.facts(checked),
                 "reward": one_line(form) if form else None,
                 "costs": summary.cost_formulas(checked),
                 "metrics": list(checked.model.metrics),
@@ -48,6 +50,8 @@ def show(
     print_table(summary.HEADERS, summary.rows(checked))
     if notes := summary.notes(checked):
         say("\n" + "\n".join(notes))
+    if lines := sentences.lines(checked):
+        say("\n" + "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines))
 
 
 def _map_facts(grid: Grid) -> dict[str, object]:

@@ -25,7 +25,7 @@ class Assumed(NamedTuple):
     defaults: Mapping[str, Numbers]
 
     def under(self, model: Model, settings: Mapping[str, Any]) -> tuple[Node, ...]:
-        """One condition for each line. Most settings have no bearing on any, and are passed over."""
+        """One condition for each line. Settings that bear on none are passed over."""
         if self.defaults and model.world and (facts := find_world(model.world).facts):
             settings = {**settings, **facts(settings, model.maps)}
         values = {SETTING.format(k): v for k, v in self._values(settings.items()).items()}
