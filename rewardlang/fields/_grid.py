@@ -1,10 +1,12 @@
 """A map of square cells: floor, walls and named regions."""
 
 import hashlib
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -26,17 +28,21 @@ from rewardlang.fields._arguments import (
     written,
 )
 from rewardlang.fields._goals import Goals, cell_mask, goal_mask
+from rewardlang.fields._legend import AXES, ROW_COLUMN, XY
 from rewardlang.fields._outlines import in_circle, in_polygon
 from rewardlang.fields._samples import visited
 from rewardlang.fields._steps import geodesic
+
+SUFFIXES = (".map", ".txt")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grid:
     """An immutable map, made by one of the `from_` methods.
 
-    Coordinate k of a position runs along array axis k, so on a typed map a position is
-    (row, column). Cell (i, j) covers origin + [i, i + 1) × [j, j + 1) · cell_size.
+    Coordinate k of a position runs along array axis k. Cell (i, j) covers
+    origin + [i, i + 1) × [j, j + 1) · cell_size. `axes` says how that is drawn, in text and in
+    plots: "row_column" runs down and then right, and "xy" right and then up.
     """
 
     floor: Mask
@@ -44,6 +50,7 @@ class Grid:
     cell_size: float
     diagonal: bool
     origin: tuple[float, ...]
+    axes: str = ROW_COLUMN
 
     def __post_init__(self) -> None:
         floor = as_mask("the mask", self.floor)
@@ -51,6 +58,10 @@ class Grid:
             raise ValueError("the grid has no floor: a mask is True where one can stand")
         if self.diagonal not in (True, False):
             raise ValueError(f"diagonal must be True or False, not {self.diagonal!r}")
+        if self.axes not in AXES:
+            raise ValueError(f"axes must be {XY!r} or {ROW_COLUMN!r}, not {self.axes!r}")
+        if self.axes == XY and floor.ndim != 2:
+            raise ValueError(f"axes={XY!r} needs a 2-D grid, and this is {floor.ndim}-D")
         if len(self.regions) > limits.GRID_REGIONS:
             raise ValueError(f"a grid has at most {limits.GRID_REGIONS} regions")
         regions = dict(_region(name, mask, floor) for name, mask in self.regions.items())
@@ -72,11 +83,15 @@ class Grid:
         *,
         origin: ArrayLike | None = None,
     ) -> "Grid":
-        """`#` is a wall, `.` is floor, and a letter marks a region of that name."""
+        """`#` is a wall, `.` is floor, and a letter marks a region of that name.
+
+        Above or below the rows, a line such as `goal: G g` names the region of those letters,
+        and one such as `cell_size 5` or `axes xy` is a setting, which comes before an argument.
+        """
         if not isinstance(text, str):
             raise TypeError(f"from_ascii takes a map's text, not {type(text).__name__}")
-        floor, regions = _drawn.read(text)
-        return cls.from_mask(floor, cell_size, diagonal, origin=origin, regions=regions)
+        parts = _drawn.read(text, cell_size=cell_size, diagonal=diagonal, origin=origin)
+        return cls.from_mask(**parts)
 
     @classmethod
     def from_mask(
@@ -87,27 +102,50 @@ class Grid:
         *,
         origin: ArrayLike | None = None,
         regions: Mapping[str, ArrayLike] | None = None,
+        axes: str = ROW_COLUMN,
     ) -> "Grid":
         """`mask` is True on the floor, and each of `regions` is a mask of the same shape."""
-        unchecked: tuple[Any, ...] = (mask, regions or {}, cell_size, diagonal, origin)
+        unchecked: tuple[Any, ...] = (mask, regions or {}, cell_size, diagonal, origin, axes)
         return cls(*unchecked)
 
     @classmethod
     def from_positions(
         cls, positions: ArrayLike, bin_size: float, diagonal: bool = True, *, min_samples: int = 1
     ) -> "Grid":
-        """The floor is the bins that hold `min_samples` positions. Rows with NaN are skipped."""
+        """The floor is the bins that hold `min_samples` positions. Rows with NaN are skipped.
+
+        Positions of two numbers are drawn as x and y.
+        """
         bin_size = positive("bin_size", bin_size)
         floor, origin = visited(positions, bin_size, positive("min_samples", min_samples))
-        return cls.from_mask(floor, bin_size, diagonal, origin=origin)
+        axes = XY if floor.ndim == 2 else ROW_COLUMN
+        return cls.from_mask(floor, bin_size, diagonal, origin=origin, axes=axes)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.floor.shape
 
     def to_ascii(self) -> str:
-        """The text that `from_ascii` reads. It holds no cell size, origin or `diagonal`."""
-        return _drawn.write(self.floor, self.regions)
+        """The array's rows, with each region as its letter and nothing else. See also `save`."""
+        lines = _drawn.write(self.floor, self.regions)
+        if legend := lines[self.shape[0] :]:
+            names = [line.partition(":")[0] for line in legend]
+            name = next((name for name in names if len(name) > 1 or not name.isalpha()), None)
+            reason = "its name is not one letter" if name else "it overlaps another"
+            raise ValueError(
+                f"region {name or names[0]!r} cannot be written as a bare letter: {reason}; "
+                "`save` writes any map"
+            )
+        return "\n".join(lines)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a map file that holds the whole grid, for a spec or `from_ascii` to read."""
+        if Path(path).suffix.lower() not in SUFFIXES:
+            raise ValueError(f"a map file ends in {' or '.join(SUFFIXES)}, unlike {str(path)!r}")
+        lines = [f"cell_size {self.cell_size}", f"origin {list(self.origin)}", f"axes {self.axes}"]
+        lines += ["diagonal False"] * (not self.diagonal)
+        lines += ["", *_drawn.write(self.floor, self.regions, self.axes), ""]
+        Path(path).write_text("\n".join(lines), encoding="utf-8")
 
     def with_region(
         self,
@@ -173,18 +211,21 @@ class Grid:
         return digest.digest()
 
     def __eq__(self, other: object) -> bool:
-        return self._digest == other._digest if isinstance(other, Grid) else NotImplemented
+        if not isinstance(other, Grid):
+            return NotImplemented
+        return (self._digest, self.axes) == (other._digest, other.axes)
 
     def __hash__(self) -> int:
         return int.from_bytes(self._digest[:7])
 
     def __reduce__(self) -> tuple[type["Grid"], Iterable[Any]]:
-        return Grid, (self.floor, dict(self.regions), self.cell_size, self.diagonal, self.origin)
+        settings = (self.cell_size, self.diagonal, self.origin, self.axes)
+        return Grid, (self.floor, dict(self.regions), *settings)
 
     def __repr__(self) -> str:
         return (
             f"Grid(shape={self.shape}, regions={list(self.regions)}, cell_size={self.cell_size}, "
-            f"diagonal={self.diagonal}, origin={self.origin})"
+            f"diagonal={self.diagonal}, origin={self.origin}, axes={self.axes!r})"
         )
 
 

@@ -15,6 +15,7 @@ from rewardlang.fields._arguments import EDGE_SLACK, Floats
 
 _Built = TypeVar("_Built")
 
+SMOOTH = "smooth"
 BUILDERS: dict[str, Callable[..., Floats]] = {
     "goal_reward_field": goal_reward_field,
     "region_reward_field": region_reward_field,
@@ -40,6 +41,10 @@ class Recipe(NamedTuple):
     regions: tuple[str, ...]
     options: tuple[tuple[str, str | float], ...]
 
+    @property
+    def is_smooth(self) -> bool:
+        return (SMOOTH, True) in self.options
+
 
 class Floor:
     """Which cell a position reads. Cells are halved, so each side of a thin wall reads its own."""
@@ -52,13 +57,16 @@ class Floor:
     @cached_property
     def nearest(self) -> Floats:
         """For each half cell, the flat index of the nearest floor cell."""
+        rows, columns = self.nearest_halves()
+        return frozen(rows // 2 * self.grid.shape[1] + columns // 2)
+
+    def nearest_halves(self, spacing: tuple[float, float] | None = None) -> Any:
         from scipy import ndimage
 
         walls = ~self.grid.floor.repeat(2, axis=0).repeat(2, axis=1)
-        rows, columns = ndimage.distance_transform_edt(
-            walls, return_distances=False, return_indices=True
+        return ndimage.distance_transform_edt(
+            walls, spacing, return_distances=False, return_indices=True
         )
-        return _frozen(rows // 2 * self.grid.shape[1] + columns // 2)
 
     def index(self, axis: int, coordinate: float) -> int:
         """The half cell along one axis, for a coordinate that is not NaN."""
@@ -71,20 +79,24 @@ class Values:
 
     def __init__(self, grid: Grid, recipe: Recipe) -> None:
         self.floor = built_once(Floor, grid)
+        options = {name: value for name, value in recipe.options if name != SMOOTH}
         with np.errstate(all="ignore"):
-            array = BUILDERS[recipe.builder](grid, recipe.regions, **dict(recipe.options))
-        self.array = _frozen(array)
+            self.array = frozen(BUILDERS[recipe.builder](grid, recipe.regions, **options))
 
     @cached_property
     def digest(self) -> bytes:
         """The same for two fields that read the same everywhere, however they are written."""
         grid = self.floor.grid
-        geometry = repr((grid.shape, grid.cell_size, grid.origin)).encode()
+        geometry = repr((type(self), grid.shape, grid.cell_size, grid.origin)).encode()
         return hashlib.sha256(geometry + np.where(grid.floor, self.array, -1).tobytes()).digest()
 
     @cached_property
     def extremes(self) -> tuple[float, float, float]:
         return extremes(self.array[self.floor.grid.floor])
+
+    def extremes_in(self, rows: slice, columns: slice) -> tuple[float, float, float]:
+        """Of all that is read in these half cells."""
+        return extremes(self.array.take(self.floor.nearest[rows, columns].astype(np.intp)))
 
     def at(self, row: float, column: float) -> float:
         if np.isnan(row) or np.isnan(column):
@@ -111,6 +123,6 @@ def extremes(values: Floats) -> tuple[float, float, float]:
     return float(values.min()), float(finite), float(values.max())
 
 
-def _frozen(array: Any) -> Floats:
+def frozen(array: Any) -> Floats:
     """Specs share these, so they can never be made writable."""
     return np.frombuffer(np.asarray(array, np.float64).tobytes()).reshape(array.shape)

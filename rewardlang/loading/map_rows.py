@@ -6,6 +6,9 @@ from pathlib import Path
 
 from rewardlang import limits
 from rewardlang.fields import Grid, MapError
+from rewardlang.fields._drawn import read
+from rewardlang.fields._grid import SUFFIXES
+from rewardlang.fields._legend import ROW_COLUMN, is_note, read_note
 from rewardlang.ir.lookups import built_once
 from rewardlang.loading.library import locate
 from rewardlang.syntax import tree
@@ -14,29 +17,49 @@ from rewardlang.syntax.source import Source, Span
 
 Rows = tuple[str, ...]
 
-_SUFFIXES = (".map", ".txt")
 _LEGEND = "a map holds `#` for a wall, `.` for floor and letters for regions, in rows of one length"
 # Line ends and indentation come on top of the cells.
 _MOST_CHARACTERS = 2 * limits.MAP_CELLS
 
 
 def grid_of(
-    rows: Rows, cell_size: float = 1.0, diagonal: bool = True, origin: tuple[float, ...] = (0, 0)
+    rows: Rows,
+    cell_size: float = 1.0,
+    diagonal: bool = True,
+    origin: tuple[float, ...] = (0, 0),
+    axes: str = ROW_COLUMN,
 ) -> Grid:
-    return built_once(_parsed, "\n".join(rows), cell_size, diagonal, origin)
+    return built_once(_parsed, "\n".join(rows), cell_size, diagonal, origin, axes)
 
 
-def _parsed(text: str, cell_size: float, diagonal: bool, origin: tuple[float, ...]) -> Grid:
-    return Grid.from_ascii(text, cell_size, diagonal, origin=origin)
+def _parsed(
+    text: str, cell_size: float, diagonal: bool, origin: tuple[float, ...], axes: str
+) -> Grid:
+    parts = read(text, cell_size=cell_size, diagonal=diagonal, origin=origin, axes=axes)
+    return Grid.from_mask(**parts)
+
+
+def stated_settings(rows: Rows) -> set[str]:
+    notes = map(read_note, filter(is_note, rows))
+    return {name for name, value in notes if not isinstance(value, frozenset)}
+
+
+def given_rows(given: object, folder: Path = Path()) -> Rows | None:
+    """From a caller's rows, text, path or name in the library; None for anything else."""
+    if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
+        given = "\n".join(given) + "\n"
+    if not isinstance(given, str | os.PathLike):
+        return None
+    if "\n" not in (text := os.fspath(given)):
+        return read_rows(text, folder, None)
+    grid_of((text,))
+    return tuple(filter(None, map(str.strip, Source.from_text(text).text.split("\n"))))
 
 
 def given_grid(given: object, folder: Path = Path()) -> Grid | None:
-    """From a caller's `Grid`, rows, text, path or name in the library; None for anything else."""
-    if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
-        return grid_of(tuple(given))
-    if isinstance(given, str | os.PathLike):
-        name = os.fspath(given)
-        return grid_of((name,) if "\n" in name else read_rows(name, folder, None))
+    """From a `Grid` too."""
+    if rows := given_rows(given, folder):
+        return grid_of(rows)
     return given if isinstance(given, Grid) else None
 
 
@@ -51,7 +74,7 @@ def read_rows(name: str, folder: Path, span: Span | None) -> Rows:
             message = "a spec can read a map only from its own folder, one below it, or the library"
             raise error("map", message, span, "copy the map there")
         path = locate(name, folder, ".map")
-        if path.resolve().suffix.lower() not in _SUFFIXES:
+        if path.resolve().suffix.lower() not in SUFFIXES:
             raise error("map", "a map is read only from a .map or .txt file", span)
         with path.open(encoding="utf-8") as file:
             text = file.read(_MOST_CHARACTERS + 1)
@@ -81,7 +104,12 @@ def _in_file(fault: MapError, name: str, span: Span | None) -> SpecError:
         message = "this character is not a wall, floor or a letter"
     blank = "\n" * (fault.line - 1) + " " * (fault.column - 1)
     place = Span(Source(blank, name, is_withheld=True), len(blank), len(blank))
-    return error("map", message, place, _LEGEND + (f" (read at {span})" if span else ""))
+    return error("map", message, place, _hint(fault) + (f" (read at {span})" if span else ""))
+
+
+def _hint(fault: MapError) -> str:
+    advice = fault.message.partition("; ")[2]
+    return _LEGEND if not advice or "for a wall" in advice else advice
 
 
 def typed_rows(drawing: tree.Expr) -> Rows:
@@ -99,7 +127,7 @@ def typed_rows(drawing: tree.Expr) -> Rows:
         row = texts[fault.line - 1].span
         start = min(row.start + fault.column, row.end - 1)
         place = Span(row.source, start, start + 1)
-        raise error("map", fault.message.partition(";")[0], place, _LEGEND) from None
+        raise error("map", fault.message.partition(";")[0], place, _hint(fault)) from None
     return rows
 
 

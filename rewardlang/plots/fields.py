@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from rewardlang.fields import Grid, local_maxima
 from rewardlang.fields._goals import Goals
+from rewardlang.fields._legend import XY
 from rewardlang.fields._slopes import steepest_steps
 from rewardlang.ir.lookups import Field
 from rewardlang.plots.maps import aspect_of, draw_arrows, draw_map, mark_cells, thinning
@@ -31,17 +32,19 @@ def plot_field(
         from matplotlib import pyplot
 
         ax = pyplot.gca()
-    draw_climb(ax, grid, field, goals)
-    draw_map(ax, grid, np.asarray(field, np.float64))
+    draw_climb(ax, grid, field, goals, grid.axes == XY)
+    draw_map(ax, grid, np.asarray(field, np.float64), grid.axes == XY)
     return ax
 
 
-def draw_climb(axes: Axes, grid: Grid, field: ArrayLike, goals: Goals | None) -> None:
+def draw_climb(
+    axes: Axes, grid: Grid, field: ArrayLike, goals: Goals | None, xy: bool = False
+) -> None:
     steps, traps = steepest_steps(grid, field), local_maxima(grid, field, goals)
     level = local_maxima(grid, field, goals, plateaus=True) & ~traps
-    draw_arrows(axes, grid, np.asarray(steps.any(axis=-1)), steps, pivot="middle")
-    mark_cells(axes, grid, level, 0.2, color=MUTED, linewidths=0, label="level ground")
-    mark_cells(axes, grid, traps, 0.7, color=ORANGE, linewidths=0, marker="X", label="trap")
+    draw_arrows(axes, grid, np.asarray(steps.any(axis=-1)), steps, pivot="middle", xy=xy)
+    mark_cells(axes, grid, level, 0.2, xy, color=MUTED, linewidths=0, label="level ground")
+    mark_cells(axes, grid, traps, 0.7, xy, color=ORANGE, linewidths=0, marker="X", label="trap")
 
 
 def climb_caption(grids: Sequence[Grid]) -> str:
@@ -64,16 +67,18 @@ def field_sheet(specs: Mapping[str, Spec]) -> Sheet:
     if any(map(_is_distance, fields.values())):
         caption += " On a distance, arrows lead down, and white is out of reach."
     panels = [partial(_draw_declared, title=title, field=field) for title, field in fields.items()]
-    return Sheet(", ".join(specs), panels, caption, max(map(aspect_of, grids)), 2)
+    aspect = max(aspect_of(grid, grid.axes == XY) for grid in grids)
+    return Sheet(", ".join(specs), panels, caption, aspect, 2)
 
 
 def _draw_declared(axes: Axes, title: str, field: Field) -> None:
-    values, recipe = field.values.array, field.recipe
-    draw_climb(axes, field.grid, -values if _is_distance(field) else values, recipe.regions)
-    draw_map(axes, field.grid, values)
+    values, recipe, xy = field.values.array, field.recipe, field.grid.axes == XY
+    draw_climb(axes, field.grid, -values if _is_distance(field) else values, recipe.regions, xy)
+    draw_map(axes, field.grid, values, xy)
     options = dict(recipe.options)
     made = [f"{options.pop('decay', 'distance')} from {', '.join(recipe.regions)}"]
     made += [f"{name} {value:g}" for name, value in options.items() if value not in (None, 1)]
+    made += ["smooth"] * recipe.is_smooth
     axes.set_title(f"{wrapped(title, 38, 2)}\n{wrapped(', '.join(made), 38, 2)}")
 
 

@@ -100,7 +100,7 @@ def _draw(axes: Axes, found: Solution, optimum: Optimum, rows: Array) -> None:
     if differs.any():
         axes.scatter([], [], 30, ORANGE, marker=">", label="not the baseline's actions")
     loops = cells_of([state for loop in optimum.fate.loops for state in loop.states])
-    ring = {"facecolors": "none", "edgecolors": _LOOP, "linewidths": 1.5}
+    ring: dict[str, Any] = {"facecolors": "none", "edgecolors": _LOOP, "linewidths": 1.5}
     mark_cells(axes, grid, loops, 0.95, label="stays for ever", **ring)
     axes.set_title(f"{wrapped(optimum.name, 38, 2)}\n{_verdict(found, optimum)}")
 

@@ -8,9 +8,11 @@ from typing import Any
 from rewardlang import limits
 from rewardlang.fields import Grid
 from rewardlang.fields._decays import DECAYS
+from rewardlang.fields._legend import AXES, XY
 from rewardlang.ir import graph
-from rewardlang.ir.lookups import BUILDERS, Field, Recipe, Values, built_once
-from rewardlang.loading.map_rows import grid_of, too_many_cells, typed_rows
+from rewardlang.ir.lookups import BUILDERS, SMOOTH, Field, Recipe, Values, built_once
+from rewardlang.ir.smoothing import SmoothValues
+from rewardlang.loading.map_rows import grid_of, stated_settings, too_many_cells, typed_rows
 from rewardlang.semantics.arguments import bind, by_parameter
 from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.namespace import Namespace
@@ -35,8 +37,10 @@ class Maps:
         options = {option.name.value: self._option(option) for option in statement.options}
         name, rows = statement.name.value, self.rows(statement.drawing)
         self._count(self.grids, "maps", statement.name.span)
+        _refuse_overruled(statement, rows)
         self.grids[name] = grid_of(rows, **options)
-        self._settings[name] = {name, *self._params(statement.options)}
+        numbers = (option for option in statement.options if option.name.value != "axes")
+        self._settings[name] = {name, *self._params(numbers)}
         hint = f'make a field of it, as in `field near = goal_reward_field({name}, "G")`'
         return Unusable(f"`{name}` is a map, which only a `field` can use", hint)
 
@@ -56,15 +60,18 @@ class Maps:
             raise error("field", message, place, hint)
         parameters = inspect.signature(BUILDERS[builder]).parameters
         defaults = {key: p.default for key, p in parameters.items() if p.default is not p.empty}
-        given = by_parameter(call, list(parameters), defaults)
+        given = by_parameter(call, [*parameters, SMOOTH], [*defaults, SMOOTH])
         drawn, goals = (given.pop(key) for key in list(parameters)[:2])
         grid = self._grid(drawn)
         options = defaults | {key: self._argument(builder, key, given[key]) for key in given}
+        # A run's id hashes the options, so this one is there only when it is on.
+        if options.pop(SMOOTH, False):
+            options[SMOOTH] = True
         recipe = Recipe(builder, _regions(goals, grid), tuple(options.items()))
         self._count(self.fields, "fields", statement.name.span)
         self._spend(_work(grid, recipe), statement.name.span)
         try:
-            values = built_once(Values, grid, recipe)
+            values = built_once(SmoothValues if recipe.is_smooth else Values, grid, recipe)
         except ValueError as failure:
             raise _misfit(str(failure), call, given) from None
         numbers = (value for key, value in given.items() if key != "decay")
@@ -85,8 +92,12 @@ class Maps:
         if name == "cell_size":
             return self._positive(value, name)
         if name == "diagonal":
-            namespace.evaluate(value).condition()
-            return bool(namespace.number(value, "`diagonal`"))
+            return self._flag(value, name)
+        if name == "axes":
+            if isinstance(value, tree.Name | tree.Text) and value.value in AXES:
+                return value.value
+            hint = "with `xy`, x runs right and y up; by default a position is [row, column]"
+            raise error("enum", "`axes` is `xy` or `row_column`", value.span, hint)
         origin = namespace.constant(value, "`origin`")
         if not isinstance(origin, tuple) or len(origin) != 2:
             hint = "give the low corner of the first cell, as in `origin [-1, -1]`"
@@ -105,6 +116,8 @@ class Maps:
         raise error("unknown-name", message, expression.span, hint)
 
     def _argument(self, builder: str, name: str, expression: tree.Expr) -> str | float:
+        if name == SMOOTH:
+            return self._flag(expression, name)
         if name != "decay":
             return self._positive(expression, name)
         decay = expression.value if isinstance(expression, tree.Text) else None
@@ -113,6 +126,10 @@ class Maps:
             other = next((key for key in DECAYS if decay in DECAYS[key]), None)
             raise error("enum", message, expression.span, f"`{other}` has it" if other else None)
         return decay
+
+    def _flag(self, expression: tree.Expr, name: str) -> bool:
+        self._namespace.evaluate(expression).condition()
+        return bool(self._namespace.number(expression, f"`{name}`"))
 
     def _positive(self, expression: tree.Expr, name: str) -> float:
         value = self._namespace.number(expression, f"`{name}`")
@@ -135,15 +152,26 @@ class Maps:
         self._work += work
         if self._work > limits.FIELD_CELLS:
             message = f"the fields have more than {limits.FIELD_CELLS:,} cells in all"
-            hint = "a wide Gaussian counts up to ten times, and an ablation counts what it rebuilds"
+            hint = "a smooth field, a wide Gaussian and what an ablation rebuilds all count extra"
             raise error("limit", message, span, hint)
+
+
+def _refuse_overruled(statement: tree.Map, rows: tuple[str, ...]) -> None:
+    """A map that is swapped in brings its own settings, but the declared file may not differ."""
+    place = statement.drawing.span
+    if statement.span.contains(place) and place.text.endswith(("'", '"')):
+        stated = stated_settings(rows)
+        for option in statement.options:
+            if option.name.value in stated:
+                message = f"{place.excerpt} states its own `{option.name.value}`"
+                raise error("map", message, option.span, "remove it here, or from that file")
 
 
 def _work(grid: Grid, recipe: Recipe, at_worst: bool = False) -> int:
     """In cells of a plain field. Spreading heat takes longer the further it goes."""
     bandwidth = float(dict(recipe.options).get("bandwidth") or 0)
     spread = math.inf if bandwidth and at_worst else bandwidth / grid.cell_size
-    return max(grid.floor.size, 2_000) * int(min(1 + spread / 10, 10))
+    return max(grid.floor.size, 2_000) * (int(min(1 + spread / 10, 10)) + 3 * recipe.is_smooth)
 
 
 def _regions(expression: tree.Expr, grid: Grid) -> tuple[str, ...]:
@@ -152,7 +180,9 @@ def _regions(expression: tree.Expr, grid: Grid) -> tuple[str, ...]:
     for item in expression.children() if is_list else [expression]:
         if not isinstance(item, tree.Text):
             hint = 'write `"G"`, or `["A", "B"]` for the nearest of several'
-            raise error("type", "a region is a letter of the map, in quotes", item.span, hint)
+            raise error(
+                "type", "a region is a name or a letter of the map, in quotes", item.span, hint
+            )
         if item.value not in grid.regions:
             hint = nearest_or_all(item.value, grid.regions)
             raise error("field", f"the map has no region {item.span.excerpt}", item.span, hint)
@@ -172,6 +202,7 @@ def _read(field: Field, evaluator: Evaluator, call: tree.Call, scope: Scope) -> 
     [operand] = bind(evaluator, call, scope, ["position"], {}).values()
     position = operand.numeric("a position")
     if position.type.length != 2:
-        raise operand.mismatch("a vector[2]", "a position is `[row, column]`")
+        form = "[x, y]" if field.grid.axes == XY else "[row, column]"
+        raise operand.mismatch("a vector[2]", f"a position is `{form}`")
     coordinates = (graph.pick(position.node, graph.lane(2), graph.constant(i)) for i in (0, 1))
     return Typed.of(graph.apply("lookup", *coordinates, data=field))

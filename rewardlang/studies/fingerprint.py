@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from rewardlang.fields import Grid
+from rewardlang.fields._drawn import write
 from rewardlang.ir import graph
 from rewardlang.ir.formulas import assemble, with_values
 from rewardlang.ir.graph import Node
@@ -32,7 +33,9 @@ def metric_fingerprint(spec: Spec, name: str) -> str:
 
 @lru_cache(maxsize=8)
 def _map_digest(grid: Grid) -> str:
-    return digest([grid.to_ascii(), grid.cell_size, grid.diagonal, grid.origin])
+    """Blind to `axes`, which only says how the same cells are drawn."""
+    text = "\n".join(write(grid.floor, grid.regions))
+    return digest([text, grid.cell_size, grid.diagonal, grid.origin])
 
 
 def _data(node: Node) -> Any:

@@ -40,7 +40,7 @@ _FORMS = {
     "discount": "discount 0.99",
     "def": "def NAME(ARGS) = EXPR",
     "memory": "memory NAME start EXPR next EXPR",
-    "map": 'map NAME cell_size N diagonal BOOL origin [ROW, COLUMN] = "FILE"',
+    "map": 'map NAME cell_size N diagonal BOOL origin [A, B] axes xy = "FILE"',
     "field": 'field NAME = goal_reward_field(MAP, "G")',
     "term": "term NAME weight EXPR neutral N = EXPR",
     "potential": "potential NAME weight EXPR = EXPR",

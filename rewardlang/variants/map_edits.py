@@ -5,7 +5,9 @@ import re
 from typing import Any
 
 from rewardlang.fields import Grid
-from rewardlang.loading.map_rows import given_grid, rows_text
+from rewardlang.fields._drawn import write
+from rewardlang.fields._legend import XY
+from rewardlang.loading.map_rows import given_grid, given_rows, rows_text
 from rewardlang.semantics.settings import literal
 from rewardlang.syntax.diagnostics import SpecError, error
 
@@ -13,9 +15,11 @@ from rewardlang.syntax.diagnostics import SpecError, error
 def map_text(name: str, given: Any) -> str:
     """A list of rows; for a `Grid`, all that follows the map's name."""
     try:
-        if grid := given_grid(given):
-            rows = rows_text(grid.to_ascii().split())
-            return f"{_options_text(grid)} = {rows}" if grid is given else rows
+        if isinstance(given, Grid):
+            drawing = rows_text(write(given.floor, given.regions, given.axes))
+            return f"{_options_text(given)} = {drawing}"
+        if rows := given_rows(given):
+            return rows_text(rows)
     except SpecError:
         raise
     except ValueError as failure:
@@ -35,6 +39,7 @@ def _options_text(grid: Grid) -> str:
         f" cell_size {literal(grid.cell_size)}" * (grid.cell_size != 1)
         + " diagonal False" * (not grid.diagonal)
         + f" origin {literal(grid.origin)}" * any(grid.origin)
+        + f" axes {XY}" * (grid.axes == XY)
     )
 
 

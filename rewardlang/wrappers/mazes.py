@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from rewardlang.fields import Grid, MapError
+from rewardlang.fields._drawn import write
+from rewardlang.fields._legend import ROW_COLUMN, XY
 from rewardlang.loading.map_rows import given_grid, grid_of
 from rewardlang.spec import Spec
 
@@ -27,11 +29,7 @@ def shared_maze(
             f"set or sweep the world's own `{MAZE}` instead, with --env or in a study's `[env]`"
         )
     rows = _rows(next(iter(own.values()), default) if given is None else given, folder)
-    moved = {
-        name: specs[name].with_params({next(iter(specs[name].maps)): rows})
-        for name in own
-        if own[name] != rows
-    }
+    moved = {name: _moved(specs[name], rows) for name in own if own[name] != rows}
     for name, spec in moved.items():
         _own_rows(name, spec)
     return {**specs, **moved}, rows
@@ -53,6 +51,12 @@ def require_same_maze(spec: Spec, mazes: Callable[[], Iterable[Any]], name: str 
 def recorded_mazes(settings: Mapping[str, Any]) -> list[Grid]:
     rows = settings.get(MAZE)
     return [grid_of((rows,))] if isinstance(rows, str) and rows.endswith("\n") else []
+
+
+def _moved(spec: Spec, rows: str) -> Spec:
+    key, grid = next(iter(spec.maps.items()))
+    # The world's rows are those of its array, however the spec's own map was drawn.
+    return spec.with_params({key: rows + f"axes {ROW_COLUMN}" * (grid.axes == XY)})
 
 
 def _own_rows(name: str, spec: Spec) -> str | None:
@@ -87,4 +91,4 @@ def _require_cells(grid: Grid, what: str) -> None:
 
 def _text(grid: Grid) -> str:
     # The last line end tells a map of one row from a file's name.
-    return grid.to_ascii() + "\n"
+    return "\n".join(write(grid.floor, grid.regions)) + "\n"

@@ -127,3 +127,16 @@ def test_mistakes(cli, tmp_path, monkeypatch, words, message):
     result = cli("plot", "cart.reward", *words.split())
     assert (result.exit_code, message in result.output) == (2, True), result.output
     assert [path.name for path in tmp_path.iterdir()] == ["cart.reward"]
+
+
+def test_x_runs_right_and_y_up():
+    grid = Grid.from_ascii("axes xy\norigin [10, 20]\n##G\n...")
+    axes = plot_field(grid, -grid.distance("G"), "G", ax=Figure().subplots())
+    assert (axes.get_xlim(), axes.get_ylim(), axes.get_xlabel()) == ((10, 13), (20, 22), "x")
+    heat = axes.images[0]
+    assert heat.origin == "upper"
+    assert heat.get_array().tolist() == [[None, None, 0], [-1 - 2**0.5, -(2**0.5), -1]]
+    [arrows] = [each for each in axes.collections if isinstance(each, Quiver)]
+    assert np.sign([arrows.U, arrows.V]).T.tolist() == [[1, 0], [1, 1], [0, 1]]
+    assert arrows.get_offsets().tolist() == [[10.5, 20.5], [11.5, 20.5], [12.5, 20.5]]
+    assert np.floor(axes.texts[0].get_position()).tolist() == [12, 21]

@@ -1,9 +1,7 @@
 """The interval of a field, read anywhere in a rectangle."""
 
-import numpy as np
-
 from rewardlang.analysis.intervals.interval import EMPTY, INF, Interval, between
-from rewardlang.ir.lookups import Values, extremes
+from rewardlang.ir.lookups import Values
 
 # In a rectangle of more half cells than this, the whole field's bounds stand.
 _MOST_SEARCHED = 40_000
@@ -21,6 +19,5 @@ def looked_up(values: Values, row: Interval, column: Interval, known: Interval) 
     )
     low, finite, high = values.extremes
     if len(rows) * len(columns) <= _MOST_SEARCHED:
-        cells = floor.nearest[rows.start : rows.stop, columns.start : columns.stop]
-        low, finite, high = extremes(values.array.take(cells.astype(np.intp)))
+        low, finite, high = values.extremes_in(*(slice(r.start, r.stop) for r in (rows, columns)))
     return between(low, high if known.high == INF else finite, nan)
