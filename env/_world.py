@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rewardlang import PaidWorld, Spec
 
-from ._simulation import Columns, Flags, Observations, Simulation
+from ._simulation import Flags, Observations, Simulation
 
 Info = dict[str, Any]
 
@@ -58,7 +58,7 @@ class SimulatedWorld(PaidWorld):
 
     def _advance(
         self, actions: NDArray[Any], mask: Flags | None = None
-    ) -> tuple[NDArray[np.float64], dict[str, Columns]]:
+    ) -> tuple[NDArray[np.float64], Info]:
         """Step every row, and pay those in `mask`."""
         self._require_reset("step()")
         self._paid.require_progress()

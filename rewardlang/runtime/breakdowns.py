@@ -3,10 +3,12 @@
 from operator import add, sub
 from typing import Any, NamedTuple
 
-from rewardlang.ir.formulas import METRICS
+from rewardlang.ir.formulas import COSTS, METRICS
 from rewardlang.runtime.reward import Breakdown
 
 TALLY = "reward_tally"
+# The key of the sum of the costs in an info, where constrained learners look for it.
+COST = "cost"
 
 
 def accumulated(sums: Breakdown, step: Breakdown, combine: Any = add) -> Breakdown:
@@ -29,6 +31,14 @@ def row_of(breakdown: Breakdown, row: int) -> Breakdown:
         kind: {name: column.item(row) for name, column in columns.items()}
         for kind, columns in breakdown.items()
     }
+
+
+def total_cost(breakdown: Breakdown) -> Any:
+    return sum(breakdown[COSTS].values())
+
+
+def with_cost(entries: dict[str, Any]) -> dict[str, Any]:
+    return {**entries, COST: total_cost(entries)} if COSTS in entries else entries
 
 
 def summary(sums: Breakdown, steps: float) -> Breakdown:

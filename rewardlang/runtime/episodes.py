@@ -8,9 +8,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from rewardlang.ir.components import Input
+from rewardlang.ir.formulas import COSTS
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Array, Inputs
-from rewardlang.runtime.breakdowns import TALLY, Tally, added, row_of
+from rewardlang.runtime.breakdowns import COST, TALLY, Tally, added, row_of, with_cost
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Breakdown, Reward
 from rewardlang.runtime.state import State
@@ -75,6 +76,8 @@ class Episodes(Generic[Bound]):
     """A mask is an array of bools, one for each row, and None stands for every row."""
 
     _cohort_type: type[Cohort[Any]] = Cohort
+    # The rows whose last step was under a spec with costs. The others keep their own `cost`.
+    costed: Array | None = None
 
     def __init__(self, bound: Bound, size: int) -> None:
         self._everywhere = np.ones(size, np.bool_)
@@ -132,7 +135,12 @@ class Episodes(Generic[Bound]):
             if (own := rows & cohort.rows).any():
                 cohort.start(inputs, own, self.progress)
 
-    def step(
+    def step(self, inputs: Inputs, mask: Array | None = None) -> tuple[Array, dict[str, Any]]:
+        """For a world: the rewards, and the entries of its `info` as columns."""
+        reward, breakdown = self.pay(inputs, mask)
+        return reward, with_cost(breakdown)
+
+    def pay(
         self, inputs: Inputs, mask: Array | None = None, read: Read | None = None
     ) -> tuple[Array, Breakdown]:
         """Other rows are paid nothing, as is a term that a row's own spec lacks.
@@ -141,7 +149,7 @@ class Episodes(Generic[Bound]):
         """
         if not self.running:
             raise RewardError("call reset() before step()")
-        self._starts, self.watched = [], {}
+        self._starts, self.watched, self.costed = [], {}, None
         paid: tuple[Array, Breakdown] | None = None
         for cohort in self.running:
             bound, own = cohort.bound, cohort.rows if mask is None else cohort.rows & mask
@@ -154,12 +162,17 @@ class Episodes(Generic[Bound]):
                 self.watched |= cohort.watched(given, own)
             rows = None if count == len(own) else own
             reward, breakdown, cohort.state = bound.reward.advance(cohort.state, given, rows)
+            if COSTS in breakdown:
+                self.costed = own.copy() if self.costed is None else self.costed | own
             paid = (paid[0] + reward, added(paid[1], breakdown)) if paid else (reward, breakdown)
         return paid or self._nothing()
 
-    def info(self, breakdown: Breakdown, row: int = 0) -> dict[str, Any]:
+    def info(self, entries: Mapping[str, Any], row: int = 0) -> dict[str, Any]:
         """What a step adds to the info of one environment."""
-        return self._tallied(row_of(breakdown, row))
+        own = row_of({kind: entries[kind] for kind in entries if kind != COST}, row)
+        if self.costed is None or not self.costed[row]:
+            own.pop(COSTS, None)
+        return with_cost(self._tallied(own))
 
     def keep_tally(self) -> None:
         """For a batch of one: put its episode's sums in each `info`."""

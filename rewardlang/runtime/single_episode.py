@@ -8,7 +8,9 @@ import numpy as np
 
 from rewardlang.backends.scalar import FAILURES, scalar_program
 from rewardlang.ir.components import BUILT_IN_INPUTS
+from rewardlang.ir.formulas import COSTS
 from rewardlang.ir.graph import Variable
+from rewardlang.runtime.breakdowns import total_cost, with_cost
 from rewardlang.runtime.episodes import Bound, Cohort, Episodes
 from rewardlang.runtime.plans import KEPT, REWARD
 from rewardlang.runtime.state import State
@@ -62,8 +64,10 @@ class SingleEpisode(Episodes[Bound]):
         except FAILURES:
             named = None
         if named and math.isfinite(reward := named.pop(REWARD)[REWARD]):
-            cohort.kept = named.pop(KEPT)
-            return reward, self._tallied(named) if self._tally else named
+            kept, has_costs = named.pop(KEPT), COSTS in named
+            if not has_costs or math.isfinite(total_cost(named)):
+                cohort.kept, info = kept, self._tallied(named) if self._tally else named
+                return reward, with_cost(info) if has_costs else info
         inputs = {name: np.array([value]) for name, value in zip(cohort.names, given, strict=True)}
-        rewards, breakdown = self.step(inputs)
+        rewards, breakdown = self.pay(inputs)
         return rewards.item(), self.info(breakdown)

@@ -9,8 +9,8 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rewardlang.ir.formulas import KINDS, TERMS
-from rewardlang.runtime.breakdowns import TALLY, Tally
+from rewardlang.ir.formulas import COSTS, KINDS, TERMS
+from rewardlang.runtime.breakdowns import COST, TALLY, Tally, total_cost
 from rewardlang.runtime.reward import Breakdown
 from rewardlang.sb3.pipeline import batch_payer, check_pipeline, skip_warning, skips
 from rewardlang.sb3.totals import EPISODE
@@ -22,7 +22,8 @@ _PROGRESS_STEP = 0.001
 
 class RewardCallback(BaseCallback):
     """Checks the pipeline when training starts, sets `progress` from 0 to 1 as it goes, and logs
-    `reward/total`, `reward/terms/PATH` and `reward/metrics/NAME` over the last 100 episodes."""
+    `reward/total`, `reward/terms/PATH`, `reward/metrics/NAME`, `reward/cost` and
+    `reward/costs/NAME` over the last 100 episodes."""
 
     def _on_training_start(self) -> None:
         check_pipeline(self.model)
@@ -45,6 +46,8 @@ class RewardCallback(BaseCallback):
         infos, dones = self.locals["infos"], self.locals["dones"]
         for summary in self._episodes(infos, dones):
             episode: dict[str, float] = {"total": sum(summary.get(TERMS, {}).values())}
+            if summary.get(COSTS):
+                episode[COST] = total_cost(summary)
             for kind, values in summary.items():
                 episode |= {f"{kind.removeprefix('reward_')}/{k}": v for k, v in values.items()}
             self._recent.append(episode)

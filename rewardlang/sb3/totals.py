@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.ir.formulas import TERMS
+from rewardlang.ir.formulas import COSTS, TERMS
 from rewardlang.runtime.batch import Array
-from rewardlang.runtime.breakdowns import accumulated, row_of, summary
+from rewardlang.runtime.breakdowns import COST, accumulated, row_of, summary, total_cost
 from rewardlang.runtime.reward import Breakdown
 
 # Before a kind of output, it makes the key of its summary in an episode's last info.
@@ -23,11 +23,27 @@ class EpisodeTotals:
     def clear(self) -> None:
         self.steps[:], self._sums = 0, {}
 
-    def add(self, breakdown: Breakdown, ended: Array, infos: Sequence[dict[str, Any]]) -> None:
-        """Count one step, and write into `infos` what there is to tell."""
+    def add(
+        self,
+        breakdown: Breakdown,
+        ended: Array,
+        infos: Sequence[dict[str, Any]],
+        costed: Array | None = None,
+    ) -> None:
+        """Count one step, and write into `infos` what there is to tell.
+
+        `costed` has the rows whose spec has costs, if not all do.
+        """
         self.steps += 1
         self._sums = accumulated(self._sums, breakdown)
-        for kind, columns in breakdown.items() if self._per_step else ():
+        if COSTS in breakdown:
+            for row, cost in enumerate(total_cost(breakdown).tolist()):
+                if costed is None or costed[row]:
+                    infos[row][COST] = cost
+        for kind, columns in breakdown.items():
+            # A constrained learner needs the costs of every step.
+            if not (self._per_step or kind == COSTS):
+                continue
             values = zip(*(column.tolist() for column in columns.values()), strict=True)
             for info, row_values in zip(infos, values, strict=True):
                 info[kind] = dict(zip(columns, row_values, strict=True))

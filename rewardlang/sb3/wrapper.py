@@ -115,14 +115,14 @@ class VecRewardWrapper(GoalPayer, VecEnvWrapper):
             truncated[row] = getattr(capture, "truncated", False)
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": rewards}
         read = self._reader(observations, given, dones)
-        reward, breakdown = self._episodes.step(built_in, None, read)
+        reward, breakdown = self._episodes.pay(built_in, None, read)
         infos = _shown(given, _HIDDEN)
         for index, kept in self._episodes.watched.items():
             infos[index][goals.KEPT] = kept
         if self._normaliser:
             # An off-policy learner takes the reward that it stores from there, not from the step.
             self._normaliser.old_reward = reward.copy()
-        self._totals.add(breakdown, dones, infos)
+        self._totals.add(breakdown, dones, infos, self._episodes.costed)
         if np.count_nonzero(dones):
             self._restart(observations, dones)
         return observations, reward, dones, infos

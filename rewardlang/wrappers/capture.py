@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from types import SimpleNamespace
-from typing import Any, Self, SupportsFloat
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -102,10 +102,10 @@ class Tap:
 
     def step(self, action: Any) -> Any:
         if self._witness is None:
-            observation, reward, terminated, truncated, info = self.inner.step(action)
+            observation, reward, *cost, terminated, truncated, info = self.inner.step(action)
         else:
             with self._witness:
-                observation, reward, terminated, truncated, info = self.inner.step(action)
+                observation, reward, *cost, terminated, truncated, info = self.inner.step(action)
         self.reward, self.truncated = reward, truncated
         if self.after_step:
             self.stepped = self._read(self.after_step)
@@ -115,7 +115,7 @@ class Tap:
         if not isinstance(reward, NUMBERS) and np.ndim(reward):
             # A vector environment has room for one number.
             reward = own_reward(reward) if np.size(reward) == 1 else 0.0
-        return observation, reward, terminated, truncated, info
+        return observation, reward, *cost, terminated, truncated, info
 
     def _read(self, inputs: Sequence[Input]) -> Values:
         env = self.target.unwrapped
@@ -196,13 +196,13 @@ class CaptureWrapper(
         observation, info = tap.reset(seed=seed, options=options)
         return observation, _with_values(info, tap.started) if tap.started else info
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, ...]:
         if (tap := self._tap) is None:
             return self.env.step(action)
-        observation, _, terminated, truncated, info = tap.step(action)
+        observation, _, *cost, terminated, truncated, info = tap.step(action)
         if tap.stepped or (terminated and truncated):
             info = _with_values(info, tap.stepped, truncated)
-        return observation, tap.reward, terminated, truncated, info
+        return observation, tap.reward, *cost, terminated, truncated, info
 
 
 def _with_values(info: dict[str, Any], values: Values, truncated: bool = False) -> dict[str, Any]:

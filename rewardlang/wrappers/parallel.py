@@ -9,6 +9,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from rewardlang.ir.components import Input
+from rewardlang.ir.formulas import KINDS
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
@@ -52,13 +53,15 @@ class ParallelRewardWrapper(Payer, BaseParallelWrapper):  # type: ignore[misc]
         built_in = {key: [value.get(a, 0) for a in self._rows] for key, value in given.items()}
         if "env_reward" in self._episodes.reads:
             built_in["env_reward"] = list(map(own_reward, built_in["env_reward"]))
-        reward, breakdown = self._episodes.step(built_in, self._mask(paid), read)
+        reward, breakdown = self._episodes.pay(built_in, self._mask(paid), read)
         # An agent that has only just appeared has taken no step yet.
         rewards, infos = dict.fromkeys(own_rewards, 0.0), dict(infos)
         for agent in paid:
             row = self._rows[agent]
             rewards[agent] = reward.item(row)
-            infos[agent] = {**infos.get(agent, {}), **self._episodes.info(breakdown, row)}
+            # What a spec beneath reports must not show through.
+            own = {key: value for key, value in infos.get(agent, {}).items() if key not in KINDS}
+            infos[agent] = own | self._episodes.info(breakdown, row)
         self._admit(read)
         return observations, rewards, terminated, truncated, infos
 

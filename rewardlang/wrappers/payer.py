@@ -13,6 +13,7 @@ from rewardlang.wrappers import goals
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.mazes import require_same_maze
 from rewardlang.wrappers.reading import Readers, needed_at_reset
+from rewardlang.wrappers.reward_vector import RewardVector
 
 _TEXT = re.compile(r"\n|^(term|reward) .*=")
 
@@ -47,6 +48,7 @@ class Payer:
 
     _backend = "numpy"
     _goal_space: Any = None
+    _vector: RewardVector | None = None
 
     def _begin(
         self, spec: SpecLike, size: int, progress: float | None, kind: Any = Episodes
@@ -109,6 +111,8 @@ class Payer:
     def _bind(self, given: SpecLike, running: list[BoundSpec]) -> BoundSpec:
         spec = as_spec(given)
         require_same_maze(spec, self._mazes)
+        if self._vector:
+            self._vector.require_same(spec)
         bound = BoundSpec(spec, self._backend, self._place(spec), self._goal_space)
         live = [bound, *running]
         self._prepare(
@@ -141,6 +145,8 @@ class GoalPayer(Payer):
 
     def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
         """The spec's reward for one transition or a batch, in a goal environment."""
+        if self._vector:
+            raise RewardError("`compute_reward` gives one number: leave out `vector_reward=True`")
         transition = achieved_goal, desired_goal, info
         return goals.compute_reward(
             self.reward_spec, self._goal_space, self.given_progress, self._compute_own, transition

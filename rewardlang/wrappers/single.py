@@ -10,6 +10,8 @@ from gymnasium.error import ResetNeeded
 from gymnasium.wrappers import Autoreset
 
 from rewardlang.ir.components import Input
+from rewardlang.ir.formulas import COSTS, TERMS
+from rewardlang.runtime.breakdowns import COST
 from rewardlang.runtime.single_episode import SingleEpisode
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
@@ -24,8 +26,10 @@ from rewardlang.wrappers.layers import (
 from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.payer import BoundSpec, GoalPayer, as_spec, as_text
 from rewardlang.wrappers.reading import WORLD, check_early, own_reward, read_one, root_of
+from rewardlang.wrappers.reward_vector import RewardVector
 
 Info = dict[str, Any]
+_NOBODY = nullcontext()
 
 
 class RewardWrapper(
@@ -34,12 +38,21 @@ class RewardWrapper(
     gymnasium.Wrapper[Any, Any, Any, Any],
     gymnasium.utils.RecordConstructorArgs,
 ):
-    """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`."""
+    """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`.
+
+    `vector_reward` pays the top-level components as a vector. If the environment's `step` returns
+    a cost after the reward, so does this one's.
+    """
 
     _episodes: SingleEpisode[BoundSpec]
 
     def __init__(
-        self, env: gymnasium.Env[Any, Any], spec: SpecLike, progress: float | None = None
+        self,
+        env: gymnasium.Env[Any, Any],
+        spec: SpecLike,
+        progress: float | None = None,
+        *,
+        vector_reward: bool = False,
     ) -> None:
         loaded = as_spec(spec)
         gymnasium.utils.RecordConstructorArgs.__init__(self, spec=as_text(loaded))
@@ -51,16 +64,19 @@ class RewardWrapper(
         self._autoresets = any(isinstance(layer, Autoreset) for layer in wrappers_of(env))
         self._has_started = self._ended = False
         self._begin(loaded, 1, progress, SingleEpisode)
+        if vector_reward:
+            self._vector = RewardVector(loaded, self)
+            self._record(is_new_spec=False)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         if "truncated" in self._episodes.next.bound.reward.plans.reads:
             require_time_limit_beneath(self)
-        with self._witness or nullcontext():
+        with self._witness or _NOBODY, self._vector or _NOBODY:
             observation, info = self.env.reset(seed=seed, options=options)
         self._restart(observation, info)
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+    def step(self, action: Any) -> tuple[Any, ...]:
         if not self._has_started:
             raise ResetNeeded("call reset() before step()")
         episodes = self._episodes
@@ -72,17 +88,23 @@ class RewardWrapper(
         values = readers.blank.copy()
         for index, read in readers.of_action:
             values[index] = read(action)
-        if (witness := self._witness) is None:
-            observation, given, terminated, truncated, info = self.env.step(action)
+        cost: list[Any]
+        witness, vector = self._witness, self._vector
+        if witness is None and vector is None:
+            observation, given, *cost, terminated, truncated, info = self.env.step(action)
         else:
-            with witness:
-                observation, given, terminated, truncated, info = self.env.step(action)
+            with witness or _NOBODY, vector or _NOBODY:
+                observation, given, *cost, terminated, truncated, info = self.env.step(action)
         if self._autoresets:
             if self._ended:
                 self._restart(observation, info)
-                return observation, 0.0, terminated, truncated, info
+                cost = [0.0] if cost and COSTS not in bound.lacks else cost
+                nothing = vector.of({}) if vector else 0.0
+                return observation, nothing, *cost, terminated, truncated, info
             self._ended = terminated or truncated
         roots = {"obs": observation, "info": info, "env": self._base}
+        if cost:
+            roots["info"] = {**info, COST: cost[0]}
         if witness is not None:
             roots |= witness.seen
         if readers.reads_world:
@@ -96,7 +118,10 @@ class RewardWrapper(
             info.pop(kind, None)
         if bound.watched:
             info[goals.KEPT] = episodes.watched[0]
-        return observation, reward, terminated, truncated, info
+        paid = vector.of(entries[TERMS]) if vector else reward
+        if cost:
+            return observation, paid, entries.get(COST, cost[0]), terminated, truncated, info
+        return observation, paid, terminated, truncated, info
 
     def drive_progress(self, value: float, is_first: bool = False) -> None:
         super().drive_progress(value, is_first)
@@ -144,4 +169,6 @@ class RewardWrapper(
     def _record(self, is_new_spec: bool) -> None:
         text = as_text(self.reward_spec) if is_new_spec else self._saved_kwargs["spec"]
         given = {} if self.given_progress is None else {"progress": self.progress}
+        if self._vector:
+            given["vector_reward"] = True
         self._saved_kwargs, self._cached_spec = {"spec": text, **given}, None

@@ -11,8 +11,9 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from gymnasium.vector.utils import iterate
 
 from rewardlang.ir.components import Input
-from rewardlang.ir.formulas import KINDS, TERMS
+from rewardlang.ir.formulas import COSTS, KINDS, TERMS
 from rewardlang.runtime.batch import Array
+from rewardlang.runtime.breakdowns import COST, total_cost
 from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.reward import Breakdown
@@ -34,11 +35,13 @@ from rewardlang.wrappers.reading import (
     WORLD,
     check_early,
     own_rewards,
+    read_batch,
     read_one,
     root_of,
     stack_rows,
     world_value,
 )
+from rewardlang.wrappers.reward_vector import RewardVector
 
 Info = dict[str, Any]
 # Those of a spec beneath. Its terms are overwritten anyway.
@@ -49,10 +52,18 @@ _CONVERTERS = ("DictInfoToList", "NumpyToTorch", "JaxToTorch")
 
 
 class VectorRewardWrapper(GoalPayer, VectorWrapper):
-    """Replaces the rewards of a vector environment with one batched call of a spec."""
+    """Replaces the rewards of a vector environment with one batched call of a spec.
+
+    It takes the options of `RewardWrapper`, and likewise passes on a cost that `step` returns.
+    """
 
     def __init__(
-        self, env: VectorEnv[Any, Any, Any], spec: SpecLike, progress: float | None = None
+        self,
+        env: VectorEnv[Any, Any, Any],
+        spec: SpecLike,
+        progress: float | None = None,
+        *,
+        vector_reward: bool = False,
     ) -> None:
         if not isinstance(env, VectorEnv):
             raise TypeError(
@@ -87,12 +98,15 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         # Unknown until the first step.
         self._has_plain_rewards = not envs
         self._begin(spec, self.num_envs, progress)
+        if vector_reward:
+            self._vector = RewardVector(self.reward_spec, self)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         everywhere = np.ones(self.num_envs, np.bool_)
         rows = np.array((options or {}).get("reset_mask", everywhere))
         watcher = MaskWatcher(self._base) if self._is_native and not rows.all() else None
-        with self._infos.during(everywhere), self._tapping, watcher or _NOBODY:
+        vector = self._vector or _NOBODY
+        with self._infos.during(everywhere), self._tapping, watcher or _NOBODY, vector:
             # Gymnasium pops the mask from the dict that it is given.
             observations, info = self.env.reset(seed=seed, options=options and dict(options))
         if watcher:
@@ -106,12 +120,13 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         self._ended[rows] = False
         return observations, _tidied(info)
 
-    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
+    def step(self, actions: Any) -> tuple[Any, ...]:
         self._episodes.require_progress()
         taken = deepcopy(actions) if self._is_nested else np.array(actions)
         taps = self._tapping if self._has_plain_rewards else self._taps
-        with self._infos.during(self._ended), taps:
-            observations, given, terminated, truncated, info = self.env.step(actions)
+        cost: list[Any]
+        with self._infos.during(self._ended), taps, self._vector or _NOBODY:
+            observations, given, *cost, terminated, truncated, info = self.env.step(actions)
         if not self._has_plain_rewards:
             self._has_plain_rewards = not any(np.ndim(tap.reward) for tap in self._taps)
             if not self._has_plain_rewards and "env_reward" in self._episodes.reads:
@@ -122,23 +137,31 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
             read, fresh = self._final_reader(observations, taken, info, ended), ended
         else:
             read = self._reader(observations, taken, info)
+        if cost:
+            read = _cost_reader(read, cost[0])
         built_in = {"terminated": terminated, "truncated": truncated, "env_reward": given}
-        reward, breakdown = self._episodes.step(built_in, paid, read)
+        reward, breakdown = self._episodes.pay(built_in, paid, read)
         if np.count_nonzero(fresh):
             self._start(self._reader(observations, None, info, True), fresh)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._ended = ended
-        info = _with_payments(info, breakdown, paid)
+        costed = self._episodes.costed
+        info = _with_payments(info, breakdown, paid, costed)
         if FINAL in info:
             final = {
                 kind: {name: np.where(ended, column, 0.0) for name, column in columns.items()}
                 for kind, columns in breakdown.items()
             }
-            info[FINAL] = _with_payments(info[FINAL], final, ended)
+            info[FINAL] = _with_payments(info[FINAL], final, ended, costed)
         if kept := self._episodes.watched:
             info[goals.KEPT] = _objects([kept.get(row) for row in range(self.num_envs)])
             info[f"_{goals.KEPT}"] = paid
-        return observations, reward, terminated, truncated, info
+        if self._vector:
+            reward = self._vector.of(breakdown.get(TERMS, {}), self.num_envs)
+        if cost and COSTS in breakdown:
+            keeps_own = False if costed is None else paid & ~costed
+            cost = [np.where(keeps_own, cost[0], total_cost(breakdown))]
+        return observations, reward, *cost, terminated, truncated, info
 
     def _compute_own(self, *transition: Any) -> Any:
         return self._base.call("compute_reward", *transition)[0]
@@ -238,6 +261,17 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         return read
 
 
+def _cost_reader(read: Read, cost: Any) -> Read:
+    """A cost that `step` returns is read as `info.cost`."""
+
+    def read_cost(declared: Input, rows: Array) -> Array:
+        if (source := declared.source) and source.root == "info" and source.steps[:1] == (COST,):
+            return read_batch(declared, {COST: np.asarray(cost)}, rows)
+        return read(declared, rows)
+
+    return read_cost
+
+
 def _is_stacked(space: spaces.Space[Any]) -> bool:
     """Whether a batch is made of batch-first arrays. Other spaces give a tuple, by environment."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -260,10 +294,16 @@ def _tidied(info: Info) -> Info:
     return {key: value for key, value in info.items() if key not in _HIDDEN}
 
 
-def _with_payments(info: Info, breakdown: Breakdown, rows: Array) -> Info:
+def _with_payments(info: Info, breakdown: Breakdown, rows: Array, costed: Array | None) -> Info:
     """In Gymnasium's form, where `_key` says which rows have `key`."""
     info = _tidied(info)
     for key, columns in breakdown.items():
         info[key] = columns | {"_" + name: rows.copy() for name in columns}
         info["_" + key] = rows.copy()
+    if COSTS in breakdown:
+        costed = np.zeros_like(rows) if costed is None else rows & costed
+        cost, own = total_cost(breakdown), info.get(COST)
+        if isinstance(own, np.ndarray) and own.shape == rows.shape:
+            cost, costed = np.where(costed, cost, own), costed | info.get("_" + COST, True)
+        info[COST], info["_" + COST] = cost, costed
     return info

@@ -1,6 +1,6 @@
 """Runs the same scripts through any wrapper, and reports each real step in one form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -25,10 +25,11 @@ class Paid:
     reward: float
     terms: dict
     metrics: dict
+    info: dict = field(default=None, compare=False)
 
     @classmethod
     def of(cls, reward, info):
-        return cls(float(reward), info["reward_terms"], info.get("reward_metrics", {}))
+        return cls(float(reward), info["reward_terms"], info.get("reward_metrics", {}), info)
 
 
 def captured(make):
