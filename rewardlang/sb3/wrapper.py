@@ -35,6 +35,7 @@ from rewardlang.wrappers.capture import (
     captured_column,
     values_in,
 )
+from rewardlang.wrappers.functions import FunctionsLike
 from rewardlang.wrappers.layers import Layer, Placement, layer_named, place
 from rewardlang.wrappers.mazes import MAZE
 from rewardlang.wrappers.payer import GoalPayer
@@ -55,10 +56,17 @@ class VecRewardWrapper(GoalPayer, VecEnvWrapper):
     """Replaces the rewards of a VecEnv with one batched call of a spec.
 
     An episode's last info has its `episode_reward_terms`; `per_step` adds `reward_terms` to all.
+    `inputs` gives declared inputs by functions of each unwrapped environment.
     """
 
     def __init__(
-        self, venv: VecEnv, spec: SpecLike, per_step: bool = False, progress: float | None = None
+        self,
+        venv: VecEnv,
+        spec: SpecLike,
+        per_step: bool = False,
+        progress: float | None = None,
+        *,
+        inputs: FunctionsLike = None,
     ) -> None:
         if not isinstance(venv, VecEnv):
             raise TypeError("this needs a VecEnv; for one environment use RewardWrapper")
@@ -69,7 +77,7 @@ class VecRewardWrapper(GoalPayer, VecEnvWrapper):
         self._batches, self._goal_space = BatchReader(), self.observation_space
         self._normaliser, base = unwrap_vec_normalize(venv), self.unwrapped
         self._taps = Taps(base, base.envs if isinstance(base, DummyVecEnv) else ())
-        self._begin(spec, self.num_envs, progress)
+        self._begin(spec, self.num_envs, progress, inputs)
 
     def __getattr__(self, name: str) -> Any:
         # Unpickling looks attributes up before there are any, and the base class would recurse.

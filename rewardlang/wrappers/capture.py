@@ -12,11 +12,12 @@ import numpy as np
 from rewardlang.ir.components import Input
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
+from rewardlang.wrappers.functions import CALLED, Called, Calls
 from rewardlang.wrappers.layers import OWN, Placement, SeeThrough, world_within
 from rewardlang.wrappers.reading import NUMBERS, WORLD, own_reward, read_one, root_of, stack_rows
 
 CAPTURED = "rewardlang_captured"
-INSIDE = ("env", WORLD, *OWN.values())
+INSIDE = ("env", CALLED, WORLD, *OWN.values())
 # By `key_of` an input: its value, or the error from reading it.
 Values = dict[tuple[Any, ...], Any]
 
@@ -119,7 +120,7 @@ class Tap:
 
     def _read(self, inputs: Sequence[Input]) -> Values:
         env = self.target.unwrapped
-        roots = {"env": env, **(self._witness.seen if self._witness else {})}
+        roots = {"env": env, CALLED: Calls(env), **(self._witness.seen if self._witness else {})}
         if any(declared.source is None for declared in inputs):
             roots[WORLD] = env.reward_inputs()
         return read_values(inputs, roots)
@@ -264,4 +265,5 @@ def captured_column(declared: Input, captures: Sequence[Values], rows: Array) ->
 
 def key_of(declared: Input) -> tuple[Any, ...]:
     # Two specs are live at once while one replaces the other, and may use a name differently.
-    return declared.name, declared.source, declared.type
+    key = declared.name, declared.source, declared.type
+    return (*key, declared.function.token) if type(declared) is Called else key

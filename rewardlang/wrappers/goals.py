@@ -16,6 +16,7 @@ from rewardlang.runtime.plans import REWARD, transition_plan
 from rewardlang.runtime.reward import Reward
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.functions import InputFunctions
 from rewardlang.wrappers.reading import read_batch, read_one, root_of, stack_rows
 
 # A learner hands back only the goals and the info, so the info keeps what else the spec reads.
@@ -49,18 +50,22 @@ def relabeller(spec: Spec) -> Relabeller:
     variables = [] if needs else [*map(Variable, plan.inputs(model)), *earlier]
     inputs = {variable: model.inputs[variable.name] for variable in variables}
     needs += [_text(v) for v, declared in inputs.items() if not _outlasts_goal(declared, v.lag)]
-    if needs:
-        raise RewardError(
-            f"this spec needs {listing(dict.fromkeys(needs))}, which cannot be known for a new "
-            "goal; work it out from `obs.achieved_goal` and `obs.desired_goal`, drop it with "
-            "`spec.without(…)`, or, if no goal changes it, put it in the step's `info`"
-        )
+    _refuse(needs)
     kept = [
         variable
         for variable, declared in inputs.items()
         if variable.lag or not _is_handed_back(declared)
     ]
     return Relabeller(reward, inputs, kept)
+
+
+def _refuse(needs: list[str]) -> None:
+    if needs:
+        raise RewardError(
+            f"this spec needs {listing(dict.fromkeys(needs))}, which cannot be known for a new "
+            "goal; work it out from `obs.achieved_goal` and `obs.desired_goal`, drop it with "
+            "`spec.without(…)`, or, if no goal changes it, put it in the step's `info`"
+        )
 
 
 def to_keep(spec: Spec, space: spaces.Space[Any] | None) -> dict[str, Variable]:
@@ -105,6 +110,7 @@ def compute_reward(
     progress: float | None,
     own: Callable[..., Any],
     transition: tuple[Any, Any, Any],
+    functions: InputFunctions,
 ) -> Any:
     """`transition` is the achieved goal, desired goal and info, of one step or of a batch.
 
@@ -115,6 +121,9 @@ def compute_reward(
             f"this is not a goal environment: its observation lacks {listing(_GOALS)}"
         )
     reward, needed, kept = relabeller(spec)
+    _refuse(
+        [_text(variable) for variable in needed if functions and functions.giver(variable.name)]
+    )
     if progress is None and Variable("progress") in needed:
         raise unset_progress()
     *given, info = transition

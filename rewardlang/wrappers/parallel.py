@@ -14,6 +14,7 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.episodes import Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import SpecLike
+from rewardlang.wrappers.functions import CALLED, Calls, FunctionsLike
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.payer import Payer
 from rewardlang.wrappers.reading import check_early, own_reward, read_one, stack_rows, world_value
@@ -23,9 +24,19 @@ _UNLISTED = "{}; list there every agent that can appear, so that each has its ow
 
 
 class ParallelRewardWrapper(Payer, BaseParallelWrapper):  # type: ignore[misc]
-    """Pays each agent the spec, on its own observation, action and info."""
+    """Pays each agent the spec, on its own observation, action and info.
 
-    def __init__(self, env: ParallelEnv, spec: SpecLike, progress: float | None = None) -> None:
+    A function in `inputs` gives a dict keyed by agent, or one value for them all.
+    """
+
+    def __init__(
+        self,
+        env: ParallelEnv,
+        spec: SpecLike,
+        progress: float | None = None,
+        *,
+        inputs: FunctionsLike = None,
+    ) -> None:
         if isinstance(env, AECEnv):
             raise TypeError(
                 "this needs a parallel environment: use `parallel_env()` or `aec_to_parallel`"
@@ -35,7 +46,7 @@ class ParallelRewardWrapper(Payer, BaseParallelWrapper):  # type: ignore[misc]
         BaseParallelWrapper.__init__(self, env)
         self._rows = {agent: row for row, agent in enumerate(env.possible_agents)}
         self._live: set[Any] = set()
-        self._begin(spec, len(self._rows), progress)
+        self._begin(spec, len(self._rows), progress, inputs)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         observations, infos = self.env.reset(seed=seed, options=options)
@@ -85,9 +96,11 @@ class ParallelRewardWrapper(Payer, BaseParallelWrapper):  # type: ignore[misc]
             check_early(at_reset + after_step, has_world, **spaces)
 
     def _reader(self, **roots: Mapping[Any, Any]) -> Read:
+        shared = {"env": self.unwrapped, CALLED: Calls(self.unwrapped)}
+
         def read_agent(declared: Input, root: str, agent: Any) -> Any:
-            if root == "env":
-                return read_one(declared, self.unwrapped, agent=agent)
+            if root in shared:
+                return read_one(declared, shared[root], agent=agent)
             if root != "info" and agent not in roots[root]:
                 raise RewardError(f"input `{declared.name}`: agent `{agent}` has no `{root}`")
             return read_one(declared, roots[root].get(agent, {}))

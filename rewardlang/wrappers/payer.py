@@ -10,6 +10,7 @@ from rewardlang.runtime.episodes import Episodes, Read
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec, SpecLike, load, parse
 from rewardlang.wrappers import goals
+from rewardlang.wrappers.functions import FunctionsLike, InputFunctions
 from rewardlang.wrappers.layers import Placement
 from rewardlang.wrappers.mazes import require_same_maze
 from rewardlang.wrappers.reading import Readers, needed_at_reset
@@ -31,16 +32,22 @@ class BoundSpec:
     """A spec in its place among other wrappers. `space` is an observation space that may have
     goals."""
 
-    def __init__(self, spec: Spec, backend: str, placement: Placement, space: Any) -> None:
+    _functions = InputFunctions()
+
+    def __init__(
+        self, spec: Spec, backend: str, placement: Placement, space: Any, functions: InputFunctions
+    ) -> None:
         self.spec, self.placement, self._backend, self._space = spec, placement, backend, space
-        self.reward = spec.compile(backend, metrics=True)
-        self.at_reset, self.after_step = map(placement.locate, self.reward.plans.sourced)
+        self.reward, self._functions = spec.compile(backend, metrics=True), functions
+        sourced = map(functions.locate, self.reward.plans.sourced)
+        self.at_reset, self.after_step = map(placement.locate, sourced)
         self.readers, self.watched = Readers(self.after_step), goals.to_keep(spec, space)
         # The kinds of output that it lacks, which must not show through from a spec beneath.
         self.lacks = [kind for kind in KINDS if kind not in self.reward.plans.step.groups]
 
     def with_params(self, values: Mapping[str, Any]) -> "BoundSpec":
-        return BoundSpec(self.spec.with_params(values), self._backend, self.placement, self._space)
+        spec = self.spec.with_params(values)
+        return BoundSpec(spec, self._backend, self.placement, self._space, self._functions)
 
 
 class Payer:
@@ -48,11 +55,19 @@ class Payer:
 
     _backend = "numpy"
     _goal_space: Any = None
+    _functions = InputFunctions()
     _vector: RewardVector | None = None
 
     def _begin(
-        self, spec: SpecLike, size: int, progress: float | None, kind: Any = Episodes
+        self,
+        given: SpecLike,
+        size: int,
+        progress: float | None,
+        inputs: FunctionsLike = None,
+        kind: Any = Episodes,
     ) -> None:
+        spec = as_spec(given)
+        self._functions = InputFunctions(inputs, [spec])
         self._episodes: Episodes[BoundSpec] = kind(self._bind(spec, []), size)
         self.progress = progress
 
@@ -70,7 +85,7 @@ class Payer:
         self._record(is_new_spec=True)
 
     def set_spec(self, spec: SpecLike) -> None:
-        """Pay another spec, from each environment's next reset."""
+        """Pay another spec, from each environment's next reset. The input functions are kept."""
         running = [cohort.bound for cohort in self._episodes.running]
         self._episodes.set_spec(self._bind(spec, running))
         self._record(is_new_spec=True)
@@ -105,7 +120,7 @@ class Payer:
         try:
             inputs = {given.name: read(given, rows) for given in self._episodes.next.bound.at_reset}
         except RewardError as failure:
-            raise needed_at_reset(failure) from None
+            raise needed_at_reset(failure) from failure.__cause__
         self._episodes.start(inputs, rows)
 
     def _bind(self, given: SpecLike, running: list[BoundSpec]) -> BoundSpec:
@@ -113,7 +128,7 @@ class Payer:
         require_same_maze(spec, self._mazes)
         if self._vector:
             self._vector.require_same(spec)
-        bound = BoundSpec(spec, self._backend, self._place(spec), self._goal_space)
+        bound = BoundSpec(spec, self._backend, self._place(spec), self._goal_space, self._functions)
         live = [bound, *running]
         self._prepare(
             [declared for each in live for declared in each.at_reset],
@@ -148,6 +163,7 @@ class GoalPayer(Payer):
         if self._vector:
             raise RewardError("`compute_reward` gives one number: leave out `vector_reward=True`")
         transition = achieved_goal, desired_goal, info
+        spec, space, progress = self.reward_spec, self._goal_space, self.given_progress
         return goals.compute_reward(
-            self.reward_spec, self._goal_space, self.given_progress, self._compute_own, transition
+            spec, space, progress, self._compute_own, transition, self._functions
         )

@@ -20,6 +20,7 @@ from rewardlang.runtime.batch import Array, convert
 from rewardlang.runtime.errors import RewardError
 from rewardlang.semantics.spaces import samples_of
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.functions import CALLED, Called, Calls
 
 # The root of the inputs that have no `from`: a world's `reward_inputs()`.
 WORLD = "world"
@@ -40,7 +41,7 @@ def check_early(
         if declared.source is None and not has_world:
             raise RewardError(
                 f"input `{declared.name}` has no source in this environment; give it one, "
-                f"as in `from obs[0]` or `from info.{declared.name}`"
+                f"as in `from obs[0]` or `from info.{declared.name}`, or a function in `inputs=`"
             )
         try:
             check_against(declared, samples)
@@ -77,6 +78,7 @@ class Readers:
         self.of_action = [(index, read) for index, root, read in each if root == "action"]
         self.others = [entry for entry in each if entry[1] != "action"]
         self.reads_world = any(root == WORLD for _, root, _ in each)
+        self.calls = any(root == CALLED for _, root, _ in each)
         self._inputs = inputs
         self.blank: list[Any] = [None] * len(each)
 
@@ -110,6 +112,9 @@ def _reader(declared: Input) -> Callable[[Any], Any]:
             return float(value)
         return read_one(declared, root)
 
+    if isinstance(declared, Called):
+        name = declared.function.name
+        return lambda calls: read({name: calls.result(declared)})
     return read
 
 
@@ -120,6 +125,8 @@ def _plain(step: PathStep) -> Any:
 
 def read_one(declared: Input, root: Any, start: int = 0, agent: Any = None) -> Any:
     """One environment's value: a float, a bool, a list of them, or for a table an array."""
+    if type(root) is Calls:
+        root, start = root.result(declared), 1
     if declared.source is None:
         value = np.asarray(world_value(declared, root))
         array = convert(declared, value[0] if value.ndim else value, f"input `{declared.name}`")

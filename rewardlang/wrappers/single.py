@@ -16,6 +16,7 @@ from rewardlang.runtime.single_episode import SingleEpisode
 from rewardlang.spec import Spec, SpecLike
 from rewardlang.wrappers import goals
 from rewardlang.wrappers.capture import Witness, witness_for
+from rewardlang.wrappers.functions import CALLED, Calls, FunctionsLike
 from rewardlang.wrappers.layers import (
     Placement,
     SeeThrough,
@@ -40,8 +41,9 @@ class RewardWrapper(
 ):
     """Replaces an environment's reward with a spec. Its terms go in `info["reward_terms"]`.
 
-    `vector_reward` pays the top-level components as a vector. If the environment's `step` returns
-    a cost after the reward, so does this one's.
+    `inputs` gives declared inputs by functions of the unwrapped environment. `vector_reward` pays
+    the top-level components as a vector. If the environment's `step` returns a cost after the
+    reward, so does this one's.
     """
 
     _episodes: SingleEpisode[BoundSpec]
@@ -52,6 +54,7 @@ class RewardWrapper(
         spec: SpecLike,
         progress: float | None = None,
         *,
+        inputs: FunctionsLike = None,
         vector_reward: bool = False,
     ) -> None:
         loaded = as_spec(spec)
@@ -63,7 +66,7 @@ class RewardWrapper(
         # Gymnasium's Autoreset wrapper turns the step after an ending into a reset.
         self._autoresets = any(isinstance(layer, Autoreset) for layer in wrappers_of(env))
         self._has_started = self._ended = False
-        self._begin(loaded, 1, progress, SingleEpisode)
+        self._begin(loaded, 1, progress, inputs, SingleEpisode)
         if vector_reward:
             self._vector = RewardVector(loaded, self)
             self._record(is_new_spec=False)
@@ -109,6 +112,8 @@ class RewardWrapper(
             roots |= witness.seen
         if readers.reads_world:
             roots[WORLD] = self._base.reward_inputs()
+        if readers.calls:
+            roots[CALLED] = Calls(self._base)
         for index, root, read in readers.others:
             values[index] = read(roots[root])
         given = own_reward(given) if "env_reward" in episodes.reads else 0.0
@@ -145,7 +150,7 @@ class RewardWrapper(
 
     def _restart(self, observation: Any, info: Info) -> None:
         self._has_started = self._ended = False
-        roots = {"obs": observation, "info": info, "env": self._base}
+        roots = {"obs": observation, "info": info, "env": self._base, CALLED: Calls(self._base)}
         roots |= self._witness.seen if self._witness else {}
         if any(given.source is None for given in self._episodes.next.bound.at_reset):
             roots[WORLD] = self._base.reward_inputs()
@@ -169,6 +174,8 @@ class RewardWrapper(
     def _record(self, is_new_spec: bool) -> None:
         text = as_text(self.reward_spec) if is_new_spec else self._saved_kwargs["spec"]
         given = {} if self.given_progress is None else {"progress": self.progress}
+        if self._functions:
+            given["inputs"] = self._functions.recorded
         if self._vector:
             given["vector_reward"] = True
         self._saved_kwargs, self._cached_spec = {"spec": text, **given}, None

@@ -27,6 +27,7 @@ from rewardlang.wrappers.capture import (
     inside,
     refuse_uncaptured,
 )
+from rewardlang.wrappers.functions import CALLED, FunctionsLike
 from rewardlang.wrappers.layers import OWN, Placement, layer_named, names_of, place
 from rewardlang.wrappers.listeners import FINAL, Infos, MaskWatcher
 from rewardlang.wrappers.mazes import MAZE
@@ -63,6 +64,7 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         spec: SpecLike,
         progress: float | None = None,
         *,
+        inputs: FunctionsLike = None,
         vector_reward: bool = False,
     ) -> None:
         if not isinstance(env, VectorEnv):
@@ -97,7 +99,7 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         self._goal_space = self.single_observation_space
         # Unknown until the first step.
         self._has_plain_rewards = not envs
-        self._begin(spec, self.num_envs, progress)
+        self._begin(spec, self.num_envs, progress, inputs)
         if vector_reward:
             self._vector = RewardVector(self.reward_spec, self)
 
@@ -181,7 +183,7 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         is_same_step = self._mode == AutoresetMode.SAME_STEP
         if is_native:
             fix = 'make it with `vectorization_mode="sync"`'
-            refuse_uncaptured(inputs, ["env", *OWN.values()], where, fix)
+            refuse_uncaptured(inputs, ["env", CALLED, *OWN.values()], where, fix)
             if is_same_step:
                 fix = "give the world the spec, as `reward=`"
                 refuse_uncaptured(inputs, [WORLD], where, fix)

@@ -139,22 +139,24 @@ def vectorised(mode, makers):
     return SubprocVecEnv(makers, start_method="fork")
 
 
-def wrapped(mode, spec, makers):
+def wrapped(mode, spec, makers, inputs=None):
     if mode == "single":
-        return rewardlang.RewardWrapper(makers[0](), spec)
+        return rewardlang.RewardWrapper(makers[0](), spec, inputs=inputs)
     if mode.startswith("sb3"):
-        return rewardlang.sb3.VecRewardWrapper(vectorised(mode, makers), spec, per_step=True)
-    return rewardlang.VectorRewardWrapper(vectorised(mode, makers), spec)
+        venv = vectorised(mode, makers)
+        return rewardlang.sb3.VecRewardWrapper(venv, spec, per_step=True, inputs=inputs)
+    return rewardlang.VectorRewardWrapper(vectorised(mode, makers), spec, inputs=inputs)
 
 
-def driver(mode, spec, *scripts, kind=Scripted, **spaces):
+def driver(mode, spec, *scripts, kind=Scripted, inputs=None, **spaces):
     """One environment for each script, wrapped and reset."""
     makers = [partial(kind, script, **spaces) for script in scripts]
     if mode in IN_WORKERS:
         makers = [partial(captured, make) for make in makers]
     if mode == "single":
-        made = Singles([wrapped(mode, spec, [make]) for make in makers], scripts)
+        made = Singles([wrapped(mode, spec, [make], inputs) for make in makers], scripts)
     else:
-        made = (Vec if mode.startswith("sb3") else Vector)([wrapped(mode, spec, makers)], scripts)
+        batch = wrapped(mode, spec, makers, inputs)
+        made = (Vec if mode.startswith("sb3") else Vector)([batch], scripts)
     made.reset()
     return made
