@@ -64,9 +64,10 @@ class SingleEpisode(Episodes[Bound]):
         except FAILURES:
             named = None
         if named and math.isfinite(reward := named.pop(REWARD)[REWARD]):
-            kept, has_costs = named.pop(KEPT), COSTS in named
+            has_costs = COSTS in named
             if not has_costs or math.isfinite(total_cost(named)):
-                cohort.kept, info = kept, self._tallied(named) if self._tally else named
+                cohort.kept = named.pop(KEPT)
+                info = self._tallied(named) if self._tally else named
                 return reward, with_cost(info) if has_costs else info
         inputs = {name: np.array([value]) for name, value in zip(cohort.names, given, strict=True)}
         rewards, breakdown = self.pay(inputs)

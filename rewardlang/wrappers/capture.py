@@ -103,13 +103,16 @@ class Tap:
 
     def step(self, action: Any) -> Any:
         if self._witness is None:
-            observation, reward, *cost, terminated, truncated, info = self.inner.step(action)
+            result = self.inner.step(action)
         else:
             with self._witness:
-                observation, reward, *cost, terminated, truncated, info = self.inner.step(action)
-        self.reward, self.truncated = reward, truncated
+                result = self.inner.step(action)
+        self.reward, self.truncated = result[1], result[-2]
         if self.after_step:
             self.stepped = self._read(self.after_step)
+        if not (result[-3] or self.truncated) and isinstance(self.reward, NUMBERS):
+            return result
+        observation, reward, *cost, terminated, truncated, info = result
         if terminated or truncated:
             # Vector environments keep these without a copy, and the reset may reuse the buffers.
             observation, info = deepcopy(observation), deepcopy(info) if self._copies_info else info
@@ -120,9 +123,12 @@ class Tap:
 
     def _read(self, inputs: Sequence[Input]) -> Values:
         env = self.target.unwrapped
-        roots = {"env": env, CALLED: Calls(env), **(self._witness.seen if self._witness else {})}
-        if any(declared.source is None for declared in inputs):
-            roots[WORLD] = env.reward_inputs()
+        roots = {"env": env, **self._witness.seen} if self._witness else {"env": env}
+        for declared in inputs:
+            if type(declared) is Called:
+                roots[CALLED] = Calls(env)
+            elif declared.source is None and WORLD not in roots:
+                roots[WORLD] = env.reward_inputs()
         return read_values(inputs, roots)
 
 

@@ -63,6 +63,7 @@ class RewardWrapper(
         self._base: Any = env.unwrapped
         self._goal_space = self.observation_space
         self._witness: Witness | None = None
+        self._vector = None
         # Gymnasium's Autoreset wrapper turns the step after an ending into a reset.
         self._autoresets = any(isinstance(layer, Autoreset) for layer in wrappers_of(env))
         self._has_started = self._ended = False
@@ -91,13 +92,16 @@ class RewardWrapper(
         values = readers.blank.copy()
         for index, read in readers.of_action:
             values[index] = read(action)
-        cost: list[Any]
         witness, vector = self._witness, self._vector
         if witness is None and vector is None:
-            observation, given, *cost, terminated, truncated, info = self.env.step(action)
+            result: Any = self.env.step(action)
         else:
             with witness or _NOBODY, vector or _NOBODY:
-                observation, given, *cost, terminated, truncated, info = self.env.step(action)
+                result = self.env.step(action)
+        cost: Sequence[Any] = ()
+        if len(result) == 6:
+            cost, result = result[2:3], (*result[:2], *result[3:])
+        observation, given, terminated, truncated, info = result
         if self._autoresets:
             if self._ended:
                 self._restart(observation, info)
@@ -120,7 +124,8 @@ class RewardWrapper(
         reward, entries = episodes.step_one(values, bool(terminated), bool(truncated), given)
         info = {**info, **entries}
         for kind in bound.lacks:
-            info.pop(kind, None)
+            if kind in info:
+                del info[kind]
         if bound.watched:
             info[goals.KEPT] = episodes.watched[0]
         paid = vector.of(entries[TERMS]) if vector else reward
