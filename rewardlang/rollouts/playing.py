@@ -113,7 +113,7 @@ def play_in_parts(
             start = actors(policy, simulator, env, seeds[0], vec_normalize, make)
         game = _Game(specs, simulator, env, start, recorder, steps, pictures, picture_every)
         if is_batch:
-            yield part(0, game.play_batch(list(seeds)))
+            yield part(0, game.play_batch(seed if isinstance(seed, list) else seeds[0], episodes))
             return
         lengths: list[int] = []
         for index in range(episodes):
@@ -174,9 +174,9 @@ class _Game:
         self.recorder.add_outcomes(episode, _outcome(rewards, *flags))
         return step
 
-    def play_batch(self, seeds: list[int]) -> Array:
-        observations, info = self.env.reset(seed=seeds)
-        act, size = self.start_acting(), len(seeds)
+    def play_batch(self, seed: int | list[int], size: int) -> Array:
+        observations, info = self.env.reset(seed=seed)
+        act = self.start_acting()
         running, lengths, outcome = np.arange(size), np.zeros(size, np.int64), dict[str, Any]()
         terminated = truncated = np.zeros(size, np.bool_)
         for step in count():
