@@ -164,7 +164,7 @@ def _label(variable: Variable) -> str:
 
 
 def _place(given: Input, element: int | None) -> tuple[slice | int, ...]:
-    return (slice(None), *[0] * bool(given.table), *[element] * (element is not None))  # type: ignore[return-value]
+    return slice(None), *[0] * bool(given.table), *([] if element is None else [element])
 
 
 def _is_number(node: Node) -> bool:
@@ -175,7 +175,7 @@ def _spread(low: float, high: float) -> Array:
     """Evenly over a range, or at every size where that is open."""
     if is_typical(high - low):
         return np.linspace(low, high, _EVEN_POINTS)
-    return (np.clip(0.0, low, high) + np.array([0, *_SIZES, *-_SIZES])).clip(low, high)
+    return (min(max(0.0, low), high) + np.array([0, *_SIZES, *-_SIZES])).clip(low, high)
 
 
 def _best_option(given: Input, values: Array) -> Trend | None:

@@ -99,7 +99,7 @@ def _moved(given: Input, values: Array, places: Array, new: Array) -> Array:
     moved = values.astype(np.float64, order="C")
     if given.constant:
         case, _, *rest = np.unravel_index(places, values.shape)
-        moved[(case, slice(None), *rest)] = new[:, None]
+        np.moveaxis(moved, 1, -1)[(case, *rest)] = new[:, None]
     else:
         moved.reshape(-1)[places] = new
     return within(given, moved)
