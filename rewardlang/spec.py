@@ -76,8 +76,12 @@ class Spec:
     ) -> Reward:
         """With `metrics`, each `step` also leaves the spec's metrics in `state.metrics`.
 
-        `check_finite` is on by default, except on torch, where it would wait for the device.
+        `check_finite` is on by default, but not on torch or JAX, where it waits for the device.
         """
+        if backend == "jax":
+            with requiring("jax"):
+                from rewardlang.runtime.jax_reward import JaxReward
+            return JaxReward(self.checked, backend, metrics, bool(check_finite))
         if backend != "torch":
             return Reward(self.checked, backend, metrics, check_finite in (None, True))
         with requiring("torch"):

@@ -102,6 +102,11 @@ class Input(_Frozen):
     def is_action(self) -> bool:
         return (self.source.root if self.source else self.name.partition(".")[0]) == "action"
 
+    @property
+    def ndim(self) -> int:
+        """Without the batch axis."""
+        return bool(self.table) + (self.type.length is not None)
+
     def leaf(self, row: Axis | None = None) -> Node:
         rows = [row or Axis(0, table=self.table)] if self.table else []
         axes = [*rows, *self.type.axes]

@@ -14,7 +14,6 @@ from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.program import Compute, Program
 from rewardlang.ir.components import Input, Model
 from rewardlang.runtime.batch import Array, Batch, Inputs, convert
-from rewardlang.runtime.blame import blame
 from rewardlang.runtime.kernel import DEFAULTS, Kernel, require_mapping
 from rewardlang.runtime.plans import Plan
 from rewardlang.runtime.state import State
@@ -85,7 +84,9 @@ class ArrayKernel(Kernel):
         for index in self._checks:
             finite = np.isfinite(results[index])
             if np.count_nonzero(finite) < len(finite):
-                self._refuse(index, ~finite if mask is None else ~finite & mask, values, batch)
+                broken = ~finite if mask is None else ~finite & mask
+                if broken.any():
+                    raise self._blame(index, int(broken.argmax()), values, batch)
         return results, batch
 
     def _remember(self, key: Hashable, batch: Batch, pairs: Any, run: Compute) -> None:
@@ -100,13 +101,6 @@ class ArrayKernel(Kernel):
             self._shortcuts.clear()
         self._shortcuts[key] = _Shortcut(batch, conversions, run)
 
-    def _refuse(self, index: int, broken: Array, arrays: list[Array], batch: Batch) -> None:
-        if broken.any():
-            row = int(broken.argmax())
-            rows = (array[row : row + 1] if len(array) > 1 else array for array in arrays)
-            one = dict(zip(self._variables, rows, strict=True))
-            raise blame(self._checked, self.plan, index, row, batch.rows, one)
-
 
 def _is_described(value: Any) -> bool:
     """Whether its type, or its shape and layout, tell all, as a list's type does not."""
@@ -117,9 +111,9 @@ def _conversion(declared: Input, label: str, value: Any) -> _Conversion:
     """How to read another value like this one."""
     if type(value) is float and declared.type.kind == "number":
         return lambda number: np.array([number])
-    if np.ndim(value):
+    if np.ndim(value) > declared.ndim:
         return partial(convert, declared, label=label)
-    return lambda scalar: convert(declared, scalar, label).reshape(1)
+    return lambda shared: convert(declared, shared, label)[None]
 
 
 def _program(model: Model, plan: Plan, backend: str) -> Program:

@@ -69,6 +69,10 @@ class Batch:
         shape, length, table = array.shape, declared.type.length, declared.table
         if not shape and not table and length is None:
             return array.reshape(1)
+        if declared.constant and len(shape) == declared.ndim:
+            rows = [self.fix_rows(table, declared.rows or shape[0], label)] if table else []
+            if tuple(shape) == (*rows, *[length] * bool(length)):
+                return array[None]  # One value for the whole batch.
         if len(shape) != 1 + bool(table) + bool(length) or (length and shape[-1] != length):
             raise self._wrong_shape(declared, shape, label)
         if self.size is None:
@@ -95,12 +99,10 @@ class Batch:
     def is_open(self) -> bool:
         return self.size is None
 
-    def fall_back_on(self, values: list[Any]) -> None:
+    def fall_back_on(self, given: list[tuple[Input, Any]]) -> None:
         """Take what is still unknown from the first value that shows it."""
         if self.size is None:
-            batched = [
-                v for v in values if isinstance(v, (list, tuple)) or getattr(v, "ndim", 0) > 0
-            ]
+            batched = [v for d, v in given if ndim_of(v) > d.ndim * d.constant]
             self.size = len(batched[0]) if batched else None
 
     def zeros(self) -> Any:
@@ -141,6 +143,13 @@ class Batch:
             expected += f", such as {expected.replace('B', str(given[0]))}"
         reason = f"to agree with {witness}" if witness else "with the batch axis first"
         return RewardError(f"{label} has shape {tuple(given)}; expected {expected}, {reason}")
+
+
+def ndim_of(value: Any) -> int:
+    """Without making an array of it."""
+    if isinstance(value, (list, tuple)):
+        return 1 + ndim_of(value[0]) if value else 1
+    return getattr(value, "ndim", 0)
 
 
 def _greatest(array: Array) -> int:

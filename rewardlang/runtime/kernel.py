@@ -1,13 +1,15 @@
 """One plan, compiled: what is the same for every array library, which is the reading of inputs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rewardlang.ir.components import maker_of
+from rewardlang.ir.components import Input, maker_of
 from rewardlang.ir.graph import Variable
 from rewardlang.runtime.batch import Batch, Inputs, missing
+from rewardlang.runtime.blame import Trace, blame
 from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.plans import KEPT, Plan
 from rewardlang.runtime.state import State
@@ -44,10 +46,11 @@ class Kernel:
         """
         raise NotImplementedError
 
-    def given(self, inputs: Inputs) -> list[Any]:
+    def given(self, inputs: Inputs) -> list[tuple[Input, Any]]:
         """The declared inputs that are there, those that are read first."""
         require_mapping(inputs)
-        return [inputs[name] for name in [*self._present, *self._declared] if name in inputs]
+        names = [*self._present, *self._declared]
+        return [(self._declared[name], inputs[name]) for name in names if name in inputs]
 
     def agree(self, state: State, batch: Batch) -> None:
         for variable, axes in self._kept.items():
@@ -84,6 +87,26 @@ class Kernel:
             self.agree(state, batch)
             values += [state.kept[variable] for variable in self._earlier]
         return values
+
+    def _blame(
+        self, index: int, row: int, values: Sequence[Any], batch: Batch, dtype: Any = None
+    ) -> RewardError:
+        """Why an output is not finite. `dtype` is what it was computed in, if not float64."""
+        leaves, root = self.plan.interface.variables, self.plan.outputs[index].node
+        one = {
+            variable: (array[row : row + 1] if len(array) > 1 else array).astype(
+                bool if leaves[variable].is_bool else float
+            )
+            for variable, array in zip(self._variables, values, strict=True)
+        }
+        if dtype and math.isfinite(
+            value := Trace(self._checked, root, batch.rows, one).value(root, {})
+        ):
+            term = self.plan.terms.get(root)
+            subject = f"term `{term}`" if term else self.plan.finite[index]
+            problem = f"is not finite in row {row} in {dtype}, but is {value:g} in float64"
+            return RewardError(f"{subject} {problem}", row)
+        return blame(self._checked, self.plan, index, row, batch.rows, one)
 
     def _require_earlier(self, prev: Inputs | None) -> None:
         for name, lag in self._earlier:

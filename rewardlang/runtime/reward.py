@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import COSTS, METRICS, TERMS
 from rewardlang.runtime.array_kernel import ArrayKernel
 from rewardlang.runtime.batch import Array, Batch, Inputs
 from rewardlang.runtime.errors import RewardError
-from rewardlang.runtime.kernel import Kernel
+from rewardlang.runtime.kernel import Kernel, require_mapping
+from rewardlang.runtime.open_params import check_range, opened
 from rewardlang.runtime.plans import KEPT, REWARD, EpisodePlans, transition_plan
-from rewardlang.runtime.state import State
+from rewardlang.runtime.state import State, key_of
 from rewardlang.semantics.checker import Checked
 from rewardlang.syntax.diagnostics import listing
 
 # For each kind of output, such as `TERMS`, the value of each name.
 Breakdown = dict[str, dict[str, Any]]
-_BACKENDS = ("numpy", "numba", "torch")
+Named = dict[str, Any]
+Params = Mapping[str, Any] | None
+_BACKENDS = ("numpy", "numba", "torch", "jax")
 
 
 class Reward:
@@ -42,6 +46,7 @@ class Reward:
         self.checked, self._backend, self._with_metrics = checked, backend, metrics
         self._check_finite = check_finite
         self._kernels: dict[str, Kernel] = {}
+        self._variants: dict[tuple[str, ...], tuple[Reward, dict[str, Input]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.checked, self._backend, self._with_metrics, self._check_finite)
@@ -50,31 +55,52 @@ class Reward:
     def plans(self) -> EpisodePlans:
         return EpisodePlans(self.checked, self._with_metrics)
 
-    def __call__(self, inputs: Inputs, prev: Inputs | None = None) -> Any:
-        """The reward of each transition, of shape (B,)."""
+    def __call__(self, inputs: Inputs, prev: Inputs | None = None, *, params: Params = None) -> Any:
+        """The reward of each transition, of shape (B,).
+
+        `params` hold for this call alone: one value, or one for each row, of a param or a weight.
+        """
+        if params:
+            self, inputs, prev = self._given(params, inputs, prev)
         [reward], batch = (self._kernels.get(REWARD) or self._kernel(REWARD))(inputs, prev)
         return batch.paid(reward)
 
-    def terms(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Any]:
+    def terms(self, inputs: Inputs, prev: Inputs | None = None, *, params: Params = None) -> Named:
         """Each leaf and potential, with every enclosing weight applied. They sum to the reward."""
-        return self._transition(TERMS, inputs, prev)
+        return self._transition(TERMS, inputs, prev, params)
 
-    def metrics(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Any]:
+    def metrics(
+        self, inputs: Inputs, prev: Inputs | None = None, *, params: Params = None
+    ) -> Named:
         """The value of each `metric`."""
-        return self._transition(METRICS, inputs, prev)
+        return self._transition(METRICS, inputs, prev, params)
 
-    def costs(self, inputs: Inputs, prev: Inputs | None = None) -> dict[str, Any]:
+    def costs(self, inputs: Inputs, prev: Inputs | None = None, *, params: Params = None) -> Named:
         """The value of each `cost`, with its weight applied."""
-        return self._transition(COSTS, inputs, prev)
+        return self._transition(COSTS, inputs, prev, params)
 
-    def start(self, inputs: Inputs, state: State | None = None, mask: Any = None) -> Any:
-        """Begin episodes from the values at reset: all, or the rows of `state` in `mask`."""
+    def start(
+        self,
+        inputs: Inputs,
+        state: State | None = None,
+        mask: Any = None,
+        *,
+        ids: Any = None,
+        params: Params = None,
+    ) -> Any:
+        """Begin episodes from the values at reset: all, or those of `state` in `mask` or `ids`."""
+        if params:
+            self, inputs, _ = self._given(params, inputs)
         kernel = self._kernel("start")
-        if mask is None:
+        if mask is None and ids is None:
             results, batch = kernel(inputs)
             return self._state(batch, batch.zeros(), kernel.plan.named(results)[KEPT], {})
-        if state is None:
+        if not isinstance(state, State):
             raise RewardError("restarting some rows needs the state of the others")
+        if ids is not None:
+            if mask is not None:
+                raise RewardError("give the rows to restart as `mask` or as `ids`, not as both")
+            mask = self._mask_of(ids, state.steps, state.size)
         old, mask = self._resumed(kernel, inputs, state, mask)
         steps = old.steps * ~mask
         if not old.kept:
@@ -85,19 +111,21 @@ class Reward:
         return self._state(batch, steps, kept, old.reported)
 
     def step(
-        self, state: State, inputs: Inputs, mask: Any = None
-    ) -> tuple[Any, dict[str, Any], Any]:
+        self, state: State, inputs: Inputs, mask: Any = None, *, params: Params = None
+    ) -> tuple[Any, Named, Any]:
         """The reward and terms of one step of each episode, and the state after it.
 
         Rows outside `mask` take no step: they pay 0 whatever their inputs, and keep their state.
         """
-        reward, breakdown, state = self.advance(state, inputs, mask)
+        reward, breakdown, state = self.advance(state, inputs, mask, params=params)
         return reward, breakdown[TERMS], state
 
     def advance(
-        self, state: State, inputs: Inputs, mask: Any = None
+        self, state: State, inputs: Inputs, mask: Any = None, *, params: Params = None
     ) -> tuple[Any, Breakdown, State]:
         """As `step`, with every kind of output beside the terms."""
+        if params:
+            self, inputs, _ = self._given(params, inputs)
         kernel = self._kernel("step")
         old, mask = self._resumed(kernel, inputs, state, mask)
         steps = old.steps + (1 if mask is None else mask)
@@ -112,7 +140,44 @@ class Reward:
         )
         return named.pop(REWARD)[REWARD], named, after
 
-    def _transition(self, kind: str, inputs: Inputs, prev: Inputs | None) -> dict[str, Any]:
+    def restore(self, arrays: Mapping[str, Any]) -> Any:
+        """The state whose `state_dict()` this is, on any backend."""
+        leaves = {key_of(variable): variable for variable in self.plans.kept}
+        if odd := sorted({"step", *leaves}.symmetric_difference(arrays)):
+            raise RewardError(f"this state is from a different spec: they differ in {listing(odd)}")
+        kept, size = {}, max(len(array) for array in arrays.values())
+        for key, variable in leaves.items():
+            output, shape = self.plans.step.groups[KEPT][variable], tuple(arrays[key].shape)
+            sizes = [
+                axis.size or given for axis, given in zip(output.axes, shape[1:], strict=False)
+            ]
+            if len(sizes) < len(output.axes) or shape not in ((size, *sizes), (1, *sizes)):
+                raise RewardError(f"this state is from a different spec: `{key}` has shape {shape}")
+            kept[variable] = self._restored(arrays[key], bool if output.node.is_bool else float)
+        return self._state(Batch(size), self._restored(arrays["step"], int), kept, {})
+
+    def _given(
+        self, params: Mapping[str, Any], inputs: Inputs, prev: Inputs | None = None
+    ) -> tuple["Reward", Inputs, Inputs | None]:
+        """The reward that takes these params as inputs, and the inputs with them."""
+        require_mapping(inputs)
+        reward, declared = self._opened(tuple(params))
+        for name, value in params.items():
+            if (known := self._known(value)) is not None:
+                check_range(name, declared[name], known)
+        values = {declared[name].name: value for name, value in params.items()}
+        return reward, {**inputs, **values}, None if prev is None else {**prev, **values}
+
+    def _opened(self, names: tuple[str, ...]) -> tuple["Reward", dict[str, Input]]:
+        if names not in self._variants:
+            checked, declared = opened(self.checked, names)
+            reward = type(self)(checked, self._backend, self._with_metrics, self._check_finite)
+            self._variants[names] = reward, declared
+        return self._variants[names]
+
+    def _transition(self, kind: str, inputs: Inputs, prev: Inputs | None, params: Params) -> Named:
+        if params:
+            self, inputs, prev = self._given(params, inputs, prev)
         kernel = self._kernel(kind)
         results, batch = kernel(inputs, prev)
         return batch.reported(kernel.plan.named(results), None)[kind]
@@ -152,3 +217,23 @@ class Reward:
         """As the library's array, and whether it holds bools."""
         mask = np.asarray(given)
         return mask, mask.dtype == np.bool_
+
+    def _mask_of(self, ids: Any, steps: Any, size: int | None) -> Any:
+        if size is None:
+            raise RewardError("this state has no rows yet; start it from inputs with a batch axis")
+        mask, rows = (
+            np.zeros(size, np.bool_),
+            np.arange(size)[ids] if isinstance(ids, slice) else np.asarray(ids),
+        )
+        if rows.size and (rows.dtype.kind not in "iu" or rows.min() < -size or rows.max() >= size):
+            raise RewardError(f"`ids` must be whole numbers from 0 to {size - 1}, not {ids!r:.60}")
+        mask[rows.astype(np.intp)] = True
+        return mask
+
+    @staticmethod
+    def _restored(values: Any, dtype: type) -> Any:
+        return np.array(values, float if dtype is int else dtype)
+
+    def _known(self, value: Any) -> Any:
+        """A param's value, or None where it cannot be looked at."""
+        return value

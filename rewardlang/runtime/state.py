@@ -10,6 +10,11 @@ from rewardlang.ir.formulas import COSTS, METRICS
 from rewardlang.ir.graph import Variable
 
 
+def key_of(variable: Variable) -> str:
+    """Checkpoints hold these."""
+    return f"{variable.name}@{variable.lag}"
+
+
 @dataclass(eq=False)
 class State:
     """No call changes it. `size`, `device` and `dtype` are None until an input has shown them.
@@ -37,6 +42,10 @@ class State:
     def of(cls, kept: Mapping[Variable, Any], size: int) -> Self:
         """Of numpy rows whose `step` is given as an input, or is not read."""
         return cls(size, np.zeros(1), kept, {})
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain arrays to save, from which `Reward.restore` makes this state again."""
+        return {"step": self.steps, **{key_of(name): array for name, array in self.kept.items()}}
 
     def keeping(self, variables: Iterable[Variable]) -> Self:
         return replace(self, kept={variable: self.kept[variable] for variable in variables})

@@ -30,7 +30,7 @@ class TensorBatch(Batch):
             self.place(mask, "the mask")
 
     def read(self, declared: Input, value: Any, label: str) -> Any:
-        """A tensor, or a plain number, which has to wait until the device is known."""
+        """A tensor, or a plain number or constant, which has to wait until the device is known."""
         kind = declared.type
         if isinstance(value, Tensor):
             dtype = value.dtype
@@ -39,12 +39,14 @@ class TensorBatch(Batch):
             if kind.kind != "number":
                 if self._check_values:
                     convert(declared, as_array(value), label)
-            elif dtype != self.dtype and dtype.is_floating_point and value.ndim:
+            elif dtype != self.dtype and dtype.is_floating_point and _is_batched(declared, value):
                 self.dtype = torch.promote_types(dtype, self.dtype or dtype)
         elif declared.table or kind.length or not _is_plain(value, kind.kind):
             array = convert(declared, value, label)
             if not (array.ndim or declared.table or kind.length):
                 return array.item()
+            if declared.constant:
+                return super().read(declared, array, label)
             value = torch.from_numpy(array.astype(float))
         else:
             return value
@@ -69,9 +71,9 @@ class TensorBatch(Batch):
     def is_open(self) -> bool:
         return self.size is None or self.device is None or self.dtype is None
 
-    def fall_back_on(self, values: list[Any]) -> None:
-        super().fall_back_on(values)
-        tensors = [value for value in values if isinstance(value, Tensor)]
+    def fall_back_on(self, given: list[tuple[Input, Any]]) -> None:
+        super().fall_back_on(given)
+        tensors = [value for _, value in given if isinstance(value, Tensor)]
         for tensor in [*(t for t in tensors if t.ndim), *(t for t in tensors if not t.ndim)]:
             if self.device is None:
                 self.place(tensor, "the inputs")
@@ -99,6 +101,11 @@ class TensorBatch(Batch):
             }
             for kind, columns in named.items()
         }
+
+
+def _is_batched(declared: Input, value: Tensor) -> bool:
+    """As in torch, what the whole batch shares does not widen the dtype."""
+    return value.ndim > declared.ndim
 
 
 def _is_plain(value: Any, kind: str) -> bool:

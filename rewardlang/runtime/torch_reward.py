@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import KINDS
 from rewardlang.runtime.batch import Inputs
+from rewardlang.runtime.errors import RewardError
 from rewardlang.runtime.kernel import Kernel
 from rewardlang.runtime.plans import REWARD
 from rewardlang.runtime.reward import Reward
 from rewardlang.runtime.state import State
-from rewardlang.runtime.torch_batch import TensorBatch
+from rewardlang.runtime.torch_batch import TensorBatch, as_array
 from rewardlang.runtime.torch_kernel import TorchKernel
 from rewardlang.semantics.checker import Checked
 
@@ -62,3 +64,37 @@ class TorchReward(Reward):
             return given, given.dtype == torch.bool
         mask = np.array(given)
         return (torch.from_numpy(mask), True) if mask.dtype == np.bool_ else (mask, False)
+
+    def _mask_of(self, ids: Any, steps: Any, size: int | None) -> Any:
+        if size is None or not isinstance(ids, Tensor):
+            return torch.from_numpy(super()._mask_of(ids, steps, size)).to(steps.device)
+        if ids.dtype.is_floating_point or ids.dtype == torch.bool:
+            raise RewardError(f"`ids` must be whole numbers, not {ids.dtype}")
+        return torch.zeros(size, dtype=torch.bool, device=ids.device).index_fill(
+            0, ids.long(), True
+        )
+
+    @staticmethod
+    def _restored(values: Any, dtype: type) -> Any:
+        tensor = values.clone() if isinstance(values, Tensor) else torch.tensor(np.array(values))
+        if dtype is float:
+            return tensor if tensor.is_floating_point() else tensor.float()
+        return tensor.bool() if dtype is bool else tensor.long()
+
+    def _known(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        return as_array(value) if self._check_finite else None
+
+    def _opened(self, names: tuple[str, ...]) -> tuple[Reward, dict[str, Input]]:
+        if torch.compiler.is_dynamo_compiling():
+            return getattr(self, _ready_to_trace(self, names))  # type: ignore[no-any-return]
+        return super()._opened(names)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _ready_to_trace(reward: TorchReward, names: tuple[str, ...]) -> str:
+    """`torch.compile` runs this instead of tracing it, and then watches the attribute it names."""
+    name = "_with_" + "_and_".join(names).encode().hex()
+    setattr(reward, name, Reward._opened(reward, names))  # noqa: SLF001
+    return name

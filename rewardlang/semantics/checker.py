@@ -40,6 +40,8 @@ class Checked:
     terms: dict[str, tree.Component]
     origins: Origins
     used_names: frozenset[str]
+    # Those that a length, a field or another constant is made from, and where.
+    built_in_params: dict[str, Span]
     # Its lines are in the order of `model.assumptions`.
     assumed: Assumed
 
@@ -80,6 +82,13 @@ def check(source: Source) -> Checked:
         checker.terms.statements,
         namespace.evaluator.origins,
         frozenset(namespace.used),
+        {
+            name: span
+            for name, span in namespace.evaluator.built_in_params.items()
+            if not any(
+                isinstance(s, tree.Ablation) and s.span.contains(span) for s in expansion.statements
+            )
+        },
         Assumed(tuple(checker.assumed), checker.settings),
     ).under(None)
 

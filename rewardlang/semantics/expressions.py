@@ -26,6 +26,7 @@ class Evaluator:
         self.origins: Origins = {}
         self.inputs: dict[str, Input] = dict(BUILT_IN_INPUTS)
         self.params: dict[str, Numbers] = {}
+        self.built_in_params: dict[str, Span] = {}
         self.fields: dict[str, Field] = {}
         self.memories: dict[str, Memory] = {}
         self.term_paths: dict[str, str] = {}
@@ -61,7 +62,14 @@ class Evaluator:
         if value is None:
             message = f"{what} must be a constant, but `{operand.span.excerpt}` is not"
             raise error("not-constant", message, operand.span, "use only numbers and params")
+        self.build_in(operand.numeric().node, operand.span)
         return value
+
+    def build_in(self, node: graph.Node, span: Span) -> None:
+        """Note that the values of its params are taken now, and not when the reward runs."""
+        for leaf in graph.walk([node]):
+            if leaf.op == "param":
+                self.built_in_params.setdefault(leaf.data, span)
 
     def integer(self, operand: Operand, what: str) -> int:
         operand.number()

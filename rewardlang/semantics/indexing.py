@@ -127,6 +127,7 @@ class _Indexer:
         if not start.axes or None in found:
             return None
         first, length, longest, end, fraction = (float(value) for value in found)  # type: ignore[arg-type]
+        self._evaluator.build_in(width, subscript.span)
         if length != longest or length < 1 or length % 1 or fraction:
             message = "a slice in a loop must have whole bounds, and one length throughout"
             raise error("index", message, subscript.span)

@@ -20,7 +20,8 @@ def kernels(monkeypatch):
 
 
 @pytest.fixture(
-    scope="module", params=["numpy", "numba", "torch", "torch in blocks", "torch with gradients"]
+    scope="module",
+    params=["numpy", "numba", "torch", "torch in blocks", "torch with gradients", "jax"],
 )
 def path(request):
     """Each backend, and each way through it."""
@@ -30,6 +31,11 @@ def path(request):
 @pytest.fixture(scope="module")
 def build(path):
     """Compiles a spec for arrays."""
+    if path == "jax":
+        from jax_arrays import OnArrays
+
+        yield OnArrays
+        return
     if not path.startswith("torch"):
         yield lambda spec: spec.compile(path)
         return

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -12,6 +13,7 @@ import rewardlang.testing
 from rewardlang.analysis.exact import ExactProgram
 from rewardlang.analysis.intervals.arithmetic import operate
 from rewardlang.analysis.intervals.interval import between
+from rewardlang.backends.array.jax_program import JaxProgram
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.array.torch_program import TorchProgram
 from rewardlang.backends.numba.program import numba_program
@@ -52,9 +54,16 @@ def on_tensors(outputs, gradients=False):
     return program(len(X), {}, tensors, torch.device("cpu"), torch.float64), tensors
 
 
+def on_jax(outputs):
+    program = JaxProgram(outputs, {})
+    with jax.enable_x64(True):
+        return program(len(X), {}, [ARRAYS[name] for name, _ in program.variables])
+
+
 ARRAY_BACKENDS = {
     "numpy": lambda outputs: on_arrays(NumpyProgram(outputs, {})),
     "numba": lambda outputs: on_arrays(numba_program(outputs, {}, {})),
+    "jax": on_jax,
     "torch": lambda outputs: on_tensors(outputs)[0],
     "torch with gradients": lambda outputs: [t.detach() for t in on_tensors(outputs, True)[0]],
 }

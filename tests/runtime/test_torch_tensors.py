@@ -197,3 +197,31 @@ def test_without_torch_the_extra_is_named(monkeypatch):
         ModuleNotFoundError, match="needs torch: install rewardlang's `torch` extra"
     ):
         GAP.compile("torch")
+
+
+def test_params_and_ids_at_call_time_compile_once_and_read_nothing_on_the_host():
+    text = "input x: number\nparam k = 1 in [0, 99]\nparam v = [1, 1]\nterm t = k * x + v[1] * step"
+    reward, graphs = rewardlang.parse(text).compile("torch"), []
+
+    def advance(state, inputs, ids, params):
+        paid, _, state = reward.step(state, inputs, params=params)
+        return paid, reward.start(inputs, state, ids=ids, params=params)
+
+    def counting(graph, _):
+        graphs.append(graph)
+        return graph.forward
+
+    compiled = torch.compile(advance, backend=counting, fullgraph=True)
+    inputs, ids = {"x": torch.tensor([1.0, 2.0])}, torch.tensor([0])
+    for wrap in (torch.tensor, float):
+        state = reward.start(inputs)
+        for k in range(12):
+            params = {"k": wrap(k + 0.5), "v": torch.tensor([0.0, 10.0])}
+            paid, state = compiled(state, inputs, ids, params)
+            assert paid.tolist() == [k + 0.5 + 10, 2 * k + 1 + 10 * (k + 1)]
+    # A plain number is first taken for a constant, and from its second value on for a variable.
+    assert len(graphs) <= 3
+
+    inputs = {"x": inputs["x"].to("meta")}
+    params = {"k": inputs["x"], "v": [1, 2]}
+    assert advance(reward.start(inputs), inputs, ids.to("meta"), params)[0].is_meta

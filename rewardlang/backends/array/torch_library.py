@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from rewardlang.backends.array.emitter import Library
+from rewardlang.backends.array.gradients import guarded
 from rewardlang.ir.operations import OPERATIONS, REDUCTIONS
 
 
@@ -23,6 +25,8 @@ def spread(values: Tensor, dimension: int, size: int) -> Tensor:
 
 
 def stack(items: list[Tensor], dimension: int) -> Tensor:
+    if all([item.shape == items[0].shape for item in items]):  # noqa: C419
+        return torch.stack(items, dimension)
     return torch.stack(torch.broadcast_tensors(*items), dimension)  # type: ignore[no-untyped-call]
 
 
@@ -81,9 +85,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "and": torch.logical_and,
     "or": torch.logical_or,
     "not": torch.logical_not,
-    # Products with a finite constant, whose gradients need no guard.
+    # A product with a finite constant, whose gradient needs no guard.
     "scale": torch.mul,
-    "add_scaled": torch.addcmul,
+    "add_product": torch.addcmul,
+    "sub_product": lambda total, a, b: torch.addcmul(total, a, b, value=-1),
+    "finite_part": lambda values: values.nan_to_num(0.0, 0.0, 0.0),
     "array": lambda values, device, dtype: torch.tensor(values, device=device, dtype=dtype),
     "arange": lambda size, device, dtype: torch.arange(size, device=device, dtype=dtype),
     # The largest map has 2²⁴ half cells, so float32 holds every index exactly.
@@ -96,4 +102,16 @@ _METHODS = {
     "expand": "{0}.unsqueeze({dimension})",
     "select": "{0}.select({dimension}, {1})",
 }
+
+
+def is_tracked(values: Tensor) -> bool:
+    """`requires_grad` is false in forward mode, and inside `torch.vmap` whatever lies outside."""
+    if forward_ad._current_level >= 0:  # noqa: SLF001
+        return True
+    return torch.is_grad_enabled() and (
+        values.requires_grad or torch._C._are_functorch_transforms_active()  # noqa: SLF001
+    )
+
+
 TORCH = Library(FUNCTIONS, _METHODS, ("pow",))
+GUARDED = TORCH._replace(functions=guarded(FUNCTIONS, Tensor.detach, is_tracked))

@@ -9,17 +9,21 @@ from torch import Tensor
 
 from rewardlang.backends.array.emitter import emit
 from rewardlang.backends.array.torch_fusion import fused
-from rewardlang.backends.array.torch_gradients import GUARDED, is_tracked
-from rewardlang.backends.array.torch_library import TORCH
+from rewardlang.backends.array.torch_library import GUARDED, TORCH, is_tracked
 from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
 from rewardlang.backends.program import Interface, Output, replaced
+from rewardlang.ir import graph
 from rewardlang.ir.unrolling import Numbers
 
 # On the CPU torch is slow along a last dimension this short, so each component gets its own tensor
 # once there are enough elements to pay for the extra calls.
 _SHORT_VECTOR = 3
 _ELEMENTS_TO_UNROLL = 2_000
+# They must also be this much of all the elements.
+_SHORT_SHARE = 0.25
+# A block is sized for this many times the mean value, and for no less than this part of the widest.
+_PEAK, _MOST_PEAK = 2, 16
 # Elements for each thread in the widest temporary of one block, so that a few fit the cache.
 _BLOCK_ELEMENTS = 100_000
 
@@ -78,19 +82,27 @@ class TorchProgram:
         return [t if t.dtype == d else t.to(dtype=d) for t, d in zip(tensors, dtypes, strict=True)]
 
     def _measure(self, sizes: tuple[int, ...]) -> tuple[int, int]:
-        """Elements a transition in the widest value, and in the widest table of short vectors."""
+        """Elements a transition in a usual value, and in the widest table of short vectors.
+
+        Blocks and components multiply the calls for every value, so one wide input decides neither.
+        """
         widths = self._interface.widths(sizes)
-        short = [n for s, n in widths.items() if s[1:] and 0 < s[-1].size <= _SHORT_VECTOR]
-        return max([1, *widths.values()]), max([0, *short])
+        nodes = graph.walk(output.node for output in self._outputs)
+        shapes = [node.axes for node in nodes if node.args] or [()]
+        usual = sum(widths.get(shape, 1) for shape in shapes) // len(shapes)
+        short = [widths[s] for s in shapes if s[1:] and 0 < s[-1].size <= _SHORT_VECTOR]
+        is_worth_it = sum(short) > _SHORT_SHARE * usual * len(shapes)
+        return max(1, _PEAK * usual, max([0, *widths.values()]) // _MOST_PEAK), max(
+            [0, *short]
+        ) * is_worth_it
 
     # What is made in inference mode could not be used for a gradient later.
     @torch.inference_mode(False)
     def _bind(
         self, device: torch.device, dtype: torch.dtype, guarded: bool, width: int
     ) -> Callable[..., _Code]:
-        roots = fused([output.node for output in self._outputs], self._params, width)
-        library = TORCH._replace(functions=GUARDED) if guarded else TORCH
-        bind = emit(replaced(self._outputs, roots), self._interface, library)
+        roots = fused([output.node for output in self._outputs], self._params, width, guarded)
+        bind = emit(replaced(self._outputs, roots), self._interface, GUARDED if guarded else TORCH)
         return bind(self._params, device, dtype)  # type: ignore[no-any-return]
 
     @torch.inference_mode(False)
