@@ -15,6 +15,7 @@ from scipy import ndimage
 from scipy.sparse.csgraph import shortest_path
 
 from rewardlang.fields import Grid, MapError
+from rewardlang.fields._legend import is_note
 from rewardlang.loading.imports import read_source
 from rewardlang.syntax.diagnostics import nearest_or_all
 
@@ -90,6 +91,9 @@ def _parse(text: str) -> FloorPlan:
         number, line = [(number, line) for number, line in lines if line.strip()][cell[0]]
         return MapError(message, number, len(line) - len(line.lstrip()) + int(cell[1]) + 1)
 
+    for row, line in enumerate(filter(None, map(str.strip, text.lstrip("\ufeff").splitlines()))):
+        if is_note(line):
+            raise fault("a plan holds only its rows, with no named regions or settings", (row, 0))
     marks = _marks(Grid.from_ascii(text), fault)
     rooms, kinds = np.full(marks.shape, WALL), list[int]()
     for kind, mark in enumerate(_MARKS):

@@ -56,4 +56,4 @@ def show(
 
 def _map_facts(grid: Grid) -> dict[str, object]:
     options = {key: getattr(grid, key) for key in ("shape", "cell_size", "diagonal", "origin")}
-    return {**options, "regions": list(grid.regions)}
+    return {**options, "axes": grid.axes, "regions": list(grid.regions)}

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 
 from rewardlang.fields import Grid
+from rewardlang.fields._legend import XY
 from rewardlang.ir.components import Input
 from rewardlang.plots.bodies import mark_bodies
 from rewardlang.plots.fields import draw_climb
@@ -75,13 +76,16 @@ def _draw_on_map(axes: Axes, probe: Probe, name: str, sweeps: Sequence[Sweep], g
     values[grid.floor] = probe.values(name, {down.place: points[:, 0], across.place: points[:, 1]})
     aims = [aim for field in probe.fields_at(down.place, name) for aim in field.recipe.regions]
     goals = "G" if "G" in grid.regions else [aim for aim in aims if aim in grid.regions]
-    draw_climb(axes, grid, values, goals or None)
-    draw_map(axes, grid, values)
+    xy = grid.axes == XY
+    draw_climb(axes, grid, values, goals or None, xy)
+    draw_map(axes, grid, values, xy)
+    if xy:
+        across, down = sweeps
     axes.set(xlabel=wrapped(str(across.place), 36, 2), ylabel=wrapped(str(down.place), 36, 2))
     if across.is_given:
         axes.set_xlim(across.low, across.high)
     if down.is_given:
-        axes.set_ylim(down.high, down.low)
+        axes.set_ylim((down.low, down.high) if xy else (down.high, down.low))
 
 
 def _draw_curve(axes: Axes, sweep: Sweep, values: Array) -> None:

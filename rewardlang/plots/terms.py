@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from rewardlang.fields import Grid
+from rewardlang.fields._legend import XY
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
 from rewardlang.plots.fields import climb_caption
@@ -60,7 +61,9 @@ def term_sheet(
         climb_caption(grids) * bool(grids),
         f"Inputs not on a panel's axes are held: {'; '.join(map(unbroken, held))}." * bool(held),
     ]
-    aspect = max(map(aspect_of, grids)) if len(grids) == len(panels) else 1
+    aspect = (
+        max(aspect_of(grid, grid.axes == XY) for grid in grids) if len(grids) == len(panels) else 1
+    )
     return Sheet(
         ", ".join(histories), scenes[:1] + panels, " ".join(filter(None, sentences)), aspect
     )
