@@ -1,7 +1,7 @@
 """The JAX backend: JAX as the emitter's table, under `jit`, with guarded gradients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -32,8 +32,21 @@ def _pick(values: Array, index: Array) -> Array:
 
 
 def _floor_divide(left: Array, right: Array) -> Array:
-    """JAX's own is NaN for a divisor of 0."""
-    return jnp.where(right == 0, jax.lax.stop_gradient(left / right), left // right)
+    """JAX's own is NaN for a divisor of 0, and gives a zero another sign than numpy's."""
+    left, right = jax.lax.stop_gradient((left, right))
+    return jnp.where(right == 0, left / right, jnp.copysign(left // right, left / right))
+
+
+def _extreme(reduce: Callable[..., Array], empty: float, values: Array, dimension: int) -> Array:
+    """XLA's own can pass over a NaN in a long row."""
+    found = reduce(values, dimension, initial=empty)
+    return jnp.where(jnp.isnan(values).any(dimension), jnp.nan, found)
+
+
+def _array(values: Any, device: None, dtype: Any) -> Any:
+    """Hidden from XLA, which would turn x / 49 into x * (1 / 49), whose floor at 49 is 0."""
+    array = jnp.asarray(values, dtype)
+    return array if dtype is None else jax.lax.optimization_barrier(array)  # type: ignore[no-untyped-call]
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -44,13 +57,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     },
     **{name: getattr(jnp, name) for name in ("sum", "prod", "any", "all", "moveaxis")},
     "floordiv": _floor_divide,
+    "mod": lambda left, right: jnp.copysign(left % right, right),
     "pick": _pick,
-    "least": lambda values, dimension: values.min(dimension, initial=jnp.inf),
-    "greatest": lambda values, dimension: values.max(dimension, initial=-jnp.inf),
+    "least": partial(_extreme, jnp.min, jnp.inf),
+    "greatest": partial(_extreme, jnp.max, -jnp.inf),
     "fresh": lambda values, *shape: jnp.broadcast_to(values, shape),
     "spread": lambda values, dimension, size: jnp.repeat(values, size, dimension),
     "stack": lambda items, dimension: jnp.stack(jnp.broadcast_arrays(*items), dimension),
-    "array": lambda values, device, dtype: jnp.asarray(values, dtype),
+    "array": _array,
     "arange": lambda size, device, dtype: jnp.arange(size, dtype=dtype),
     "gather": lambda table, index: table[index.astype(int)],
     "take": lambda values, positions: values[..., positions],
