@@ -7,7 +7,7 @@ from pathlib import Path
 
 from findings import Table
 
-SECTIONS = ("backends", "variants", "scaling", "starting", "epidemic", "wrappers")
+SECTIONS = ("backends", "legged", "variants", "scaling", "starting", "epidemic", "wrappers")
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

@@ -64,6 +64,8 @@ def measure() -> Findings:
     for backend, goal in (("numba", 15), ("numpy", 3)):
         claim = f"{backend}: speed against idiomatic numpy, potential field at 4,096"
         yield Target(claim, least(backend, "idiomatic", [field], [4096]), least=goal)
+    claim = "numba: speed against idiomatic numpy, potential field at 64"
+    yield Target(claim, least("numba", "idiomatic", [field], [64]), least=12)
     claim = "numpy: speed against idiomatic numpy, worst of the other two from 64 up"
     yield Target(claim, least("numpy", "idiomatic", others, BATCHES[1:]), least=1)
     for batches, where in ((BATCHES[2:], "from 4,096 up"), (BATCHES[:2], "at 1 and 64")):

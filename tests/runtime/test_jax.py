@@ -145,6 +145,6 @@ def test_finiteness_is_checked_only_when_asked_and_when_it_can_be():
 
 def test_a_division_is_no_product_with_a_reciprocal():
     text = (
-        "input x: number\nterm t = sum(floor(x * range(1, 99) / range(1, 99))) + floor(49 * x / 49)"
+        "input x: number\nterm t = sum(floor(x * range(1, 99) / range(1, 99))) + floor(41 * x / 41)"
     )
     assert jax.jit(rewardlang.parse(text).compile("jax"))({"x": jnp.ones(9)}).tolist() == [99] * 9

@@ -43,10 +43,12 @@ def _extreme(reduce: Callable[..., Array], empty: float, values: Array, dimensio
     return jnp.where(jnp.isnan(values).any(dimension), jnp.nan, found)
 
 
-def _array(values: Any, device: None, dtype: Any) -> Any:
-    """Hidden from XLA, which would turn x / 49 into x * (1 / 49), whose floor at 49 is 0."""
-    array = jnp.asarray(values, dtype)
-    return array if dtype is None else jax.lax.optimization_barrier(array)  # type: ignore[no-untyped-call]
+def _divide(left: Array, right: Array) -> Array:
+    """XLA multiplies by the reciprocal of a broadcast divisor, and the floor of 41 / 41 is then 0.
+
+    So the divisor is made to depend on `left`, in a way that changes no quotient.
+    """
+    return left / jnp.where(jnp.isnan(left), jnp.nan, right)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -56,6 +58,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         if name != "number"
     },
     **{name: getattr(jnp, name) for name in ("sum", "prod", "any", "all", "moveaxis")},
+    "div": _divide,
     "floordiv": _floor_divide,
     "mod": lambda left, right: jnp.copysign(left % right, right),
     "pick": _pick,
@@ -64,7 +67,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "fresh": lambda values, *shape: jnp.broadcast_to(values, shape),
     "spread": lambda values, dimension, size: jnp.repeat(values, size, dimension),
     "stack": lambda items, dimension: jnp.stack(jnp.broadcast_arrays(*items), dimension),
-    "array": _array,
+    "array": lambda values, device, dtype: jnp.asarray(values, dtype),
     "arange": lambda size, device, dtype: jnp.arange(size, dtype=dtype),
     "gather": lambda table, index: table[index.astype(int)],
     "take": lambda values, positions: values[..., positions],
