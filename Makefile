@@ -3,10 +3,11 @@ BIN := .venv/bin
 
 # Python compiles the few modules that are imported sooner than pip compiles them all, provided
 # that it may keep them.
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+PIP_INSTALL := pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+INSTALL := $(BIN)/$(PIP_INSTALL)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest pytest lint format bench
+.PHONY: demo test test-lowest pytest integration integration-mjlab integration-jax lint format bench
 
 # `exploit` exits 1 when it finds one.
 demo: .venv/.runtime
@@ -35,6 +36,12 @@ test-lowest:
 	.venv/lowest/bin/pip install --quiet -c constraints.txt -c .venv/lowest/floors.txt -e '.[test]'
 	.venv/lowest/bin/pytest -q -n 2
 
+# Against real simulators. They pin what our other tests use, so each has an environment of its own.
+integration: integration-mjlab integration-jax
+
+integration-mjlab integration-jax: integration-%: .venv/%/.installed
+	.venv/$*/bin/pytest -q tests/integration/$*
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -59,3 +66,14 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
 	touch $@ .venv/.runtime
+
+.venv/mjlab/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/$(PIP_INSTALL) torch
+	$(@D)/bin/$(PIP_INSTALL) -e '.[torch]' mjlab pytest
+	touch $@
+
+.venv/jax/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/$(PIP_INSTALL) -e '.[jax]' playground gymnax 'minari[create,hdf5]' pytest
+	touch $@
