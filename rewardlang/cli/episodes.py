@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rewardlang.cli.options import Json, SetOption, SpecArgument
-from rewardlang.cli.output import counted, print_json, say
+from rewardlang.cli.output import counted, print_json, say, say_wrapped
 from rewardlang.cli.playing import flag, load_for_play, playing
 
 
@@ -98,9 +98,12 @@ def record(
     run = {"policy": recording.policy, "episodes": len(recording.lengths), "seed": recording.seed}
     steps = int(recording.lengths.sum())
     if as_json:
-        print_json({"file": str(out), "env_id": recording.env_id, **run, "steps": steps})
+        place = {"file": str(out), "env_id": recording.env_id}
+        print_json({**place, **run, "steps": steps, "audit": recording.audit})
     else:
         say(f"Wrote {_played(run)} to {out}: {counted(steps, 'step')}")
+        for line in recording.audit.lines():
+            say_wrapped(line)
 
 
 @playing("world", "policy", "seed", "settings", "progress", "vec_normalize")

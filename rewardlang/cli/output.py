@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,14 @@ _PIPE_WIDTH = 10_000
 
 def say(text: str = "") -> None:
     typer.echo(printable(text))
+
+
+def say_wrapped(text: str, width: int = 100) -> None:
+    say(
+        textwrap.fill(
+            text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    )
 
 
 def counted(count: int, noun: str) -> str:

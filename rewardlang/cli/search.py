@@ -122,7 +122,8 @@ def repair(
             files = exploits.save(found, None, name, as_json)
     if as_json:
         own = {
-            key: getattr(fixed, key) for key in ("verdict", "reason", "changes", "pair", "discount")
+            key: getattr(fixed, key)
+            for key in ("verdict", "reason", "changes", "pair", "discount", "audit")
         }
         print_json(own | {"searches": [*map(exploits.summary, fixed.searches)]} | files)
     if not is_sound:

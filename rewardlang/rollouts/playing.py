@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.ir.components import Input
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.policies import Actor, PolicyLike, actors, name_of, remembers_by_itself
 from rewardlang.rollouts.recorder import Recorder
@@ -61,6 +62,7 @@ def play_in_parts(
     settings: Mapping[str, Any],
     *,
     omit: Collection[str] | None = None,
+    keep: Collection[Input] = (),
     steps: int | None = None,
     pictures: list[Array] | None = None,
     picture_every: int = 1,
@@ -70,8 +72,8 @@ def play_in_parts(
 ) -> Iterator[Recording]:
     """Episodes that every spec can be replayed over, cut after `steps`; the i-th has seed + i.
 
-    `seed` may also list one for each. `omit` is as for `Recorder`. `pictures` is given one at the
-    reset, and then after every so many steps and after the last.
+    `seed` may also list one for each. `omit` and `keep` are as for `Recorder`. `pictures` is given
+    one at the reset, and then after every so many steps and after the last.
     `progress` is for the world's own reward. A model of unknown origin needs `vec_normalize=None`.
     Where episodes are played one by one, a part ends with the one that takes it past `part_bytes`.
     """
@@ -82,7 +84,7 @@ def play_in_parts(
         _require_whole("steps", steps, least=1)
     held = checked_progress(progress)
     specs, settings = simulator.settle(specs, settings)
-    episodes, recorder = int(episodes), Recorder(specs.values(), omit)
+    episodes, recorder = int(episodes), Recorder(specs.values(), omit, keep)
     seeds = seed if isinstance(seed, list) else range(int(seed), int(seed) + episodes)
     name = policy.name if isinstance(policy, Lineup) else name_of(policy)
 

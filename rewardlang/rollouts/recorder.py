@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.ir.components import BUILT_IN_INPUTS, SourcePath
+from rewardlang.ir.components import BUILT_IN_INPUTS, Input, SourcePath
 from rewardlang.ir.sources import SourceError, follow
 from rewardlang.rollouts.columns import Column, Tape, as_plain, batch_leaves, leaves
 from rewardlang.rollouts.lookup import leads_to, path_of
@@ -18,9 +18,14 @@ from rewardlang.wrappers.reading import WORLD, needed_at_reset, read_one
 
 
 class Recorder:
-    """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read."""
+    """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read.
 
-    def __init__(self, specs: Collection[Spec], omit: Collection[str] | None) -> None:
+    The inputs in `keep` are kept too, where the environment has them.
+    """
+
+    def __init__(
+        self, specs: Collection[Spec], omit: Collection[str] | None, keep: Collection[Input] = ()
+    ) -> None:
         needs = [spec.compile(metrics=True).plans.sourced for spec in specs]
         self._at_reset = [declared for inputs, _ in needs for declared in inputs]
         self._after_step = [declared for _, inputs in needs for declared in inputs]
@@ -28,7 +33,7 @@ class Recorder:
         every = [declared for spec in specs for declared in spec.model.inputs.values()]
         self._wanted = {
             str(path_of(declared)): declared
-            for declared in (self.needed if omit is None else every)
+            for declared in (*keep, *(self.needed if omit is None else every))
             if declared.name not in BUILT_IN_INPUTS
         }
         self.reads_env = any(path_of(d).root == "env" for d in self._wanted.values())

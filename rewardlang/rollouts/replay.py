@@ -8,7 +8,8 @@ import numpy as np
 
 from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import METRICS
-from rewardlang.rollouts.columns import Column, reset_rows
+from rewardlang.ir.graph import Node
+from rewardlang.rollouts.columns import reset_rows
 from rewardlang.rollouts.lookup import leads_to, look_up, moment, path_of
 from rewardlang.rollouts.recording import Recording
 from rewardlang.runtime.batch import Array
@@ -27,7 +28,7 @@ Replayed = tuple[Array, Breakdown]
 
 def replay(spec: Spec, recording: Recording, progress: float = 0.0) -> Replayed:
     """What the spec would have paid."""
-    return _replay(spec.compile(metrics=True), recording, progress)
+    return replay_compiled(spec.compile(metrics=True), recording, progress)
 
 
 def replay_each(
@@ -39,6 +40,12 @@ def replay_each(
         yield from shared or (replay(spec, recording, progress) for spec in group)
 
 
+def with_metrics(spec: Spec, more: Mapping[str, Node]) -> Spec:
+    """So that a replay computes these too."""
+    model = spec.model.model_copy(update={"metrics": {**spec.model.metrics, **more}})
+    return Spec(replace(spec.checked, model=model))
+
+
 def reads_progress(spec: Spec) -> bool:
     return "progress" in spec.compile(metrics=True).plans.reads
 
@@ -48,7 +55,7 @@ def _groups(specs: Sequence[Spec], steps: int) -> Iterator[list[Spec]]:
     numbers = 0
     for spec in specs:
         model = spec.model
-        own = steps * (1 + len(spec.terms) + len(model.metrics))
+        own = steps * (1 + len(spec.terms) + len(model.metrics) + len(model.costs))
         is_full = len(group) == _MOST_SPECS or numbers + own > _MOST_NUMBERS
         if group and (is_full or model.inputs != group[0].model.inputs):
             yield group
@@ -64,14 +71,14 @@ def _replay_together(
     """None if one of them fails, which it can explain better alone."""
     joint = JointReward([spec.checked for spec in specs])
     try:
-        each = joint.split(_replay(joint, recording, progress)[1][METRICS])
+        each = joint.split(replay_compiled(joint, recording, progress)[1][METRICS])
     except RewardError:
         return None
     paid = [(own.pop(REWARD)[REWARD], own) for own in each]
     return paid if all(np.isfinite(reward).all() for reward, _ in paid) else None
 
 
-def _replay(reward: Reward, recording: Recording, progress: float) -> Replayed:
+def replay_compiled(reward: Reward, recording: Recording, progress: float) -> Replayed:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
     paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
     columns = [c for c in recording.columns if any(leads_to(c.path, path) for path in paths)]
@@ -131,12 +138,7 @@ def _pay(
 
 
 def _read(inputs: Sequence[Input], recording: Recording, rows: Array) -> dict[str, Array]:
-    def near(column: Column) -> Column:
-        low, high = np.searchsorted(column.rows, [rows[0], rows[-1] + 1])
-        part = slice(min(low, len(column.rows) - 1), max(high, low + 1))
-        return Column(column.path, column.rows[part], column.values[part])
-
-    part = replace(recording, columns=tuple(map(near, recording.columns)))
+    part = recording.around(rows)
     return {declared.name: look_up(declared, part, rows) for declared in inputs}
 
 

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rewardlang.ir.formulas import METRICS, TERMS
+from rewardlang.ir.formulas import COSTS, METRICS, TERMS
 from rewardlang.rollouts import recording_file
+from rewardlang.rollouts.auditing.audit import Audit, together
+from rewardlang.rollouts.auditing.claims import Claims, hold_each
+from rewardlang.rollouts.flags import Flag, Flagger, is_constant
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.options import PlayOptions
 from rewardlang.rollouts.playing import checked_progress
@@ -17,17 +20,15 @@ from rewardlang.rollouts.policies import PolicyLike
 from rewardlang.rollouts.rankings import Rankings, read_rankings
 from rewardlang.rollouts.recorder import check_omissions
 from rewardlang.rollouts.recording import Recording
-from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each
+from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each, with_metrics
 from rewardlang.rollouts.returns import aggregated, alignment, discounted_terms
-from rewardlang.rollouts.shares import shares_of, with_effects
+from rewardlang.rollouts.shares import effect_metrics, shares_of
 from rewardlang.rollouts.simulators import Specs, by_name, env_id_of, find_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 
-# A relative difference this small is rounding, as in `x - prev(x)` at a steady speed.
-_ROUNDING = 1e-12
 # Live episodes are paid and forgotten whenever they hold this much.
 _PART_BYTES = 2**27
 
@@ -41,6 +42,23 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class Extremes:
+    least: float
+    greatest: float
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The episodes that ended in one way. Each statistic is over their sums."""
+
+    episodes: int
+    episode_length: Statistic
+    episode_return: Statistic
+    terms: Mapping[str, Statistic]
+    costs: Mapping[str, Statistic]
+
+
+@dataclass(frozen=True)
 class Score:
     """`reward`, `terms` and `metrics` are per step, over the steps of all episodes.
 
@@ -50,6 +68,9 @@ class Score:
 
     `objectives` are over episodes. `alignment` is Kendall's τ-b between the spec's returns and what
     `aligned_with` names, the same for every spec: the rankings, or else the first objective.
+
+    `extremes` are each term's, over steps, and `costs` are over episodes' sums. `endings` has
+    `"terminated"` and `"truncated"`, if any episode ended so; one that did both is terminated.
     """
 
     reward: Statistic
@@ -63,6 +84,11 @@ class Score:
     objectives: Mapping[str, Statistic] = field(default_factory=dict)
     alignment: float | None = None
     aligned_with: str | None = None
+    extremes: Mapping[str, Extremes] = field(default_factory=dict)
+    costs: Mapping[str, Statistic] = field(default_factory=dict)
+    endings: Mapping[str, Ending] = field(default_factory=dict)
+    flags: tuple[Flag, ...] = ()
+    audit: Audit = field(default_factory=Audit)
 
 
 def record(
@@ -85,8 +111,10 @@ def record(
     omit = [omit] if isinstance(omit, str) else omit
     check_omissions(omit)
     options = PlayOptions(world, policy, episodes, seed, settings, progress, vec_normalize)
-    _, _, [recording] = options.play(specs, omit=omit)
-    return recording
+    _, named, [recording] = options.play(specs, omit=omit)
+    claims = {name: Claims(spec.checked) for name, spec in named.items()}
+    audits = hold_each(claims, recording, checked_progress(progress))
+    return replace(recording, audit=together(audits.values()))
 
 
 def score(
@@ -125,7 +153,8 @@ def score(
     parts: Iterable[Recording]
     if recording is None:
         options = PlayOptions(**given, progress=progress)
-        _, named, parts = options.play(named, part_bytes=_PART_BYTES)
+        keep = {given for spec in named.values() for given in Claims(spec.checked).inputs}
+        _, named, parts = options.play(named, part_bytes=_PART_BYTES, keep=keep)
         count = options.episodes
     else:
         parts = [recording if isinstance(recording, Recording) else recording_file.read(recording)]
@@ -136,11 +165,20 @@ def score(
         ranks = read_rankings(rankings, count)
         yardstick = "the rankings", list(ranks), -np.array(list(ranks.values()))
     earlier: dict[str, list[Replayed]] = {name: [] for name in named}
-    measured = [with_effects(spec) for spec in named.values()]
+    claims = {name: Claims(spec.checked) for name, spec in named.items()}
+    flaggers = {name: Flagger(spec.checked) for name, spec in named.items()}
+    audits, terminated = dict.fromkeys(named, Audit()), np.zeros(0, np.bool_)
+    measured = [
+        with_metrics(spec, effect_metrics(spec.model) | flaggers[name].metrics)
+        for name, spec in named.items()
+    ]
     for part in parts:
         for name, spec in named.items():
             require_same_world(name, spec, part)
         first, lengths = len(lengths), np.concatenate([lengths, part.lengths])
+        ends = aggregated(part.outcomes["terminated"], part.lengths, "last")
+        terminated = np.concatenate([terminated, ends])
+        audits = {name: audits[name] + new for name, new in hold_each(claims, part, held).items()}
         payments = replay_each(measured, part, held)
         for name, spec in named.items():
             try:
@@ -150,7 +188,9 @@ def score(
                 raise RewardError(f"in {name}: {message}" if len(named) > 1 else message) from None
             if len(lengths) == count:
                 paid = _joined(earlier.pop(name))
-                scores[name] = _summary(spec, paid, lengths, held)
+                flags = tuple(flaggers[name].flags(paid, lengths, terminated, part.settings))
+                summary = _summary(spec, paid, lengths, terminated, held)
+                scores[name] = replace(summary, flags=flags, audit=audits[name])
                 returns[name] = discounted_terms(spec, paid[1][TERMS], lengths).sum(axis=1)
                 if spec.model.objectives and not yardstick:
                     key, rule = spec.model.objectives[0]
@@ -195,8 +235,22 @@ def refuse_with_recording(given: Collection[str]) -> None:
         )
 
 
-def _summary(spec: Spec, paid: Replayed, lengths: Array, progress: float) -> Score:
+def _summary(
+    spec: Spec, paid: Replayed, lengths: Array, terminated: Array, progress: float
+) -> Score:
     model, (reward, breakdown) = spec.model, paid
+    returns = aggregated(reward, lengths)
+    terms, costs = (
+        {name: aggregated(values, lengths) for name, values in breakdown.get(kind, {}).items()}
+        for kind in (TERMS, COSTS)
+    )
+
+    def ending(chosen: Array) -> Ending:
+        whole = (_statistic(values[chosen]) for values in (lengths, returns))
+        parts = ({k: _statistic(v[chosen]) for k, v in sums.items()} for sums in (terms, costs))
+        return Ending(int(chosen.sum()), *whole, *parts)  # type: ignore[arg-type]
+
+    ways = {"terminated": terminated, "truncated": ~terminated}
     kept = [path for path in spec.terms if path not in model.dropped]
     # A metric may be infinite or NaN, and then so are its statistics.
     with np.errstate(all="ignore"):
@@ -205,19 +259,21 @@ def _summary(spec: Spec, paid: Replayed, lengths: Array, progress: float) -> Sco
             terms={path: _statistic(values) for path, values in breakdown[TERMS].items()},
             shares=shares_of(breakdown),
             metrics={name: _statistic(breakdown[METRICS][name]) for name in model.metrics},
-            episode_return=_statistic(aggregated(reward, lengths)),
+            episode_return=_statistic(returns),
             episode_length=_statistic(lengths),
-            constant_terms=tuple(path for path in kept if _is_constant(breakdown[TERMS][path])),
+            constant_terms=tuple(path for path in kept if is_constant(breakdown[TERMS][path])),
             progress=progress if reads_progress(spec) else None,
             objectives={
                 name: _statistic(aggregated(breakdown[METRICS][name], lengths, rule.over))
                 for name, rule in model.objectives
             },
+            extremes={
+                path: Extremes(float(values.min()) + 0.0, float(values.max()) + 0.0)
+                for path, values in breakdown[TERMS].items()
+            },
+            costs={name: _statistic(sums) for name, sums in costs.items()},
+            endings={way: ending(chosen) for way, chosen in ways.items() if chosen.any()},
         )
-
-
-def _is_constant(values: Array) -> bool:
-    return bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
 
 
 def _statistic(values: Array) -> Statistic:

@@ -1,7 +1,5 @@
 """How much of a reward each term accounts for."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rewardlang.ir import graph
@@ -9,20 +7,15 @@ from rewardlang.ir.components import Model
 from rewardlang.ir.formulas import ADJUSTMENT, METRICS, TERMS, assemble
 from rewardlang.ir.graph import ONE, ZERO, Node, apply
 from rewardlang.runtime.reward import Breakdown
-from rewardlang.spec import Spec
 
 # With a space in it, no metric of the user's can begin so.
 EFFECT = "effect of "
 
 
-def with_effects(spec: Spec) -> Spec:
-    """Under `reward = …`, with a metric for what each term changes in that final form."""
-    checked = spec.checked
-    if checked.model.reward is None:
-        return spec
-    effects = _effects(checked.model, checked.model.reward)
-    metrics = checked.model.metrics | {EFFECT + path: node for path, node in effects.items()}
-    return Spec(replace(checked, model=checked.model.model_copy(update={"metrics": metrics})))
+def effect_metrics(model: Model) -> dict[str, Node]:
+    """Under `reward = …`, a metric for what each term changes in that final form."""
+    effects = _effects(model, model.reward) if model.reward else {}
+    return {EFFECT + path: node for path, node in effects.items()}
 
 
 def shares_of(breakdown: Breakdown) -> dict[str, float]:

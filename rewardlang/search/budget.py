@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rewardlang.rollouts.auditing.audit import Audit
 from rewardlang.search.behaviours import Job
 from rewardlang.search.task import Played, Task
 from rewardlang.search.workers import Workers
@@ -33,7 +34,7 @@ class Budget:
         self.steps, self.is_saving, self.was_cut = 0, False, False
         # The steps of a recent episode, and the seconds of a recent step.
         self.length, self._pace = 1.0, 0.0
-        self._longest = 0
+        self._longest, self.audit = 0, Audit()
         self._seed = int(np.random.default_rng([seed, 1]).integers(2**30))
 
     def seeds(self, count: int) -> list[int]:
@@ -72,10 +73,11 @@ class Budget:
         count, began = min(len(jobs), 2 * math.ceil(expected / size / 2)), time.monotonic()
         calls = [(Task.evaluate, (jobs[first::count],)) for first in range(count)]
         try:
-            parts = self._workers.map(calls, self.deadline)
+            parts, audits = zip(*self._workers.map(calls, self.deadline), strict=True)
         except TimeoutError:
             self.was_cut = True
             raise Spent from None
+        self.audit = sum(audits, self.audit)
         results = [parts[index % count][index // count] for index in range(len(jobs))]
         steps, now = int(sum(each.episodes["steps"].sum() for each in results)), time.monotonic()
         if self.steps:  # The first call also starts the workers.

@@ -10,6 +10,8 @@ import numpy as np
 
 from rewardlang.ir.formulas import TERMS
 from rewardlang.rollouts import recording_file
+from rewardlang.rollouts.auditing.audit import Audit
+from rewardlang.rollouts.auditing.claims import Claims
 from rewardlang.rollouts.playing import checked_progress
 from rewardlang.rollouts.rankings import Rankings, read_rankings
 from rewardlang.rollouts.recording import Recording
@@ -43,6 +45,7 @@ class Repair:
     `searches` has one for each round. Where no weights will do, `pair` numbers the two episodes of
     `recording` that a new term must tell apart: the wanted one, and the one that is paid more.
     `discount` is a longer one under which the spec as it is would rank them rightly, if any is.
+    `audit` is of all the searches' episodes, or of the ranked recording.
     """
 
     verdict: Literal["repaired", "none_needed", "not_by_weights", "undecided"]
@@ -53,6 +56,7 @@ class Repair:
     recording: Recording | None = field(default=None, repr=False)
     pair: tuple[int, int] | None = None
     discount: float | None = None
+    audit: Audit = field(default_factory=Audit)
 
 
 def repair(
@@ -84,14 +88,15 @@ def repair(
         raise ValueError("rankings and the recording whose episodes they rank go together")
     if recording is None or rankings is None:
         task, notes = plan_task(spec, world, settings, progress)
-        return _by_objective(Knobs.of(load(spec), weights), task, notes, limits, margin)
+        fixed = _by_objective(Knobs.of(load(spec), weights), task, notes, limits, margin)
+        return replace(fixed, audit=sum((found.audit for found in fixed.searches), Audit()))
     if world or settings:
         raise ValueError("a world and its settings cannot be used with a recording")
     saved = recording if isinstance(recording, Recording) else recording_file.read(recording)
     ranks = read_rankings(rankings, len(saved.lengths))
-    return _by_rankings(
-        Knobs.of(load(spec), weights), saved, ranks, checked_progress(progress), margin
-    )
+    held = checked_progress(progress)
+    fixed = _by_rankings(Knobs.of(load(spec), weights), saved, ranks, held, margin)
+    return replace(fixed, audit=Claims(fixed.spec.checked).hold(saved, held))
 
 
 def _by_objective(

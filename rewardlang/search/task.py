@@ -10,6 +10,8 @@ import numpy as np
 
 from rewardlang.ir.components import Objective
 from rewardlang.ir.formulas import METRICS, TERMS, assemble
+from rewardlang.rollouts.auditing.audit import Audit
+from rewardlang.rollouts.auditing.claims import Claims
 from rewardlang.rollouts.playing import play
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import replay
@@ -74,6 +76,10 @@ class Task:
         return Spec(replace(self.spec.checked, model=model.model_copy(update={"metrics": metrics})))
 
     @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.written.checked)
+
+    @cached_property
     def terms(self) -> list[str]:
         return list(assemble(self.spec.model).logged)
 
@@ -111,8 +117,8 @@ class Task:
             recording = replace(recording, outcomes={**recording.outcomes, **clock})
         return recording, lineup.seen(recording.lengths)
 
-    def evaluate(self, jobs: Sequence[Job]) -> list[Played]:
-        recording, seen = self.play(jobs, self.lean)
+    def evaluate(self, jobs: Sequence[Job]) -> tuple[list[Played], Audit]:
+        recording, seen = self.play(jobs, self.lean, keep=self.claims.inputs)
         records, results, first = self.judged(recording), [], 0
         for job in jobs:
             own = slice(first, first + len(job.seeds))
@@ -121,7 +127,7 @@ class Task:
             some = states[np.linspace(0, len(states) - 1, _SAMPLES).round().astype(int)]
             summary = np.vstack([some, states.min(axis=0), states.max(axis=0)])
             results.append(Played(records[own], summary.astype(np.float64)))
-        return results
+        return results, self.claims.hold(recording, self.progress, self.limit)
 
     def measured(self, recording: Recording, breakdown: Breakdown) -> Array:
         """The objective's value on each step."""

@@ -5,23 +5,28 @@ from typing import Any
 import numpy as np
 
 from rewardlang.ir.formulas import METRICS
+from rewardlang.ir.graph import Node
+from rewardlang.rollouts.auditing.audit import Audit
 from rewardlang.rollouts.options import PlayOptions
-from rewardlang.rollouts.replay import replay
+from rewardlang.rollouts.replay import replay, with_metrics
 from rewardlang.rollouts.returns import BUILT_IN_MEASURES, aggregated
 from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec, parse
+from rewardlang.studies.auditing import claims_of
 from rewardlang.studies.fingerprint import digest, metric_fingerprint
 from rewardlang.studies.results import Evaluation, Job, Measure
 from rewardlang.studies.study_file import Study
 from rewardlang.syntax.diagnostics import nearest_or_all
 
+# Before a cost's name, it makes a measure that no metric can be taken for.
+COST = "costs."
+
 
 def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Evaluation, str]:
     """With its part of a run's id. Metrics are the first reward's, so no sweep can move them."""
     objectives = {name: Measure(of=name, **rule._asdict()) for name, rule in first.model.objectives}
-    given = [
-        _completed(each, objectives) for each in (study.measure, *study.extra_measures) if each
-    ]
+    declared = objectives | {name: Measure(of=name, better="lower") for name in _costs(first)}
+    given = [_completed(each, declared) for each in (study.measure, *study.extra_measures) if each]
     if study.measure is None:
         given[:0] = objectives.values()
         given = list(dict.fromkeys(given))
@@ -38,15 +43,23 @@ def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Ev
     return evaluation, digest([asked, *formulas])[:6]
 
 
-def _completed(measure: Measure, objectives: dict[str, Measure]) -> Measure:
-    """What a study does not say of an objective is as the spec says."""
-    declared = objectives.get(measure.of, measure)
+def _costs(spec: Spec) -> dict[str, Node]:
+    """By the names that a measure can give them."""
+    costs, taken = spec.model.costs, {*spec.model.metrics, *BUILT_IN_MEASURES}
+    plain = {name: node for name, node in costs.items() if name not in taken}
+    return plain | {COST + name: node for name, node in costs.items()}
+
+
+def _completed(measure: Measure, known: dict[str, Measure]) -> Measure:
+    """What a study does not say of an objective is as the spec says. A cost is better lower."""
+    declared = known.get(measure.of, measure)
     return declared.model_copy(update=measure.model_dump(exclude_unset=True))
 
 
 def _formula(name: str, spec: Spec) -> str | None:
     if name in BUILT_IN_MEASURES:
         return None
+    spec = with_metrics(spec, _costs(spec))
     if name not in (metrics := spec.model.metrics):
         hint = nearest_or_all(name, [*BUILT_IN_MEASURES, *metrics])
         raise ValueError(f"the measure `{name}` is not a metric of the first reward; {hint}")
@@ -58,9 +71,14 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     evaluation = job.evaluation
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
     options = PlayOptions(job.world, policy, evaluation.episodes, evaluation.seed, job.env)
-    _, specs, [recording] = options._replace(vec_normalize=False).play(specs)
+    claims = claims_of(job)
+    keep = claims.inputs if claims else ()
+    _, specs, [recording] = options._replace(vec_normalize=False).play(specs, keep=keep)
     lengths, own = recording.lengths, recording.outcomes["env_reward"]
-    metrics = replay(specs["the measure"], recording)[1][METRICS] if specs else {}
+    measured = specs.get("the measure")
+    metrics = (
+        replay(with_metrics(measured, _costs(measured)), recording)[1][METRICS] if measured else {}
+    )
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
 
     def scores(measure: Measure) -> Any:
@@ -70,4 +88,5 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
         "scores": scores(evaluation.measure),
         "extra_scores": [scores(measure) for measure in evaluation.extra_measures],
         "lengths": lengths.tolist(),
+        "audit": claims.hold(recording) if claims else Audit(),
     }

@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from rewardlang.rollouts.auditing.audit import Audit
+
 FORMAT = 1
 # Where a result folder keeps the studies that it held before, which share its `runs/`.
 EARLIER = "earlier"
@@ -24,7 +26,7 @@ class Stored(BaseModel):
 
 
 class Measure(Stored):
-    """How an episode is scored: `length`, `env_return`, or the name of a metric."""
+    """How an episode is scored: `length`, `env_return`, or the name of a metric or cost."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -86,7 +88,7 @@ class Run(Stored):
     """`curve` has `steps` and, at each, means over the next training `episodes` to
     begin: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
     `extra_scores` has the scores by each extra measure. `environment` is what the environment was
-    made from, if that was recorded."""
+    made from, if that was recorded. `audit` is of the evaluation; an earlier release made none."""
 
     format: int = FORMAT
     job: Job
@@ -97,6 +99,7 @@ class Run(Stored):
     extra_scores: list[list[float]] = []
     lengths: list[int]
     environment: dict[str, str] | None = None
+    audit: Audit | None = None
 
 
 class Variant(Stored):

@@ -12,10 +12,12 @@ from rewardlang.extras import requiring
 from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.spec import SpecLike, load
 from rewardlang.studies import store, workers
+from rewardlang.studies.auditing import audit_notes
+from rewardlang.studies.measures import COST
 from rewardlang.studies.planning import StudyPlan, plan
 from rewardlang.studies.progress import ProgressBar, size_of
 from rewardlang.studies.provenance import PATCHED
-from rewardlang.studies.results import Job, Results
+from rewardlang.studies.results import Job, Measure, Results
 from rewardlang.studies.resuming import Resumption, resume
 from rewardlang.studies.running import Finished, Setup
 from rewardlang.studies.study_file import Study, read_study
@@ -85,7 +87,9 @@ def train(
     }
     checked = Study.of(described, "train")
     learner = {checked.algorithms[0]: dict(hyperparameters or {})}
-    planned = plan(checked.model_copy(update={"learners": learner}), Path(), {name: loaded})
+    costs = [Measure(of=COST + cost) for cost in loaded.model.costs]
+    checked = checked.model_copy(update={"learners": learner, "extra_measures": costs})
+    planned = plan(checked, Path(), {name: loaded})
     # This process would train on the code that it imported, and not on what has been saved since.
     results = _conduct(planned, Path(out), 1 if planned.provenance.stale else 0, progress)
     for reason in results.failures.values():
@@ -116,10 +120,10 @@ def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bo
         _run(found, folder, where, show, failures)
     except BaseException:
         with lock:
-            _conclude(folder, planned.results, failures)
+            _conclude(folder, planned, failures)
         raise
     with lock:
-        results = _conclude(folder, planned.results, failures)
+        results = _conclude(folder, planned, failures)
         write_report(results)
     planned.provenance.ignore_own_changes()
     return results
@@ -130,9 +134,13 @@ def _take_over(folder: Path, results: Results) -> None:
     store.write_index(folder, results.replace(notes=notes))
 
 
-def _conclude(folder: Path, results: Results, failures: dict[str, str]) -> Results:
-    _take_over(folder, results.replace(failures=failures))
+def _conclude(folder: Path, planned: StudyPlan, failures: dict[str, str]) -> Results:
+    index = planned.results.replace(failures=failures)
+    _take_over(folder, index)
     results = store.read_results(folder)
+    if notes := list(audit_notes(results, planned.jobs)):
+        _take_over(folder, index.replace(notes=[*notes, *index.notes]))
+        results = store.read_results(folder)
     store.write_episodes(results)
     return results
 

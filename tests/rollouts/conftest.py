@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+import rewardlang
 from rewardlang import World
 from rewardlang.loading import worlds
 
@@ -61,3 +62,39 @@ def write(tmp_path):
         return name
 
     return write
+
+
+class Tape(gymnasium.Env):
+    """`info` goes through the `rows` given, the first at the reset. The last ends the episode."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,), np.float64)
+
+    def __init__(self, rows=({}, {}), terminates=False, obs=0.0):
+        self.rows, self.terminates, self.obs = rows, terminates, obs
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.zeros(1), dict(self.rows[0])
+
+    def step(self, action):
+        self.steps += 1
+        ends = self.steps == len(self.rows) - 1
+        flags = ends and self.terminates, ends and not self.terminates
+        return np.array([self.obs]), 1.0, *flags, dict(self.rows[self.steps])
+
+
+@pytest.fixture
+def taped(monkeypatch):
+    """Scores a spec on episodes in which each named entry of `info` takes these values."""
+    entry = gymnasium.envs.registration.EnvSpec("Tape-v0", Tape, disable_env_checker=True)
+    monkeypatch.setitem(gymnasium.registry, "Tape-v0", entry)
+
+    def taped(text, episodes=1, settings=None, **columns):
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        spec = rewardlang.parse(f'world "Tape-v0"\n{text}')
+        settings = {"rows": rows or [{}, {}], **(settings or {})}
+        [result] = rewardlang.score(spec, episodes=episodes, settings=settings).values()
+        return result
+
+    return taped

@@ -99,8 +99,8 @@ def recording():
 
 
 def test_a_sweep_is_scored_in_a_few_passes(recording, monkeypatch):
-    passes, run = [], replay._replay
-    monkeypatch.setattr(replay, "_replay", lambda *given: passes.append(1) or run(*given))
+    passes, run = [], replay.replay_compiled
+    monkeypatch.setattr(replay, "replay_compiled", lambda *given: passes.append(1) or run(*given))
     spec = rewardlang.parse(PENDULUM + "param k = 0\nterm t = k * step\nmetric m = -k")
     other = rewardlang.parse('world "Pendulum-v1"\ninput x: bool from obs[0]\nterm t = x')
     scores = rewardlang.score([*spec.grid(k=range(40)), other], recording=recording).values()

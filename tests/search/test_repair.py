@@ -120,6 +120,12 @@ def test_rankings_take_the_place_of_the_objective(corridor, walks):
     assert (stuck.verdict, stuck.pair[0]) == ("not_by_weights", 1)
 
 
+def test_claims_are_held_against_ranked_episodes(corridor, walks):
+    spec = corridor(*PACE, "assume step > 1")
+    [breach] = rewardlang.repair(spec, recording=walks, rankings={0: 1, 1: 2}).audit.breaches
+    assert (breach.step, breach.count) == (1, 4)
+
+
 def test_alignment_is_tau_b(corridor, walks):
     """Of the 6 pairs the objective ties 2, and the returns order the other 4 as it does."""
     spec = corridor("objective slow over last = step > 5", *PACE, "potential p = 99 * step")

@@ -3,11 +3,13 @@
 import math
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
-from rewardlang.cli.output import print_table, say
+from rewardlang.cli.output import print_table, say, say_wrapped
 from rewardlang.ir.formulas import ADJUSTMENT
 from rewardlang.rollouts.scoring import Score, Statistic
+from rewardlang.syntax.diagnostics import listing
 
 Scores = Mapping[str, Score]
 _PIPED_WIDTH = 100
@@ -30,6 +32,8 @@ def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> Non
     say()
     if not _print_side_by_side(scores):
         _print_listed("term", {name: item.terms for name, item in scores.items()}, scores)
+    say()
+    _print_sums(scores)
     metrics = {
         name: {key: value for key, value in item.metrics.items() if key not in item.objectives}
         for name, item in scores.items()
@@ -47,18 +51,63 @@ def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> Non
         taus = (item.alignment for item in scores.values())
         columns["alignment"] = ["-" if tau is None else f"{tau:z.2f}" for tau in taus]
     print_table(list(columns), zip(*columns.values(), strict=True))
-    _print_constant_terms(scores)
+    constants, remarks = list(_on_constant_terms(scores)), list(_remarks(scores))
+    if constants or remarks:
+        say("\n".join(["", *constants]))
+    for remark in remarks:
+        say_wrapped(remark)
     has_form = any(ADJUSTMENT in item.terms for item in scores.values())
     say(f"\n{_LEGEND}{_OF_A_FORM * has_form}")
     if yardstick:
         say(_OF_ALIGNMENT.format(yardstick if " " in yardstick else f"`{yardstick}`"))
 
 
-def _print_constant_terms(scores: Scores) -> None:
+def _print_sums(scores: Scores) -> None:
+    """A row for each cost, and for each term that is not dropped."""
+    endings = next(iter(scores.values())).endings
+    rows: dict[tuple[str, ...], str] = {}
+    for name, item in scores.items():
+        for path, ends in item.extremes.items():
+            if ends.least or ends.greatest or path in item.constant_terms:
+                sums = [ending.terms[path].mean for ending in item.endings.values()]
+                rows.setdefault((path, *map(_figure, [ends.least, ends.greatest, *sums])), name)
+        for cost in item.costs:
+            sums = [ending.costs[cost].mean for ending in item.endings.values()]
+            rows.setdefault((f"cost {cost}", "", "", *map(_figure, sums)), name)
+    names = list(rows.values())
+    labels = [[name * (name != last)] for last, name in pairwise(["", *names])]
+    has_specs = len(set(names)) > 1
+    headers = ["spec"] * has_specs + ["term", "least", "greatest"]
+    print_table(
+        headers + [f"{ending.episodes:,} {way}" for way, ending in endings.items()],
+        ([*label * has_specs, *row] for label, row in zip(labels, rows, strict=True)),
+        "Extremes on a step, and mean sum per episode by its ending"
+        + " (no row twice)" * has_specs,
+    )
+
+
+def _figure(number: float) -> str:
+    return f"{number:z,.0f}" if 100 <= abs(number) < 1e7 else f"{number:z.3g}"
+
+
+def _remarks(scores: Scores) -> Iterator[str]:
+    """Each flag and broken claim once, naming its specs unless all have it."""
+    specs: dict[str, list[str]] = {}
+    for name, item in scores.items():
+        # Among variants, the lines on its terms already tell of one that has no varying term left.
+        is_told = len(scores) > 1 and not any(
+            term.spread for path, term in item.terms.items() if path not in item.constant_terms
+        )
+        flags = [f.message for f in item.flags if not (is_told and f.kind == "constant_reward")]
+        for line in dict.fromkeys([*flags, *item.audit.lines()]):
+            specs.setdefault(line, []).append(name)
+    for line, names in specs.items():
+        yield line if len(names) == len(scores) else f"In {listing(names)}: {line}"
+
+
+def _on_constant_terms(scores: Scores) -> Iterator[str]:
     """A line for each term, naming the specs only if there are others in which it does vary."""
     paths = dict.fromkeys(path for item in scores.values() for path in item.constant_terms)
-    if paths:
-        say()
     for path in paths:
         names = [name for name, item in scores.items() if path in item.constant_terms]
         varies = any(
@@ -69,7 +118,7 @@ def _print_constant_terms(scores: Scores) -> None:
         values = {f"{scores[name].terms[path].mean:.3g}" for name in names}
         where = f" in {', '.join(names)}" if varies else ""
         always = f": it is always {values.pop()}" if len(values) == 1 else ""
-        say(f"`{path}` never varies{where}{always}")
+        yield f"`{path}` never varies{where}{always}"
 
 
 def _print_side_by_side(scores: Scores) -> bool:

@@ -1,0 +1,1 @@
+"""What a spec claims of its inputs, held against real steps."""
