@@ -8,6 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -92,10 +93,12 @@ def multiply(a: Interval, b: Interval) -> Interval:
     return product
 
 
+@lru_cache(maxsize=1024)
 def square(x: Interval) -> Interval:
     return multiply(absolute(x), absolute(x))
 
 
+@lru_cache(maxsize=1024)
 def divide(a: Interval, b: Interval, zero_is_positive: bool = False) -> Interval:
     parts = [_corners(operator.truediv, a, side) for side in b.signed_parts()]
     if b.has_infinity:
@@ -112,6 +115,8 @@ def _floor_divide(a: Interval, b: Interval) -> Interval:
     floored = _floor(ratio if a.whole and b.whole and a.magnitude < 2**52 else padded(ratio))
     if ratio.holds(0) and min(a.low, b.low) < 0:
         floored = hull([floored, point(-1)])
+    if a.low >= 0 and b.low > 0:
+        floored = floored.meet(between(0.0, INF, True))
     return floored.or_nan(a.has_infinity)
 
 
@@ -271,6 +276,7 @@ _TOTAL: dict[str, Callable[..., Interval]] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def operate(op: str, *args: Interval) -> Interval:
     if op in _TOTAL:
         return _TOTAL[op](*args)

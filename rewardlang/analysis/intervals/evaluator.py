@@ -59,7 +59,7 @@ class IntervalEvaluator:
 
     def bound(self, roots: Iterable[Node]) -> dict[Node, Interval]:
         """The interval of every node met so far, now including all under `roots`."""
-        for node in graph.walk(roots):
+        for node in graph.walk(root for root in roots if root not in self._bounds):
             if node not in self._bounds:
                 self._masks[node] = self._mask(node)
                 self._budget += _STEPS_PER_NODE
@@ -67,6 +67,15 @@ class IntervalEvaluator:
                 self._bounds[node] = self._compute(node, _Case())
                 self._budget -= allowed - self._steps
         return self._bounds
+
+    def forget(self, name: str) -> None:
+        """Drop what follows from the range of this variable, which has changed."""
+        leaves = (leaf for leaf in self._leaves if leaf.op == "variable" and leaf.data.name == name)
+        if mask := sum(map(self._bit, leaves)):
+            self._bounds = {
+                n: each for n, each in self._bounds.items() if not self._masks[n] & mask
+            }
+            self._cases.clear()
 
     def given(self, condition: Node, root: Node) -> Interval:
         """Where the condition holds; or anywhere, if it never does."""
@@ -78,6 +87,13 @@ class IntervalEvaluator:
             self._cases[condition] = self._assume(_Case(), condition, TRUE)
         found = hull(self._value(case, root) for case in self._cases[condition])
         return bounds[root] if found.is_empty else found
+
+    def allows(self, condition: Node) -> bool:
+        """False only if it never holds."""
+        if not self.bound([condition])[condition].holds(1):
+            return False
+        self._steps = _STEPS_AT_ONCE
+        return bool(self._assume(_Case(), condition, TRUE))
 
     def _bit(self, key: Node | Axis) -> int:
         return 1 << self._bits.setdefault(key, len(self._bits))
@@ -138,6 +154,8 @@ class IntervalEvaluator:
             value = value.meet(idioms.in_right_half(node, look))
         if op == "sub":
             value = value.meet(FALSE.or_nan() if args[0] is args[1] else idioms.wrapped(node, look))
+        if op in ("sub", "lt", "le", "eq", "ne"):
+            value = value.meet(idioms.ordered(node, case.facts, look))
         if op in ("sub", "div") and case.facts:
             value = value.meet(idioms.compared(node, case.facts, look))
         return value

@@ -16,6 +16,7 @@ from rewardlang.analysis.intervals.interval import (
     Interval,
     between,
     is_open,
+    truth,
 )
 from rewardlang.ir import graph
 from rewardlang.ir.components import Input
@@ -84,6 +85,29 @@ def compared(node: Node, facts: Mapping[Node, Interval], look: Lookup) -> Interv
         if node.op == "div" and is_at_most and small is a and look(a).low >= 0:
             result = result.meet(between(0.0, 1.0, True))
     return result
+
+
+def ordered(node: Node, facts: Mapping[Node, Interval], look: Lookup) -> Interval:
+    """A comparison or difference of `a` and `b`, where one is known to be at least the other."""
+    a, b = node.args
+    if look(a).nan or look(b).nan:
+        return ANYTHING
+    is_below, is_above = _is_at_most(a, b), _is_at_most(b, a)
+    if node.op == "sub":
+        return between(0.0 if is_above else -INF, 0.0 if is_below else INF, True)
+    gap = compared(apply("sub", a, b), facts, look) if facts else ANYTHING
+    can_be = {
+        "lt": not is_above and gap.low < 0,
+        "eq": gap.holds(0),
+        "gt": not is_below and gap.high > 0,
+    }
+    holding = {"le": ("lt", "eq"), "ne": ("lt", "gt")}.get(node.op, (node.op,))
+    outcomes = {how in holding for how, is_possible in can_be.items() if is_possible}
+    return truth(True in outcomes, False in outcomes)
+
+
+def _is_at_most(a: Node, b: Node) -> bool:
+    return a is b or (b.op == "max" and a in b.args) or (a.op == "min" and b in a.args)
 
 
 def unit_length(total: Node, inputs: Mapping[str, Input]) -> Interval:

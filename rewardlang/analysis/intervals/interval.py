@@ -57,7 +57,7 @@ class Interval(NamedTuple):
         return self._replace(nan=True) if nan and not self.nan else self
 
     def meet(self, other: "Interval") -> "Interval":
-        if self == other:
+        if other is ANYTHING or self == other:
             return self
         return between(
             max(self.low, other.low),

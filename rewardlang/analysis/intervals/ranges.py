@@ -1,6 +1,6 @@
 """The intervals of a spec's inputs, params and memories, and so of any of its nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -27,17 +27,22 @@ _EXACT_ROUNDS, _JUMPING_ROUNDS = 3, 12
 
 
 class Ranges:
-    """Bounds that hold on every step that keeps to the ranges and the assumptions."""
+    """Bounds that hold on every step that keeps to the ranges and the assumptions.
 
-    def __init__(self, model: Model, deadline: Deadline | None = None) -> None:
-        self._model = model
+    The params are at their values, unless `params` gives their bounds.
+    """
+
+    def __init__(
+        self, model: Model, deadline: Deadline | None = None, params: Mapping[str, Interval] = {}
+    ) -> None:
+        self._model, self._params = model, params
         # For each memory, its interval after a step and its interval before one.
         self._memories: dict[str, tuple[Interval, Interval]] = {}
+        self._evaluator = IntervalEvaluator(self._leaf, model.inputs)
         for name, memory in model.memories.items():
             if deadline and deadline.has_passed:
                 break  # The other memories can then be anything.
             self._settle(name, memory)
-        self._evaluator = self._fresh()
 
     def of(self, nodes: Iterable[Node], given: Node = graph.TRUE) -> list[Interval]:
         """On the steps where `given` holds."""
@@ -49,19 +54,28 @@ class Ranges:
         known = reduce(partial(graph.apply, "and"), [*self._model.assumptions, given])
         return [self._evaluator.given(known, root) for root in roots]
 
-    def _fresh(self) -> IntervalEvaluator:
-        return IntervalEvaluator(self._leaf, self._model.inputs)
+    def declared(self, nodes: Iterable[Node]) -> list[Interval]:
+        """By the ranges alone."""
+        roots = list(nodes)
+        return [*map(self._evaluator.bound(roots).__getitem__, roots)]
+
+    def allow(self, condition: Node) -> bool:
+        """False only if the ranges alone rule it out."""
+        return self._evaluator.allows(condition)
+
+    def _keep(self, name: str, new: Interval, old: Interval) -> None:
+        self._memories[name] = new, old
+        self._evaluator.forget(name)
 
     def _settle(self, name: str, memory: Memory) -> None:
         def following(old: Interval) -> Interval:
-            self._memories[name] = old, old
-            return self._fresh().bound([memory.next])[memory.next]
+            self._keep(name, old, old)
+            return self.declared([memory.next])[0]
 
         # The values at reset are among those that `prev` can give.
-        first = graph.previous(memory.start)
-        old = start = self._fresh().bound([first])[first]
-        self._memories[name] = start, start
-        parts = self._fresh().bound([memory.next]).values()
+        old = start = self.declared([graph.previous(memory.start)])[0]
+        self._keep(name, start, start)
+        parts = self.declared(graph.walk([memory.next]))
         ends = {abs(end) for part in parts if part.is_bounded for end in part[:2]}
         # A running average may pass the end of its input's range by a rounding error.
         stops = [0.0, *(end * scale for end in ends for scale in (1, -1, 1 + 1e-12, -1 - 1e-12))]
@@ -72,10 +86,14 @@ class Ranges:
             old = grown if rounds <= _EXACT_ROUNDS else _widened(old, grown, jumps)
         # Widening overshoots, and one more step takes some of that back.
         new = following(hull([start, new]))
-        self._memories[name] = new, hull([start, new])
+        self._keep(name, new, hull([start, new]))
 
     def _leaf(self, leaf: Node) -> list[Interval]:
-        if leaf.op != "variable":
+        if leaf.op == "reference":
+            ranges = [ANYTHING]
+        elif leaf.op == "param" and leaf.data in self._params:
+            ranges = [self._params[leaf.data]]
+        elif leaf.op != "variable":
             value = self._model.params[leaf.data].value if leaf.op == "param" else leaf.data
             ranges = list(map(point, value if isinstance(value, tuple) else [value]))
         elif leaf.data.name in self._model.inputs:
