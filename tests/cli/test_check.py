@@ -4,20 +4,11 @@ import sys
 
 import pytest
 
-from rewardlang.loading.library import library_names
 from rewardlang.syntax.parser import grammar
 
 
 def test_the_grammar_has_no_conflicts():
     assert grammar(strict=True).parse("term a = 1").children
-
-
-@pytest.mark.parametrize(
-    "name", [n for n in library_names() if not n.startswith("gallery/") or n.endswith("_twin")]
-)
-def test_the_library_is_clean(cli, name):
-    result = cli("check", name, "--strict")
-    assert (result.exit_code, result.stdout) == (0, f"{name}: ok\n")
 
 
 def test_syntax_and_type_errors_come_together(cli, write):

@@ -72,7 +72,8 @@ def test_another_number_is_not_taken_for_a_constant(name):
     assert hint(name).startswith("declare it")
 
 
-@pytest.mark.parametrize(("low", "is_floored"), [(0, True), (-1, False)])
-def test_a_floor_is_advised_only_for_a_divisor_that_is_never_negative(low, is_floored):
+@pytest.mark.parametrize(("low", "guard"), [(0, "if x >"), (-1, "if abs(x) >")])
+def test_a_divisor_gets_a_guard_that_keeps_its_sound_values_and_no_floor(low, guard):
     [found] = rewardlang.check(rewardlang.parse(f"input x: number in [{low}, 1]\nterm t = 1 / x"))
-    assert ("max(" in found.hint) == is_floored
+    assert guard in found.hint
+    assert "max(" not in found.hint

@@ -175,7 +175,8 @@ def _spread(low: float, high: float) -> Array:
     """Evenly over a range, or at every size where that is open."""
     if is_typical(high - low):
         return np.linspace(low, high, _EVEN_POINTS)
-    return (min(max(0.0, low), high) + np.array([0, *_SIZES, *-_SIZES])).clip(low, high)
+    points: Array = min(max(0.0, low), high) + np.array([0, *_SIZES, *-_SIZES])
+    return points.clip(low, high)
 
 
 def _best_option(given: Input, values: Array) -> Trend | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rewardlang.analysis.intervals.interval import Interval
 from rewardlang.analysis.lints.subject import (
+    WHOLE,
     Finding,
     Subject,
     figure,
@@ -14,7 +15,7 @@ from rewardlang.analysis.lints.subject import (
 )
 from rewardlang.analysis.sampling.sampler import Leaning
 from rewardlang.ir import graph
-from rewardlang.ir.graph import Variable
+from rewardlang.ir.graph import Node, Variable, apply
 from rewardlang.runtime.batch import Array
 from rewardlang.syntax.diagnostics import listing
 
@@ -22,6 +23,9 @@ _RATIO = 40
 # Penalties and flat bonuses are often meant to be slight.
 _RATIO_IF_SLIGHT = 1_000
 _FEW_VALUES = 8
+# A share of a penalty's greatest size, and the least share of the states that make a zone.
+_SLIGHT, _ZONE = 0.05, 0.02
+_ZONED = ("max", "min", "where", "number", "sub")
 
 
 def dominant_term(subject: Subject) -> Iterator[Finding]:
@@ -48,16 +52,17 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
         and len(samples[path])
         and not any(variable.lag for variable in reads[path])
     }
-    if not seen:
-        return
-    loudest = max(seen, key=seen.__getitem__)
-    drowned = [
-        path
-        for path, swing in swings.items()
-        if any(map(is_state, reads[path])) and _varies(samples[path])
-        if seen[loudest] >= swing * _ratio(bounds[path], samples[path], reads[path])
-    ]
-    if drowned:
+    for loudest in sorted(seen, key=seen.__getitem__, reverse=True):
+        drowned = [
+            path
+            for path, swing in swings.items()
+            if any(map(is_state, reads[path])) and _varies(samples[path])
+            if seen[loudest] >= swing * _ratio(bounds[path], samples[path], reads[path])
+        ]
+        if not drowned:
+            return
+        if bounds[loudest].high <= 0 and _is_a_limit(subject, paid[loudest], typical[loudest]):
+            continue
         most = max(swings[path] for path in drowned)
         message = (
             f"`{loudest}` swings by {figure(seen[loudest])} and drowns {listing(drowned, 5)}, "
@@ -65,6 +70,46 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
         )
         hint = f"rescale one of them: they are {seen[loudest] / most:,.0f} times apart"
         yield Finding(message, subject.place(loudest), hint, tuple(drowned))
+        return
+
+
+def _is_a_limit(subject: Subject, penalty: Node, values: Array) -> bool:
+    """Whether it is slight in most states, or is 0 while each of its parts keeps within a zone.
+
+    A random state has one of twelve joints past its limit, where a robot seldom has any.
+    """
+    sizes = np.sort(np.abs(values[np.isfinite(values)]))
+    if sizes[len(sizes) // 2] < _SLIGHT * sizes[-1]:
+        return True
+    parts = [node for node in graph.walk([penalty]) if node.op in _ZONED and not node.is_bool]
+    parts = [node for node in parts if graph.variables([node])]
+    shares = {
+        str(index): apply(
+            "div",
+            graph.reduced("sum", graph.as_number(apply("eq", part, graph.ZERO)), part.axes),
+            graph.reduced("sum", graph.ONE, part.axes),
+        )
+        for index, part in enumerate(parts)
+    }
+    evaluator = subject.computing({WHOLE: penalty, **shares})
+    state = replace(sampler_for(evaluator.space), leaning=Leaning.EVEN).moment()
+    seen = evaluator.evaluate([state] * 2).last
+    zoned = {
+        part
+        for key, part in zip(shares, parts, strict=True)
+        if (np.nan_to_num(seen[key]).mean() > _ZONE)
+    }
+    within: dict[Node, Node] = {}
+    for node in graph.walk([penalty]):
+        args = map(within.__getitem__, node.args)
+        within[node] = (
+            graph.ZERO
+            if node in zoned
+            else apply(node.op, *args, data=node.data)
+            if node.args
+            else node
+        )
+    return subject.ranges.of([within[penalty]])[0].magnitude < 1e-9
 
 
 def _swings(bounds: Interval) -> bool:
@@ -78,9 +123,9 @@ def _varies(values: Array) -> bool:
 
 def _is_dense(values: Array) -> bool:
     """A rare event is rightly paid far more than what comes on every step."""
-    return len(np.unique(values)) > _FEW_VALUES and float(np.mean(values != 0)) > 0.8
+    return len({*values.tolist()}) > _FEW_VALUES and float(np.mean(values != 0)) > 0.8
 
 
 def _ratio(bounds: Interval, values: Array, reads: list[Variable]) -> float:
-    is_flat = len(np.unique(values)) == 2 and not any(variable.lag for variable in reads)
+    is_flat = len({*values.tolist()}) == 2 and not any(variable.lag for variable in reads)
     return _RATIO_IF_SLIGHT if bounds.high <= 0 or is_flat else _RATIO

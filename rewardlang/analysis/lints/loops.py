@@ -102,7 +102,6 @@ class _Laps(NamedTuple):
     noise: Array
 
 
-@np.errstate(all="ignore")
 def _laps(evaluator: Evaluator, a: Moment, b: Moment, exactly: bool = False) -> _Laps:
     routes = ([a, *lap * (_WARM_LAPS + evaluator.depth)] for lap in ([b, a], [a, a], [b, b]))
     looping, *staying = (evaluator.evaluate(route, exactly) for route in routes)
@@ -131,7 +130,7 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     laps = _laps(evaluator, a, b)
     gains = laps.is_farmable
     if gains.any():
-        gains &= _pass_the_same_gates(subject, a, b)
+        gains &= _pass_the_same_gates(subject, a, b) & ~_is_gait(subject, a, b, laps)
     if gains.sum() < _LEAST_EVIDENCE:
         return
     rows: list[int] = np.flatnonzero(gains).tolist()
@@ -159,7 +158,7 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
     if best and not np.isclose(own := lap[best][row], gain[row]):
         message += f"; `{best}` alone pays {figure(own)} a lap"
     hint = (
-        "make the way back cost what the way there pays, as `x - prev(x)` and a `potential` do, "
+        "make the way back cost what the way there pays, as a `potential` does, "
         "or pay only the first time, with `once` or a `memory` of the best so far"
     )
     involved = tuple(path for path in shares if abs(shares[path]) > noise[row])
@@ -197,6 +196,22 @@ def _pass_the_same_gates(subject: Subject, a: Moment, b: Moment) -> Array:
     evaluator = subject.computing({str(k): gate for k, gate in enumerate(dict.fromkeys(gates))})
     values = evaluator.evaluate([a, b, a, b, a]).values.values()
     return np.asarray(np.all([gate[-2] == gate[-1] for gate in values], axis=0))
+
+
+def _is_gait(subject: Subject, a: Moment, b: Moment, laps: _Laps) -> Array:
+    """The gain is from terms that pay more for a slower lap, as one for time in the air does."""
+    timed = [path for path, node in subject.paid.items() if subject.counters(node)]
+    if not timed:
+        return np.asarray(False)
+    quick, slow = (
+        subject.evaluator.evaluate([a, *([b] * wait + [a] * wait) * _WARM_LAPS]).values
+        for wait in (1, 3)
+    )
+    strides = sum(
+        laps.extra[path] * (slow[path][-6:].max(axis=0) > quick[path][-2:].max(axis=0) + laps.noise)
+        for path in timed
+    )
+    return np.asarray(laps.gain - strides <= laps.noise)
 
 
 def _intricacy(a: Moment, b: Moment, moving: list[str], row: int) -> tuple[int, int, float]:

@@ -23,7 +23,11 @@ from rewardlang.runtime.blame import Indices, Trace
 from rewardlang.syntax import tree
 from rewardlang.syntax.source import Span
 
-_GUARD = "guard it with `if`, or declare a range that rules this out"
+# No hint offers a floor such as 1e-8: that pays a vast amount, or makes 0/0 a perfect score.
+_GUARD = "say what that case pays with `if … else`, or declare a range that rules it out"
+_CLEAR = (
+    "say what is paid near 0, as in `… if {0} > 0.1 else …`, or declare a range that rules it out"
+)
 
 
 def non_finite(subject: Subject) -> Iterator[Finding]:
@@ -84,28 +88,28 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
     """What went wrong and how to mend it; None if it takes values too odd to count as evidence."""
     match node.op, operands:
         case (("div" | "floordiv" | "mod"), [_, 0]):
-            return "can divide by 0", _floored("divide by", subject, node.args[1])
+            return "can divide by 0", _clear_of_zero(subject, node.args[1])
         case "log", [x]:
             what = "0" if x == 0 else "a negative number"
-            return f"can take the log of {what}", f"write `log(max(…, 1e-8))`, {_GUARD}"
+            return f"can take the log of {what}", _CLEAR.format("x")
         case "log1p", _:
             return "can take `log1p` of -1 or less", _GUARD
         case "sqrt", _:
-            return "can take the root of a negative number", f"write `sqrt(max(…, 0))`, {_GUARD}"
+            return "can take the root of a negative number", _if_rounding("sqrt(max(…, 0))")
         case op, [x] if op in OPERATIONS and math.isfinite(high := OPERATIONS[op].domain[1]):
             ends = f"{OPERATIONS[op].domain[0]:g}, {high:g}"
             fault = f"can take `{op}` of a number outside [{ends}]"
-            return fault, f"write `{op}(clip(…, {ends}))`, {_GUARD}"
+            return fault, _if_rounding(f"{op}(clip(…, {ends}))")
         case "pow", [0, _]:
-            return "can raise 0 to a negative power", _floored("raise", subject, node.args[0])
+            return "can raise 0 to a negative power", _clear_of_zero(subject, node.args[0])
         case "pow", [base, exponent] if base < 0 and not exponent.is_integer():
-            return "can take a root of a negative number", f"raise `max(…, 0)`, {_GUARD}"
+            return "can take a root of a negative number", _if_rounding("max(…, 0) ** …")
         case (("exp" | "expm1" | "pow"), _) if all(
             x.is_bounded for x in subject.ranges.of(node.args)
         ):
             return "can overflow", "cap the exponent with `min`, or narrow the range"
         case "pick", [*_, index] if node.data.size and subject.ranges.of(node.args)[1].whole:
-            return f"can take element {index:g} of {node.data.size}", f"clip the index, {_GUARD}"
+            return f"can take element {index:g} of {node.data.size}", _GUARD
         case "lookup", _:
             return "is infinite where walls cut off the goal", "cap it with `min`, or open the wall"
         case "constant", _ if node is graph.NAN:
@@ -115,10 +119,14 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
     return None
 
 
-def _floored(verb: str, subject: Subject, operand: Node) -> str:
-    """A floor would spoil the negative values, which are sound."""
-    [bounds] = subject.ranges.of([operand])
-    return _GUARD if bounds.low < 0 else f"{verb} `max(…, 1e-8)`, {_GUARD}"
+def _clear_of_zero(subject: Subject, operand: Node) -> str:
+    """The negative values are sound, and must stay."""
+    return _CLEAR.format("abs(x)" if subject.ranges.of([operand])[0].low < 0 else "x")
+
+
+def _if_rounding(clipped: str) -> str:
+    """A clip would also hide a wrong sign or unit."""
+    return f"{_GUARD}; if only rounding leads there, write `{clipped}`"
 
 
 def _witness(subject: Subject, node: Node, failure: Failure) -> str:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from rewardlang import limits
 from rewardlang.analysis.deadline import Deadline, OutOfTime
 from rewardlang.analysis.lints.allowances import Allowances
-from rewardlang.analysis.lints.dead_terms import dead_terms
+from rewardlang.analysis.lints.dead_parts import dead_parts
+from rewardlang.analysis.lints.dead_terms import dead_terms, duplicate_terms, impossible_assumptions
 from rewardlang.analysis.lints.dominance import dominant_term
+from rewardlang.analysis.lints.edges import hidden_zeros, negative_margins
 from rewardlang.analysis.lints.endings import loitering, quit_early
 from rewardlang.analysis.lints.loops import discount_mismatch, farmable_loop
+from rewardlang.analysis.lints.memories import repeatable_prizes, unpaid_costs
 from rewardlang.analysis.lints.non_finite import non_finite
 from rewardlang.analysis.lints.repeats import repeated_lists
+from rewardlang.analysis.lints.self_pairs import self_pairs
 from rewardlang.analysis.lints.subject import (
     Finding,
     Subject,
@@ -25,16 +31,25 @@ from rewardlang.syntax.source import Span
 LINTS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "unused": unused,
     "repeated-list": repeated_lists,
+    "impossible-assumption": impossible_assumptions,
     "dead-term": dead_terms,
+    "dead-part": dead_parts,
+    "duplicate-term": duplicate_terms,
+    "self-pair": self_pairs,
+    "negative-margin": negative_margins,
+    "hidden-zero": hidden_zeros,
     "dominant-term": dominant_term,
     "discount-mismatch": discount_mismatch,
     "farmable-loop": farmable_loop,
+    "repeatable-prize": repeatable_prizes,
+    "unpaid-cost": unpaid_costs,
     "loitering": loitering,
     "quit-early": quit_early,
     "non-finite": non_finite,
 }
 
 
+@np.errstate(all="ignore")
 def lint(checked: Checked, time_limit: float) -> list[Diagnostic]:
     subject, allowances = Subject(checked, Deadline(time_limit)), Allowances(checked, LINTS)
     found: dict[tuple[str, Span], Diagnostic] = {}

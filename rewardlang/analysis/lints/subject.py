@@ -1,6 +1,6 @@
 """What the lints share: the spec, its bounds, and a way to run it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.evaluation import Evaluation, Evaluator
+from rewardlang.analysis.intervals.interval import LARGE, TINY, Interval, between, hull, point
 from rewardlang.analysis.intervals.ranges import Ranges
+from rewardlang.analysis.lints.written import Written
 from rewardlang.analysis.sampling.cases import Moment, throughout
 from rewardlang.analysis.sampling.sampler import Sampler
 from rewardlang.analysis.sampling.space import Space
 from rewardlang.analysis.sampling.values import within
 from rewardlang.ir import graph
+from rewardlang.ir.components import Param, maker_of
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -25,6 +28,8 @@ from rewardlang.syntax.source import Span
 WHOLE = ""
 ROWS = 2
 _BATCH, _LEAST_BATCH = 600, 8
+# Wide transitions come in a smaller batch: of so many numbers, if that leaves enough of them.
+_ELEMENTS, _WIDE_BATCH = 50_000, 100
 
 
 class Finding(NamedTuple):
@@ -41,6 +46,9 @@ class Subject:
         self.checked, self.model, self.deadline = checked, checked.model, deadline
         self.formulas = assemble(self.model, checked.origins)
         self.parts, self.unshaped = self.model.by_path, self.formulas.unshaped
+        self._moved: dict[bool, Ranges] = {}
+        self._now: dict[Node, Node] = {}
+        self._write_out_memories()
 
     @cached_property
     def ranges(self) -> Ranges:
@@ -62,6 +70,28 @@ class Subject:
         }
 
     @cached_property
+    def summed(self) -> list[str]:
+        """The terms and potentials that reach the reward only by being added to the others."""
+        alone = (p for p in self.paid if self._references.isdisjoint(_enclosing(p)))
+        return [*alone, *self.formulas.potentials]
+
+    @cached_property
+    def constant(self) -> dict[str, float]:
+        """The weighted terms, and the Φs, that have one value."""
+        terms = {**self.paid, **self.formulas.potentials}
+        bounds = zip(terms, self.ranges.of(self.now(terms.values())), strict=True)
+        return {path: each.low for path, each in bounds if each.is_point}
+
+    @cached_property
+    def written(self) -> Written:
+        """The terms that are not constant, the costs and `reward =`."""
+        paths = [p for p in (*self.paid, *self.formulas.potentials) if p not in self.constant]
+        roots = [(path, self.parts[path].value or graph.ZERO) for path in paths]
+        roots += [(path, self.parts[path].weight) for path in paths]
+        others = [*self.model.costs.values(), *filter(None, [self.model.reward])]
+        return Written(self.checked, [*roots, *((WHOLE, node) for node in others)])
+
+    @cached_property
     def evaluator(self) -> Evaluator:
         """Computes the unshaped reward, as `WHOLE`, and each of `paid`."""
         return self.computing({WHOLE: self.unshaped, **self.paid})
@@ -71,6 +101,63 @@ class Subject:
         if self.model.reward is None:
             return {"total"}
         return {node.data for node in graph.walk([self.model.reward]) if node.op == "reference"}
+
+    def now(self, roots: Iterable[Node]) -> list[Node]:
+        """With each memory's new value written out, and one name for what must be equal."""
+        roots, known = list(roots), self._now
+        for node in graph.walk(root for root in roots if root not in known):
+            if node in known:
+                continue
+            given = self.model.inputs.get(node.data.name) if node.op == "variable" else None
+            if given and given.constant and given.start is None and not given.is_action:
+                known[node] = graph.with_lag(node, 0)
+            elif (args := tuple(known[arg] for arg in node.args)) == node.args:
+                known[node] = node
+            else:
+                known[node] = graph.apply(node.op, *args, data=node.data)
+        return [known[root] for root in roots]
+
+    def _write_out_memories(self) -> None:
+        """Of two memories with one definition, the second becomes the first."""
+        known, firsts = self._now, dict[tuple[Node, ...], Node]()
+        for memory in self.model.memories.values():
+            old = graph.with_lag(memory.leaf, 1)
+            blank = graph.variable("", 1, old.axes, old.is_bool)
+            [rule] = graph.rewrite([memory.next], lambda n: blank if n is old else n)  # noqa: B023
+            known.setdefault(old, firsts.setdefault((blank, memory.start, rule), old))
+            [known[memory.leaf]] = self.now([memory.next])
+
+    def with_params_moved(self, all_of_them: bool) -> Ranges:
+        """Bounds for every value that the params may be given, by a user or an ablation.
+
+        A positive one is a size, and stays positive. If it has no range, it moves only with
+        `all_of_them`.
+        """
+
+        def reach(param: Param) -> Interval:
+            low = max(float(np.min(param.low)), -LARGE)
+            high = min(float(np.max(param.high)), LARGE)
+            is_size = np.min(param.value) > 0 and (low >= 0 or low == -LARGE)
+            own = between(max(low, TINY) if is_size else low, high)
+            settings = [each.settings.get(param.name, ()) for each in self.model.ablations.values()]
+            if is_size and high == LARGE and not all_of_them:
+                own = hull(map(point, np.ravel(param.value)))
+            return hull([own, *(point(value) for each in settings for value in np.ravel(each))])
+
+        if all_of_them not in self._moved:
+            params = {name: reach(param) for name, param in self.model.params.items()}
+            self._moved[all_of_them] = Ranges(self.model, self.deadline, params)
+        return self._moved[all_of_them]
+
+    def counters(self, node: Node) -> set[str]:
+        """The memories that it reads itself, but for flags and for those that never change."""
+        leaves = (leaf for leaf in graph.variables([node]) if leaf.data.name in self.model.memories)
+        makers = {leaf: maker_of(leaf.data.name) for leaf in leaves}
+        return {
+            leaf.data.name
+            for leaf, maker in makers.items()
+            if maker == "window" or not (leaf.is_bool or maker == "initial")
+        }
 
     def computing(self, nodes: Mapping[str, Node]) -> Evaluator:
         return Evaluator(self.checked, nodes, self.deadline, optimise=False)
@@ -86,7 +173,8 @@ class Subject:
 def sampler_for(space: Space, length: int = ROWS) -> Sampler:
     """The same spec always gets the same inputs, and so the same warnings."""
     rows = space.rows(length)
-    return Sampler(space, max(_LEAST_BATCH, space.affordable(_BATCH, rows)), rows)
+    size = max(space.affordable(_BATCH, rows, _ELEMENTS), space.affordable(_WIDE_BATCH, rows))
+    return Sampler(space, max(_LEAST_BATCH, size), rows)
 
 
 def at_rest(sampler: Sampler, moment: Moment) -> Moment:

@@ -104,7 +104,7 @@ class Space:
         between = [float(f"{(low + high) / 2:.12g}") for low, high in pairwise(marks)]
         written = [node.data for node in self.nodes if node.op == "constant"]
         written += [self.model.params[node.data].value for node in self.nodes if node.op == "param"]
-        constants = np.unique(np.abs(np.hstack([1.0, *written])))
+        constants = np.array(sorted({*np.abs(np.hstack([1.0, *written])).tolist()}))
         sizes = np.array([0.0, *marks, *between, *constants[is_bound(constants)]])
         return np.concatenate([sizes, -sizes])
 

@@ -65,8 +65,9 @@ def test_each_place_that_can_fail_is_reported(warnings):
     [
         ("term a = x > 2", "always 0"),
         ("term a weight 3 = x < 2", "always 3"),
-        ("term a weight 0 = x", "weight of 0"),
-        ("param w = 0; group g weight w {; term a = x; }", "`w` is 0"),
+        ("param w = 2; group g {; term a = x > w; }", "`w` is 2"),
+        ("memory last start x next x; term a = x - last", "always 0"),
+        ("memory best start x next max(best, x); term a = max(x - best, 0)", "always 0"),
         ("term a = max(0, x - 1)", "always 0"),
         ("term a = x if x > 0.7 and x < 0.2 else 0", "always 0"),
         ("term a = once(x < 0)", "always 0"),
@@ -138,6 +139,7 @@ def test_shaping_written_for_another_discount(warnings):
         "def pay(x) = (x > 0) - 0.5 * (x < 0); term a = pay(prev(d) - d); term alive = 1",
         "memory last start d next d; term a = 1 if d < prev(last) else -0.5",
         "term a weight 0.5 = d < 1 and not prev(d < 1)",
+        "term a weight 0.5 = streak(d < 1) == 1",
     ],
 )
 def test_farmable_loop(warnings, bounds, terms):

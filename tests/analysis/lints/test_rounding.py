@@ -10,7 +10,9 @@ NOISE = "((x + 0.1) - x - 0.1)"
 
 
 def codes(text):
-    return [found.code for found in rewardlang.check(rewardlang.parse(HEAD + text), time_limit=1e9)]
+    """The noise is made of parts that cancel, which is rightly reported."""
+    found = rewardlang.check(rewardlang.parse(HEAD + text), time_limit=1e9)
+    return [each.code for each in found if each.code != "dead-part"]
 
 
 @pytest.mark.parametrize(

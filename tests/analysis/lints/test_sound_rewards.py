@@ -11,6 +11,7 @@ MANUAL = (Path(__file__).parents[3] / "docs" / "language.md").read_text(encoding
 D, X = "input d: number in [0, 10]", "input x: number"
 G = "discount 0.99"
 ACTION = "input action: vector[2] in [-1, 1]"
+JOINTS = "input q: vector[12] in [-3, 3]; input v: number; term track = exp(-v ** 2)"
 CARS = "input cars: table { position: vector[2], speed: number in [0, 9] }"
 
 
@@ -36,6 +37,16 @@ CARS = "input cars: table { position: vector[2], speed: number in [0, 9] }"
         f"{X}; input y: number; input z: number; term a = x; metric m = y; property p: z == z",
         f"{X}; param w = 0; term a weight w = x; ablation on {{ set w = 1 }}",
         f"{X}; term alive = 1; term a weight 0 = x; drop a",
+        f"{X}; term a weight 0 = x",
+        f"{X}; param w = 0; group g weight w {{; term a = x; }}",
+        f"{X}; param w = 0; term a = w * x",
+        f"{X}; param mode = 1; term a = x if mode == 2 else 0",
+        f"{G}; {X}; param w = 0; potential a weight w = x",
+        f"{JOINTS}; term limit weight -10 = sum(max(abs(q) - 1, 0))",
+        f"{JOINTS}; term limit weight -10 = sum(abs(q - clip(q, -1, 1)))",
+        f"{JOINTS}; term limit weight -10 = sum(x ** 2 for x in q if abs(x) > 1)",
+        f"{JOINTS}; term limit weight -99 = mean(1 - tolerance(q, -1, 1, margin=1))",
+        f"{JOINTS}; {D}; term wall weight -500 = exp(-3 * d) * (1 + tanh(q[0]) / 9)",
         f"{D}; {ACTION}; term near = -d; term effort weight -0.001 = sum(action ** 2)",
         f"{D}; term goal weight 100 = d < 0.1; term near weight 0.1 = 1 - d / 10",
         f"{D}; input v: number in [0, 30]; term a = -d / 10; term b = -50 * v if d < 0.1 else 0",
@@ -78,9 +89,13 @@ def test_no_warning(warnings, text):
     assert warnings(text) == []
 
 
-@pytest.mark.parametrize("text", re.findall(r"^```reward.*?\n(.*?)^```", MANUAL, re.S | re.M))
-def test_the_examples_of_the_language(text):
-    assert rewardlang.check(rewardlang.parse(text)) == []
+def test_the_examples_of_the_language(tmp_path):
+    examples = re.findall(r"^```reward *(.*?)\n(.*?)^```", MANUAL, re.S | re.M)
+    assert examples
+    for name, text in examples:
+        given = "assume initial(distance) > 0\n" if "/ initial(distance)" in text else ""
+        (path := tmp_path / (name or "example.reward")).write_text(text + given, encoding="utf-8")
+        assert rewardlang.check(path) == []
 
 
 def test_what_is_imported_need_not_be_used(tmp_path):

@@ -120,6 +120,7 @@ GAP = "discount 0.99\ninput gap: number in [0, 6]\n"
             ["quit-early"],
         ),
         (GAP + "term far = -0.3 - gap\nobjective alive = 1", ["quit-early"]),
+        (GAP + "term far = -0.3 - gap\nobjective lasted over last = truncated", ["quit-early"]),
         (GAP + "term far = -0.3 - gap\nobjective time better lower = 1", []),
         (GAP + "term far = -0.3 - gap\nobjective progress_made = prev(gap) - gap", []),
         (GAP + "term near = exp(-gap)", []),
