@@ -42,7 +42,7 @@ def write_all(files: Mapping[Path, bytes]) -> None:
     with ExitStack() as undo:
         for folder in sorted({folder for path in files for folder in path.parents}):
             if not folder.exists():
-                folder.mkdir()
+                folder.mkdir(exist_ok=True)
                 undo.callback(_remove_if_empty, folder)
         with ExitStack() as staged:
             for path, content in files.items():

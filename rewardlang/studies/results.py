@@ -88,7 +88,8 @@ class Run(Stored):
     """`curve` has `steps` and, at each, means over the next training `episodes` to
     begin: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
     `extra_scores` has the scores by each extra measure. `environment` is what the environment was
-    made from, if that was recorded. `audit` is of the evaluation; an earlier release made none."""
+    made from, if that was recorded. `audit` is of the evaluation; an earlier release made none.
+    `resumed` has the steps at which training went on from a checkpoint."""
 
     format: int = FORMAT
     job: Job
@@ -100,6 +101,7 @@ class Run(Stored):
     lengths: list[int]
     environment: dict[str, str] | None = None
     audit: Audit | None = None
+    resumed: list[int] = []
 
 
 class Variant(Stored):

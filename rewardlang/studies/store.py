@@ -17,8 +17,9 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from rewardlang.files import replacing, write_all
+from rewardlang.studies.checkpoints import FileCheckpoint
 from rewardlang.studies.fingerprint import digest
-from rewardlang.studies.results import EARLIER, FORMAT, Results, Run, runs_folder
+from rewardlang.studies.results import EARLIER, FORMAT, Job, Results, Run, runs_folder
 from rewardlang.studies.running import Finished
 
 _Stored = TypeVar("_Stored", Run, Results)
@@ -124,6 +125,12 @@ def note_environment(folder: Path, run: Run, record: Mapping[str, str]) -> None:
     path = folder / "runs" / run.job.id / _FIRST_SEEN
     if run.environment is None and not path.exists():
         write_all({path: json.dumps(record, indent=1).encode()})
+
+
+def checkpoint_of(folder: Path, job: Job, record: Mapping[str, str]) -> FileCheckpoint:
+    """Named also by what an id does not cover, so that only the same training goes on from it."""
+    same = digest([record, job.training and job.training.normalize_reward])[:6]
+    return FileCheckpoint(folder.absolute() / "checkpoints" / f"{job.training_id}-{same}.zip")
 
 
 def read_model(folder: Path, run: Run) -> Finished:

@@ -13,6 +13,7 @@ from rewardlang.rollouts.simulators import find_simulator
 from rewardlang.spec import SpecLike, load
 from rewardlang.studies import store, workers
 from rewardlang.studies.auditing import audit_notes
+from rewardlang.studies.checkpoints import FileCheckpoint
 from rewardlang.studies.measures import COST
 from rewardlang.studies.planning import StudyPlan, plan
 from rewardlang.studies.progress import ProgressBar, size_of
@@ -158,6 +159,9 @@ def _run(
     def trained(job: Job) -> Finished | None:
         return store.read_model(folder, found.trained[job.id]) if job.id in found.trained else None
 
+    def checkpoint(job: Job) -> FileCheckpoint:
+        return store.checkpoint_of(folder, job, planned.records[job.id])
+
     def keep(finished: Finished) -> None:
         run_id = finished.run.job.id
         record, earlier = planned.records[run_id], found.trained.get(run_id)
@@ -166,8 +170,9 @@ def _run(
         run = finished.run.replace(environment=record if is_known else None)
         store.write_run(folder, Finished(run, finished.model))
         store.note_environment(folder, run, record)
+        checkpoint(run.job).remove()
 
-    tasks = ((job.id, (job, setup, trained(job))) for job in jobs)
+    tasks = ((job.id, (job, setup, trained(job), checkpoint(job))) for job in jobs)
     bar = ProgressBar(jobs, show)
     if isinstance(where, str):
         outcomes = workers.on_cluster(tasks, where)
@@ -179,6 +184,8 @@ def _run(
         for run_id, outcome in outcomes:
             if isinstance(outcome, BaseException):
                 hint = _UNPICKLABLE * isinstance(outcome, PicklingError)
+                if (saved := checkpoint(planned.jobs[run_id]).path).exists():
+                    hint += f" (its model so far is {saved.relative_to(folder.absolute())})"
                 failures[run_id] = f"{type(outcome).__name__}: {outcome}{hint}"
             else:
                 keep(outcome)

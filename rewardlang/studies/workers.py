@@ -3,27 +3,30 @@
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from rewardlang.extras import requiring
+from rewardlang.studies.checkpoints import ClusterCheckpoint, FileCheckpoint
 from rewardlang.studies.results import Job
 from rewardlang.studies.running import Finished, Setup, run_job
 
 # A run's id and the arguments of `run_job`.
-Task = tuple[str, tuple[Job, Setup, Finished | None]]
+Task = tuple[str, tuple[Job, Setup, Finished | None, FileCheckpoint]]
 Outcomes = Generator[tuple[str, Finished | BaseException], None, None]
 
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Windows tells no process that its parent has gone, so a worker also leaves when this long idle.
 _IDLE_SECONDS = 20
+_POLL_SECONDS = 1
 
 
 def in_this_process(tasks: Iterable[Task], on_steps: Callable[[int], None]) -> Outcomes:
-    for run_id, (job, _, trained) in tasks:
-        yield run_id, run_job(job, None, trained, on_steps)
+    for run_id, (job, _, trained, checkpoint) in tasks:
+        yield run_id, run_job(job, None, trained, checkpoint, on_steps)
 
 
 def in_processes(tasks: Iterable[Task], count: int | None) -> Outcomes:
@@ -63,19 +66,32 @@ def _leave_with(parent: int) -> None:
 
 
 def on_cluster(tasks: Iterable[Task], address: str) -> Outcomes:
-    """The scheduler starts a run again if its worker dies."""
+    """If a worker dies, the scheduler gives its run to another, which has the checkpoint too."""
     with requiring("cluster"):
         import distributed
     dask: Any = distributed
 
-    with dask.Client(address, set_as_default=False, timeout=15) as client:
-        ids = {
-            client.submit(run_job, *arguments, pure=False): run_id for run_id, arguments in tasks
-        }
-        for future in dask.as_completed(list(ids), loop=client.loop):
-            try:
-                outcome = future.result()
-            except Exception as failure:  # A run can raise anything.
-                outcome = failure
-            yield ids.pop(future), outcome
-            future.release()
+    with dask.Client(address, set_as_default=False, timeout=15) as client, ExitStack() as stack:
+        name, ids, checkpoints = uuid.uuid4().hex, dict[Any, str](), {}
+        news = dask.Queue(name, client)
+        stack.callback(news.close)
+        for run_id, (*arguments, file) in tasks:
+            held = ClusterCheckpoint(run_id, dask.Variable(name + run_id, client), news)
+            held.variable.set(file.read() or b"")
+            stack.callback(held.variable.delete)
+            checkpoints[run_id] = held, file
+            ids[client.submit(run_job, *arguments, held, pure=False)] = run_id
+        while ids:
+            with suppress(TimeoutError), client.as_current():
+                dask.wait(list(ids), _POLL_SECONDS, FIRST_COMPLETED)
+            done = [future for future in ids if future.done()]
+            for held, file in map(checkpoints.__getitem__, set(news.get(batch=True))):
+                file.write(held.read() or b"")
+            for future in done:
+                try:
+                    outcome = future.result()
+                except Exception as failure:  # A run can raise anything.
+                    outcome = failure
+                checkpoints[ids[future]][0].variable.set(b"")
+                yield ids.pop(future), outcome
+                future.release()

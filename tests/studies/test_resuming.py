@@ -115,7 +115,7 @@ def test_a_comment_or_an_edit_that_is_undone_trains_nothing(project, monkeypatch
     assert project.train() == first  # Although the environment has counted its steps.
     project.edit("pay_env.py", "RATE = 1", "RATE = 3")
     assert project.train(episodes=2).scores == [6, 6]
-    monkeypatch.setattr(running, "_train", None)
+    monkeypatch.setattr("rewardlang.studies.learners.training.train_model", None)
     project.edit("pay_env.py", "RATE = 3", "RATE=1  # As before.")
     assert project.train() == first
 

@@ -55,7 +55,7 @@ def test_a_sweep_cannot_move_the_measure(study_file, tmp_path, here, over, expec
 
 def test_a_new_measure_trains_nothing_again(study_file, tmp_path, here, monkeypatch):
     first = rewardlang.study(study_file(), tmp_path / "out")
-    monkeypatch.setattr(running, "_train", None)
+    monkeypatch.setattr("rewardlang.studies.learners.training.train_model", None)
     second = rewardlang.study(
         study_file("measure = { of = 'count', over = 'last' }"), tmp_path / "out"
     )

@@ -17,6 +17,8 @@ from rewardlang.runtime.batch import Array
 from rewardlang.sb3.totals import EPISODE_TERMS
 from rewardlang.studies.results import Training
 
+Curve = dict[str, list[float]]
+
 _POINTS = 40
 # Of each environment after training, in case its episodes never end.
 _MOST_EXTRA_STEPS = 20_000
@@ -36,15 +38,26 @@ class _Point:
 
 
 class CurveCallback(BaseCallback):
-    def __init__(self, training: Training, on_steps: Callable[[int], None] | None) -> None:
+    def __init__(
+        self, training: Training, on_steps: Callable[[int], None] | None, earlier: Curve
+    ) -> None:
         super().__init__()
-        self.curve: dict[str, list[float]] = {"steps": []}
-        self._training, self._on_steps = training, on_steps
+        self._training, self._on_steps, self._earlier = training, on_steps, earlier
         self._points: list[_Point] = []
         self._filling: list[_Point] = []
         # The points that each environment's running episode counts in.
         self._counted_in: dict[int, list[_Point]] = {}
         self._begun_since_point = 0
+
+    @property
+    def curve(self) -> Curve:
+        """The points that are complete, after those from before a checkpoint."""
+        curve = {key: list(values) for key, values in {"steps": [], **self._earlier}.items()}
+        for point in takewhile(lambda point: point.is_complete, self._points):
+            means = {key: total / point.ended for key, total in point.sums.items()}
+            for key, value in {"steps": point.step, "episodes": point.ended, **means}.items():
+                curve.setdefault(key, []).append(value)
+        return curve
 
     def _on_training_start(self) -> None:
         self._add_point()
@@ -75,10 +88,6 @@ class CurveCallback(BaseCallback):
             actions, _ = self.model.predict(observations, deterministic=False)
             observations, _, dones, infos = self.training_env.step(actions)
             self._count(dones, infos)
-        for point in takewhile(lambda point: point.is_complete, self._points):
-            means = {key: total / point.ended for key, total in point.sums.items()}
-            for key, value in {"steps": point.step, "episodes": point.ended, **means}.items():
-                self.curve.setdefault(key, []).append(value)
 
     def _add_point(self) -> None:
         self._points.append(_Point(self.num_timesteps, wanted=max(1, self._begun_since_point)))

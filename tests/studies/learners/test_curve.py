@@ -42,7 +42,7 @@ class Lottery(DummyVecEnv):
 def recorder(steps):
     settings = {"gamma": 0.9, "normalize_reward": False, "hyperparameters": {}}
     training = Training(spec="", algorithm="PPO", seed=0, steps=steps, n_envs=1, **settings)
-    return curve.CurveCallback(training, None)
+    return curve.CurveCallback(training, None, {})
 
 
 def ppo(envs):
