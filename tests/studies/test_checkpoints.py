@@ -116,3 +116,25 @@ def test_another_training_does_not_take_the_checkpoint(tmp_path, monkeypatch):
     path = interrupted(tmp_path, monkeypatch)
     assert train(tmp_path, normalize_reward=True)[0].resumed == []
     assert path.exists()
+
+
+def test_checkpoints_come_from_a_cluster_and_go_back_to_it(study_file, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    out = tmp_path / "out"
+    with LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        worker_dashboard_address="127.0.0.1:0",
+        **options,
+    ) as cluster:
+        with monkeypatch.context() as patch:
+            patch.setattr(running, "evaluate", lambda *_: 1 / 0)
+            failed = rewardlang.study(study_file(), out, scheduler=cluster.scheduler_address)
+        [reason], [path] = failed.failures.values(), (out / "checkpoints").iterdir()
+        assert reason.endswith(f"(its model so far is checkpoints/{path.name})")
+        monkeypatch.setattr(stable_baselines3.PPO, "learn", None)
+        again = rewardlang.study(study_file(), out, scheduler=cluster.scheduler_address)
+    assert (again.failures, len(again.variants[0].runs), path.exists()) == ({}, 1, False)
