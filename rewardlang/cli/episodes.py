@@ -106,7 +106,7 @@ def record(
             say_wrapped(line)
 
 
-@playing("world", "policy", "seed", "settings", "progress", "vec_normalize")
+@playing("world", "inputs", "policy", "seed", "settings", "progress", "vec_normalize")
 def watch(
     name: SpecArgument,
     out: Annotated[Path, typer.Option(metavar="FILE.gif", help="Where to write.")] = Path(

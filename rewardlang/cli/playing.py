@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rewardlang.cli.options import assignments
+from rewardlang.cli.options import assignments, split_assignment
 from rewardlang.semantics.settings import WEIGHT
 from rewardlang.spec import Spec, load
 from rewardlang.syntax.diagnostics import SpecError, error
@@ -15,7 +15,18 @@ from rewardlang.syntax.diagnostics import SpecError, error
 Command = Callable[..., None]
 # By the names of `PlayOptions`: the flag, what it takes, and its help.
 _OPTIONS: dict[str, tuple[str, Any, str, str]] = {
-    "world": ("--world", str, "ID", "A Gymnasium id or a registered world, if no spec names one."),
+    "world": (
+        "--world",
+        str,
+        "ID|MODULE:NAME",
+        "A Gymnasium id, a registered world, or a function that makes the environment.",
+    ),
+    "inputs": (
+        "--input",
+        list[str],
+        "NAME=MODULE:FUNCTION",
+        "Give an input by a function of the unwrapped environment.",
+    ),
     "policy": (
         "--policy",
         str,
@@ -25,7 +36,12 @@ _OPTIONS: dict[str, tuple[str, Any, str, str]] = {
     ),
     "episodes": ("--episodes", int, "N", "How many episodes to play; 100 by default."),
     "seed": ("--seed", int, "S", "The seed of the first episode; 0 by default."),
-    "settings": ("--env", list[str], "NAME=VALUE", "A setting of the world or `gymnasium.make`."),
+    "settings": (
+        "--env",
+        list[str],
+        "NAME=VALUE",
+        "A setting of the world, or an argument of what makes it.",
+    ),
     "progress": ("--progress", float, "P", "Hold `progress` here; 0 by default."),
     "vec_normalize": (
         "--vec-normalize",
@@ -52,6 +68,8 @@ def playing(*names: str) -> Callable[[Command], Command]:
                 find_simulator(given["world"])
             if "settings" in given:
                 given["settings"] = assignments(given["settings"])
+            if "inputs" in given:
+                given["inputs"] = dict(map(split_assignment, given["inputs"]))
             if given.get("vec_normalize") == "none":
                 given["vec_normalize"] = False
             command(**values, **given)

@@ -27,7 +27,7 @@ Progress = Annotated[
 ]
 
 
-@playing("world", "settings")
+@playing("world", "inputs", "settings")
 def exploit(
     name: SpecArgument,
     out: Annotated[
@@ -67,7 +67,7 @@ def exploit(
         raise typer.Exit(1)
 
 
-@playing("world", "settings")
+@playing("world", "inputs", "settings")
 def repair(
     name: SpecArgument,
     out: Annotated[

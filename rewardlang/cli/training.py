@@ -11,7 +11,7 @@ from rewardlang.cli.output import complain, print_json, print_table, say
 from rewardlang.cli.playing import load_for_play, playing
 
 
-@playing("world", "settings")
+@playing("world", "inputs", "settings")
 def train(
     name: SpecArgument,
     out: Annotated[
@@ -28,6 +28,9 @@ def train(
     normalize_reward: Annotated[
         bool | None, typer.Option(help="Rescale and clip the reward, which voids shaping.")
     ] = None,
+    normalize_observations: Annotated[
+        bool, typer.Option(help="Standardise observations, and keep the statistics with the model.")
+    ] = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -46,6 +49,7 @@ def train(
         hyperparameters=assignments(learner),
         episodes=episodes,
         normalize_reward=normalize_reward,
+        normalize_observations=normalize_observations,
         **options,
     )
     print_results(results, as_json)
@@ -55,6 +59,7 @@ def train(
         say(f"Model: {results.model_path(run)}")
 
 
+@playing("world", "inputs")
 def study(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A TOML file, or a library study.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder.")] = None,
@@ -67,6 +72,7 @@ def study(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
     as_json: Json = False,
+    **options: Any,
 ) -> None:
     """Train every variant in a study, compare them and write a report. It resumes when repeated.
 
@@ -77,10 +83,12 @@ def study(
     from rewardlang.cli.printing.results import print_results
 
     if out is None or dry_run:
-        _list_runs(file, preset, out, as_json)
+        _list_runs(file, preset, out, as_json, options)
         return
     try:
-        results = rewardlang.study(file, out, preset=preset, workers=workers, scheduler=scheduler)
+        results = rewardlang.study(
+            file, out, preset=preset, workers=workers, scheduler=scheduler, **options
+        )
     except KeyboardInterrupt:
         complain("Stopped. Finished runs are kept, and the same command resumes.")
         raise typer.Exit(130) from None
@@ -89,11 +97,13 @@ def study(
         raise typer.Exit(1)
 
 
-def _list_runs(file: str, preset: str | None, out: Path | None, as_json: bool) -> None:
+def _list_runs(
+    file: str, preset: str | None, out: Path | None, as_json: bool, options: dict[str, Any]
+) -> None:
     from rewardlang.studies.resuming import Resumption, resume
     from rewardlang.studies.study import plan_study
 
-    planned = plan_study(file, preset)
+    planned = plan_study(file, preset, **options)
     found = resume(planned, out) if out else Resumption(planned)
     planned = found.plan
     runs = [

@@ -8,11 +8,18 @@ from rewardlang.rollouts.recording import Recording
 from rewardlang.runtime.batch import Array, convert
 from rewardlang.runtime.errors import RewardError
 from rewardlang.syntax.diagnostics import listing, nearest
+from rewardlang.wrappers.functions import CALLED, given_by
 from rewardlang.wrappers.reading import WORLD, read_batch, read_one
 
 
 def path_of(declared: Input) -> SourcePath:
     return declared.source or SourcePath(WORLD, (declared.name,))
+
+
+def as_recorded(declared: Input, recording: Recording) -> Input:
+    """What a function gave takes the place of a `from`, as it did when the episodes were played."""
+    names = {c.path.steps[0] for c in recording.columns if c.path.root == CALLED and c.path.steps}
+    return given_by(declared, names) if names else declared
 
 
 def leads_to(start: SourcePath, path: SourcePath) -> bool:
@@ -23,6 +30,7 @@ def leads_to(start: SourcePath, path: SourcePath) -> bool:
 
 def look_up(declared: Input, recording: Recording, rows: Array) -> Array:
     """The input in these rows. For a table whose length varies, an array of arrays."""
+    declared = as_recorded(declared, recording)
     path, pending, pieces = path_of(declared), np.ones(len(rows), np.bool_), []
     columns = [column for column in recording.columns if leads_to(column.path, path)]
     if not columns:

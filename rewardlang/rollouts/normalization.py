@@ -24,25 +24,38 @@ _WAYS = (
     "model takes raw observations with --vec-normalize none (in Python, `vec_normalize=` a path, "
     "the object or False)"
 )
-_MARK = "rewardlang_raw_training"
+_MARK, _KEPT = "rewardlang_raw_training", "rewardlang_statistics"
 # A study's learner is seeded with a multiple of this.
 _STUDY_SEEDS = 10_007
 
 
-def mark_as_raw(model: Any) -> None:
-    """Has a model that learned from raw observations say so, in any file that it is saved to.
+def mark_observations(model: Any) -> None:
+    """Has any file that the model is saved to hold its statistics, or say that it needs none.
 
     The mark names this training by its start, so it lapses if the model is trained further.
     """
-    setattr(model, _MARK, model.start_time)
+    own = model.get_vec_normalize_env()
+    if own is not None and own.norm_obs:
+        # As bytes, since a `VecNormalize` that has been unpickled cannot be pickled again.
+        setattr(model, _KEPT, (model.start_time, pickle.dumps(own)))
+    else:
+        setattr(model, _MARK, model.start_time)
+
+
+def kept_statistics(model: Any) -> Any:
+    """The `VecNormalize` that a study kept with its model, or None."""
+    start, kept = getattr(model, _KEPT, (None, None))
+    return pickle.loads(kept) if kept and start == model.start_time else None
 
 
 def statistics_for(
     model: Any, path: Path | None, given: Statistics, sample: Callable[[], Sample]
 ) -> Any:
     """The `VecNormalize` that the model's observations must go through, or None."""
-    if given is not None:
-        return None if given is False else _loaded(given)
+    if given is not None and given is not False:
+        return _loaded(given)
+    if (kept := kept_statistics(model)) is not None or given is False:
+        return kept
     if (own := model.get_vec_normalize_env()) is not None:
         # One that has seen nothing was made afresh round a loaded model.
         counts = [each.count for each in _parts(vars(own).get("obs_rms")).values()]
@@ -158,7 +171,9 @@ def _parts(observations: Any) -> dict[str | None, Any]:
 
 
 def _is_of_a_study(model: Any, path: Path | None) -> bool:
-    """Studies normalise rewards at most. Their model says so, or else its folder does."""
+    """One that left observations raw. Its model says so, or else its folder does."""
+    if hasattr(model, _KEPT):
+        return False
     if hasattr(model, _MARK):
         return bool(getattr(model, _MARK) == model.start_time)
     beside = ("run.json", "spec.reward")
@@ -175,4 +190,4 @@ def _may_be_of_an_unmarked_study(model: Any) -> bool:
     episodes = model.ep_info_buffer or ()
     is_monitored = any("t" in each and type(each["l"]) is int for each in episodes)
     is_seeded = model.seed is not None and model.seed % _STUDY_SEEDS == 0
-    return is_seeded and not (is_monitored or hasattr(model, _MARK))
+    return is_seeded and not (is_monitored or hasattr(model, _MARK) or hasattr(model, _KEPT))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from rewardlang.ir.components import Input
+from rewardlang.rollouts.factories import time_limit
 from rewardlang.rollouts.normalization import Statistics
+from rewardlang.rollouts.placing import placed
 from rewardlang.rollouts.policies import Actor, PolicyLike, actors, name_of, remembers_by_itself
 from rewardlang.rollouts.recorder import Recorder
 from rewardlang.rollouts.recording import Recording
@@ -20,6 +22,8 @@ from rewardlang.rollouts.simulators import Simulator, layers, reason_for
 from rewardlang.runtime.batch import Array
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.capture import Witness
+from rewardlang.wrappers.layers import OWN, world_within
 from rewardlang.wrappers.reading import WORLD, check_early
 from rewardlang.wrappers.single import RewardWrapper
 
@@ -84,7 +88,7 @@ def play_in_parts(
         _require_whole("steps", steps, least=1)
     held = checked_progress(progress)
     specs, settings = simulator.settle(specs, settings)
-    episodes, recorder = int(episodes), Recorder(specs.values(), omit, keep)
+    episodes, recorder = int(episodes), Recorder(specs.values(), omit, keep, simulator.inputs)
     seeds = seed if isinstance(seed, list) else range(int(seed), int(seed) + episodes)
     name = policy.name if isinstance(policy, Lineup) else name_of(policy)
 
@@ -94,7 +98,7 @@ def play_in_parts(
         return env
 
     def part(first: int, lengths: Array) -> Recording:
-        run = simulator.env_id, name, seeds[first], dict(settings)
+        run = env_id, name, seeds[first], dict(settings)
         return Recording(*run, lengths, *recorder.finish(lengths))
 
     # A native batch has no environment for each row that an `env.` path could start from.
@@ -102,18 +106,21 @@ def play_in_parts(
         recorder.reads_env or (not isinstance(policy, Lineup) and remembers_by_itself(policy))
     )
     with closing(make(episodes if is_batch else None, pictures is not None)) as env:
+        env_id, placement = placed(specs, simulator, env)
         prefix = "single_" * is_batch
+        own = world_within(env, placement.registered) if placement.hidden else env
         check_early(
             recorder.needed,
             is_batch or hasattr(env.unwrapped, "reward_inputs"),
-            obs=getattr(env, f"{prefix}observation_space"),
-            action=getattr(env, f"{prefix}action_space"),
+            obs=getattr(own, f"{prefix}observation_space"),
+            action=getattr(own, f"{prefix}action_space"),
         )
         if isinstance(policy, Lineup):
             start = policy.actors(env)
         else:
             start = actors(policy, simulator, env, seeds[0], vec_normalize, make)
         game = _Game(specs, simulator, env, start, recorder, steps, pictures, picture_every)
+        game.witness = Witness(env, placement.registered) if placement.hidden else None
         if is_batch:
             yield part(0, game.play_batch(seed if isinstance(seed, list) else seeds[0], episodes))
             return
@@ -153,23 +160,33 @@ class _Game:
     steps: int | None
     pictures: list[Array] | None
     picture_every: int
+    # What the specs' world itself gave and took, where wrappers lie round it.
+    witness: Witness | None = None
 
     def play_one(self, episode: int, seed: int) -> int:
         base, rewards, terminated, truncated = self.env.unwrapped, list[float](), False, False
-        observation, info = self.env.reset(seed=seed)
+        witness = self.witness
+        with witness or nullcontext():
+            observation, info = self.env.reset(seed=seed)
         act, has_inputs = self.start_acting(), hasattr(base, "reward_inputs")
         for step in count():
             inputs = base.reward_inputs() if has_inputs else {}
-            roots = {"obs": observation, "info": info, "env": base}
+            seen = witness.seen[OWN["obs"]] if witness else observation
+            roots = {"obs": seen, "info": info, "env": base}
             self.recorder.add(episode, step, {**roots, WORLD: inputs} if inputs else roots)
             is_over = bool(terminated or truncated or self._is_cut(step))
             self._draw(self.env.render, step, is_over)
             if is_over:
                 break
             action = act(observation, inputs)
-            # Before the step, since an environment may change the action in place.
-            self.recorder.add(episode, step + 1, {"action": action})
-            observation, paid, terminated, truncated, info = self.env.step(action)
+            if witness:
+                with witness:
+                    observation, paid, terminated, truncated, info = self.env.step(action)
+                self.recorder.add(episode, step + 1, {"action": witness.seen[OWN["action"]]})
+            else:
+                # Before the step, since an environment may change the action in place.
+                self.recorder.add(episode, step + 1, {"action": action})
+                observation, paid, terminated, truncated, info = self.env.step(action)
             rewards.append(float(paid))
         is_last = np.arange(1, step + 1) == step
         flags = is_last & bool(terminated), is_last & bool(truncated)
@@ -201,7 +218,7 @@ class _Game:
         return lengths
 
     def _is_cut(self, step: int) -> bool:
-        if step == MOST_STEPS and not (self.simulator.world or self.env.spec.max_episode_steps):
+        if step == MOST_STEPS and not (self.simulator.world or time_limit(self.env)):
             raise ValueError(
                 f"`{self.simulator.name}` has no time limit, and an episode has not ended after "
                 f"{step:,} steps; give it one with --env max_episode_steps=N"

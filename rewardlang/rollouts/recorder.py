@@ -1,6 +1,6 @@
 """Chooses what is kept of each reset and step."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,37 +14,81 @@ from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.functions import CALLED, InputFunction, given_by
 from rewardlang.wrappers.reading import WORLD, needed_at_reset, read_one
 
 
 class Recorder:
     """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read.
 
-    The inputs in `keep` are kept too, where the environment has them.
+    The inputs in `keep` are kept too, where the environment has them. `functions` are called with
+    the root `env`.
     """
 
     def __init__(
-        self, specs: Collection[Spec], omit: Collection[str] | None, keep: Collection[Input] = ()
+        self,
+        specs: Collection[Spec],
+        omit: Collection[str] | None,
+        keep: Collection[Input],
+        functions: Mapping[str, InputFunction],
     ) -> None:
+        def located(inputs: Iterable[Input]) -> list[Input]:
+            return [given_by(declared, functions) for declared in inputs]
+
         needs = [spec.compile(metrics=True).plans.sourced for spec in specs]
-        self._at_reset = [declared for inputs, _ in needs for declared in inputs]
-        self._after_step = [declared for _, inputs in needs for declared in inputs]
+        self._at_reset = located(declared for inputs, _ in needs for declared in inputs)
+        self._after_step = located(declared for _, inputs in needs for declared in inputs)
         self.needed = [*self._at_reset, *self._after_step]
-        every = [declared for spec in specs for declared in spec.model.inputs.values()]
+        every = located(declared for spec in specs for declared in spec.model.inputs.values())
         self._wanted = {
             str(path_of(declared)): declared
-            for declared in (*keep, *(self.needed if omit is None else every))
+            for declared in (*located(keep), *(self.needed if omit is None else every))
             if declared.name not in BUILT_IN_INPUTS
         }
-        self.reads_env = any(path_of(d).root == "env" for d in self._wanted.values())
+        # Those that are called at a reset, and after a step.
+        self._functions = [
+            {k: f for k, f in functions.items() if omit is not None or _given(k, inputs)}
+            for inputs in ([*self._at_reset, *located(keep)], [*self._wanted.values()])
+        ]
+        self._gives = {
+            name: {
+                str(declared.source): declared for declared in _given(name, self._wanted.values())
+            }
+            for name in functions
+        }
+        roots = {path_of(declared).root for declared in self._wanted.values()}
+        self.reads_env = "env" in roots or bool(self._functions[1])
         self._omit = omit
         self._decisions: dict[SourcePath, tuple[bool, list[str]]] = {}
         self._tape = Tape()
 
-    def add(self, episode: int, step: int, roots: Mapping[str, Any]) -> None:
-        """What one environment gave."""
+    def add(self, episode: int, step: int, roots: Mapping[str, Any], agent: Any = None) -> None:
+        """What one environment gave, or gave to one of its agents."""
+        self._add(episode, step, roots, self._wanted, agent)
+        for name, function in self._functions[bool(step)].items() if "env" in roots else ():
+            try:
+                result = function(roots["env"])
+            except RewardError as failure:
+                if step:
+                    raise
+                if _given(name, self._at_reset):
+                    raise needed_at_reset(failure) from failure.__cause__
+                continue
+            if agent is not None and isinstance(result, Mapping) and agent in result:
+                result = result[agent]
+            # One at a time, since the next function may write into the same buffer.
+            self._add(episode, step, {CALLED: {name: result}}, self._gives[name], agent)
+
+    def _add(
+        self,
+        episode: int,
+        step: int,
+        roots: Mapping[str, Any],
+        wanted: Mapping[str, Input],
+        agent: Any,
+    ) -> None:
         if episode == 0 and step <= 1:
-            self._check(step, roots)
+            self._check(step, roots, wanted, agent)
         covered, add = set[str](), self._tape.add_one
         for root, value in roots.items():
             if root == WORLD:
@@ -55,10 +99,10 @@ class Recorder:
                     if is_kept:
                         add(path, str(path), episode, step, array)
                         covered.update(served)
-        for text, declared in self._wanted.items():
+        for text, declared in wanted.items():
             if declared.source and declared.source.root in roots and text not in covered:
                 try:
-                    found = as_plain(follow(declared, roots[declared.source.root]))
+                    found = as_plain(follow(declared, roots[declared.source.root], 0, agent))
                 except SourceError:
                     continue  # It is an error only for a spec that reads it at this moment.
                 if found is not None:
@@ -106,14 +150,25 @@ class Recorder:
             self._decisions[path] = is_kept or path.root in OUTCOMES, served
         return self._decisions[path]
 
-    def _check(self, step: int, roots: Mapping[str, Any]) -> None:
+    def _check(
+        self, step: int, roots: Mapping[str, Any], wanted: Mapping[str, Input], agent: Any
+    ) -> None:
         """A wrong source is refused at once, while the environment can say what it has."""
         for declared in self._after_step if step else self._at_reset:
-            if (root := path_of(declared).root) in roots:
+            if (root := path_of(declared).root) in roots and (
+                root != CALLED or str(declared.source) in wanted
+            ):
                 try:
-                    read_one(declared, roots[root])
+                    read_one(declared, roots[root], agent=agent)
                 except RewardError as failure:
                     raise (failure if step else needed_at_reset(failure)) from None
+
+
+def _given(name: str, inputs: Iterable[Input]) -> list[Input]:
+    """Those that the function of this name gives."""
+    return [
+        d for d in inputs if d.source and (d.source.root, *d.source.steps[:1]) == (CALLED, name)
+    ]
 
 
 def check_omissions(omit: Collection[str]) -> None:

@@ -10,7 +10,7 @@ from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import METRICS
 from rewardlang.ir.graph import Node
 from rewardlang.rollouts.columns import reset_rows
-from rewardlang.rollouts.lookup import leads_to, look_up, moment, path_of
+from rewardlang.rollouts.lookup import as_recorded, leads_to, look_up, moment, path_of
 from rewardlang.rollouts.recording import Recording
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
@@ -80,7 +80,7 @@ def _replay_together(
 
 def replay_compiled(reward: Reward, recording: Recording, progress: float) -> Replayed:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
-    paths = [path_of(declared) for inputs in reward.plans.sourced for declared in inputs]
+    paths = [path_of(as_recorded(d, recording)) for inputs in reward.plans.sourced for d in inputs]
     columns = [c for c in recording.columns if any(leads_to(c.path, path) for path in paths)]
     width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())
     most = max(1, _MOST_READ // max(1, width))

@@ -23,10 +23,11 @@ from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each, with_metrics
 from rewardlang.rollouts.returns import aggregated, alignment, discounted_terms
 from rewardlang.rollouts.shares import effect_metrics, shares_of
-from rewardlang.rollouts.simulators import Specs, by_name, env_id_of, find_simulator
+from rewardlang.rollouts.simulators import Specs, WorldLike, by_name, env_id_of, find_simulator
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
+from rewardlang.wrappers.functions import FunctionsLike
 from rewardlang.wrappers.mazes import recorded_mazes, require_same_maze
 
 # Live episodes are paid and forgotten whenever they hold this much.
@@ -94,7 +95,8 @@ class Score:
 def record(
     specs: Specs = (),
     *,
-    world: str | None = None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     policy: PolicyLike = "random",
     episodes: int = 100,
     seed: int = 0,
@@ -110,7 +112,7 @@ def record(
     """
     omit = [omit] if isinstance(omit, str) else omit
     check_omissions(omit)
-    options = PlayOptions(world, policy, episodes, seed, settings, progress, vec_normalize)
+    options = PlayOptions(world, policy, episodes, seed, settings, progress, vec_normalize, inputs)
     _, named, [recording] = options.play(specs, omit=omit)
     claims = {name: Claims(spec.checked) for name, spec in named.items()}
     audits = hold_each(claims, recording, checked_progress(progress))
@@ -120,7 +122,8 @@ def record(
 def score(
     specs: Specs,
     *,
-    world: str | None = None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     policy: PolicyLike | None = None,
     episodes: int | None = None,
     seed: int | None = None,
@@ -134,13 +137,19 @@ def score(
 
     `specs` is one spec, several, or names and specs such as `spec.ablations()` or `spec.grid()`.
     New episodes are by default 100 of `"random"` from seed 0, and `settings` go to the world.
+    `world` may be a function that makes the environment, and `inputs` gives declared inputs by
+    functions of the unwrapped one; each may be named as `module:name`.
     `policy` is a baseline's name, a function, an object with `predict`, or the path of a
     Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. `vec_normalize` is
     its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
     held at one value, 0 by default. `rankings` are a CSV file or a mapping from episode to rank.
     """
     asked: dict[str, Any] = {"world": world, "policy": policy, "episodes": episodes, "seed": seed}
-    asked |= {"settings": settings or None, "vec_normalize": vec_normalize}
+    asked |= {
+        "settings": settings or None,
+        "vec_normalize": vec_normalize,
+        "inputs": inputs or None,
+    }
     given = {name: value for name, value in asked.items() if value is not None}
     if recording is not None:
         refuse_with_recording(given)

@@ -136,7 +136,7 @@ class Behaviours(Lineup):
         features = Features(getattr(env, f"{prefix}observation_space"))
         controls = Controls(getattr(env, f"{prefix}action_space"))
         if prefix:
-            return lambda: self._for_batch(env, features, controls)
+            return lambda: self._for_batch(features, controls)
         episodes = ((behaviour, seed) for behaviour, seeds in self._jobs for seed in seeds)
 
         def start() -> Actor:
@@ -152,10 +152,8 @@ class Behaviours(Lineup):
 
         return start
 
-    def _for_batch(self, envs: Any, features: Features, controls: Controls) -> Actor:
+    def _for_batch(self, features: Features, controls: Controls) -> Actor:
         ends = list(accumulate(len(job.seeds) for job in self._jobs))
-        if envs.num_envs != ends[-1]:
-            raise ValueError("the search plays one learner, so the others must follow a baseline")
         playing = [
             (rows := slice(end - len(seeds), end), behaviour.start(controls, seeds[0], rows))
             for (behaviour, seeds), end in zip(self._jobs, ends, strict=True)

@@ -31,6 +31,8 @@ def solved(task: Task, tolerance: float) -> Judgement | str:
     with closing(task.simulator.make(task.settings, None, False)) as env:
         if not any(hasattr(env.unwrapped, name) for name in ("P", "finite_world")):
             return ""
+        if task.simulator.inputs:
+            return "a function gives an input"
         specs = [task.spec, _objective_as_reward(task)]
         for name in {"step", "truncated"} & set().union(*(s.compile().plans.reads for s in specs)):
             return f"the spec reads `{name}`"

@@ -2,25 +2,32 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import gymnasium
 
 from rewardlang.ir import graph
 from rewardlang.ir.formulas import assemble, with_values
+from rewardlang.rollouts.factories import time_limit
 from rewardlang.rollouts.playing import checked_progress
-from rewardlang.rollouts.simulators import set_up
+from rewardlang.rollouts.simulators import Simulator, WorldLike, set_up
 from rewardlang.search.task import Task
 from rewardlang.spec import DEFAULT_DISCOUNT, Spec, SpecLike
+from rewardlang.wrappers.functions import FunctionsLike
 
 _NO_LIMIT, _LONGEST_DISCOUNT, _MOST_HORIZON = 1_000, 0.999, 3_000
 
 
 def plan_task(
-    given: SpecLike, world: str | None, settings: Mapping[str, Any] | None, progress: float | None
+    given: SpecLike,
+    world: WorldLike | None,
+    settings: Mapping[str, Any] | None,
+    progress: float | None,
+    inputs: FunctionsLike = None,
 ) -> tuple[Task, list[str]]:
     """With notes on what had to be assumed."""
-    simulator, named, settings = set_up([given], world, settings)
+    simulator, named, settings = set_up([given], world, settings, inputs)
     [spec], notes = named.values(), []
     if not spec.model.objectives:
         notes.append(f"The spec has no `objective`, so episodes are judged by {simulator.measure}.")
@@ -29,7 +36,7 @@ def plan_task(
         notes.append(f"Episodes are paid at a discount of {discount}.")
     if progress is None and "progress" in spec.compile(metrics=True).plans.reads:
         notes.append("`progress` is held at 1, as at the end of training; --progress sets it.")
-    limit = settings.get("max_episode_steps") or gymnasium.spec(simulator.env_id).max_episode_steps
+    limit = settings.get("max_episode_steps") or _own_limit(simulator, settings)
     if not isinstance(limit, int | None):
         raise ValueError(f"`max_episode_steps` must be a whole number, not {limit!r}")
     if (limit or 0) < 1 and not simulator.world:
@@ -44,6 +51,13 @@ def plan_task(
     horizon = limit and max(limit + reach, min(3 * reach, _MOST_HORIZON))
     held = 1.0 if progress is None else checked_progress(progress)
     return Task(spec, unshaped(spec), simulator, settings, discount, limit, horizon, held), notes
+
+
+def _own_limit(simulator: Simulator, settings: Mapping[str, Any]) -> int | None:
+    if not simulator.factory:
+        return gymnasium.spec(simulator.env_id).max_episode_steps
+    with closing(simulator.make(settings, None, False)) as env:
+        return time_limit(env)
 
 
 def unshaped(spec: Spec) -> Spec:

@@ -18,6 +18,7 @@ from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import replay_each
 from rewardlang.rollouts.returns import discounted_terms
 from rewardlang.rollouts.scoring import require_same_world
+from rewardlang.rollouts.simulators import WorldLike
 from rewardlang.runtime.batch import Array
 from rewardlang.search.behaviours import Behaviour, Job
 from rewardlang.search.exploit import Exploit, Limits, find_exploit
@@ -29,6 +30,7 @@ from rewardlang.search.workers import Workers
 from rewardlang.semantics.settings import literal
 from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.syntax.diagnostics import listing
+from rewardlang.wrappers.functions import FunctionsLike
 
 _MOST_ROUNDS, _MOST_WANTED = 10, 4
 _DISCOUNTS = (0.9, 0.95, 0.99, 0.995, 0.999)
@@ -67,7 +69,8 @@ def repair(
     seed: int = 0,
     tolerance: float = 0.25,
     *,
-    world: str | None = None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     progress: float | None = None,
     weights: Iterable[str] = (),
     margin: float = 0.6,
@@ -87,11 +90,11 @@ def repair(
     if (recording is None) != (rankings is None):
         raise ValueError("rankings and the recording whose episodes they rank go together")
     if recording is None or rankings is None:
-        task, notes = plan_task(spec, world, settings, progress)
+        task, notes = plan_task(spec, world, settings, progress, inputs)
         fixed = _by_objective(Knobs.of(load(spec), weights), task, notes, limits, margin)
         return replace(fixed, audit=sum((found.audit for found in fixed.searches), Audit()))
-    if world or settings:
-        raise ValueError("a world and its settings cannot be used with a recording")
+    if world or settings or inputs:
+        raise ValueError("a world, its settings and its inputs cannot be used with a recording")
     saved = recording if isinstance(recording, Recording) else recording_file.read(recording)
     ranks = read_rankings(rankings, len(saved.lengths))
     held = checked_progress(progress)

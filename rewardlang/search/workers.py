@@ -89,14 +89,15 @@ class _Registration:
     """Where processes are spawned, unpickling this registers the world before its spec arrives."""
 
     def __init__(self, env_id: str) -> None:
-        self._entry: Any = gymnasium.spec(env_id)
+        self._entry: Any = gymnasium.registry.get(env_id)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _register, (CloudpickleWrapper(self._entry),)
 
 
 def _register(wrapped: Any) -> None:
-    gymnasium.registry[wrapped.fn.id] = wrapped.fn
+    if wrapped.fn:  # What a factory makes need not be registered.
+        gymnasium.registry[wrapped.fn.id] = wrapped.fn
 
 
 def _serve(_: object, wrapped: Any, connection: Connection, parents: Connection) -> None:

@@ -21,10 +21,10 @@ _TOY_TEXT = toy_text.FrozenLakeEnv, toy_text.CliffWalkingEnv, toy_text.TaxiEnv
 _MOST_TRIED = 3_000
 # Wrappers that change nothing within an episode, apart from the time limit that `solve` lifts.
 _ONLOOKERS = {
-    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "Monitor"),
+    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "Monitor", "CostInInfo"),
     *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
 }
-_LIBRARIES = "gymnasium.", "stable_baselines3."
+_LIBRARIES = "gymnasium.", "stable_baselines3.", "rewardlang."
 _WAYS = (
     "write the change into the environment's `P`, or solve the plain environment with any change "
     "of reward written as a spec, which --against takes"

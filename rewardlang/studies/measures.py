@@ -14,6 +14,7 @@ from rewardlang.rollouts.simulators import Simulator
 from rewardlang.spec import Spec, parse
 from rewardlang.studies.auditing import claims_of
 from rewardlang.studies.fingerprint import digest, metric_fingerprint
+from rewardlang.studies.functions import simulator_of
 from rewardlang.studies.results import Evaluation, Job, Measure
 from rewardlang.studies.study_file import Study
 from rewardlang.syntax.diagnostics import nearest_or_all
@@ -70,7 +71,7 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     """The fields of a `Run` that come from its evaluation episodes."""
     evaluation = job.evaluation
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    options = PlayOptions(job.world, policy, evaluation.episodes, evaluation.seed, job.env)
+    options = PlayOptions(simulator_of(job), policy, evaluation.episodes, evaluation.seed, job.env)
     claims = claims_of(job)
     keep = claims.inputs if claims else ()
     _, specs, [recording] = options._replace(vec_normalize=False).play(specs, keep=keep)

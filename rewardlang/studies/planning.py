@@ -10,14 +10,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rewardlang import limits
 from rewardlang.ir.formulas import assemble
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import locate
-from rewardlang.rollouts.simulators import Simulator, find_simulator, shared_simulator
+from rewardlang.rollouts.simulators import Simulator, find_simulator, shared_simulator, with_inputs
 from rewardlang.spec import DEFAULT_DISCOUNT, Spec, load
 from rewardlang.studies.factors import crossed, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
+from rewardlang.studies.functions import remember
 from rewardlang.studies.learners.algorithms import (
     has_offset_actions,
     is_batched,
@@ -41,6 +44,7 @@ class StudyPlan:
 
     results: Results
     provenance: Provenance
+    simulator: Simulator
     jobs: dict[str, Job] = field(default_factory=dict)
     # By each job's id: what its environment is made from, and the fingerprint of its reward.
     records: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -55,7 +59,8 @@ def plan(study: Study, folder: Path, specs: Mapping[str, Spec] | None = None) ->
     """`specs` are the study's rewards, if they are loaded already, and else are in `folder`."""
     chosen = find_simulator(study.world) if study.world else None
     specs = specs or {label: load(locate(name, folder)) for label, name in study.rewards.items()}
-    return _Planner(study, specs, shared_simulator(specs, chosen)).plan()
+    simulator = with_inputs(shared_simulator(specs, chosen), study.inputs, specs.values())
+    return _Planner(study, specs, simulator).plan()
 
 
 def _files(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Path]:
@@ -83,7 +88,12 @@ class _Planner:
         self._evaluation, self._evaluation_key = plan_evaluation(study, first, simulator)
         measures = self._evaluation.model_dump(include={"measure", "extra_measures"})
         results = Results(title=study.title, preset=study.preset, variants=[], **measures)
-        self._plan, self._notes = StudyPlan(results, Provenance(simulator)), results.notes
+        self._plan, self._notes = (
+            StudyPlan(results, Provenance(simulator), simulator),
+            results.notes,
+        )
+        code = self._plan.provenance.code
+        self._functions = remember(simulator, code) if simulator.functions else None
 
     def plan(self) -> StudyPlan:
         study, variants = self._study, self._plan.results.variants
@@ -208,6 +218,7 @@ class _Planner:
             n_envs=int(options.pop("n_envs")),
             gamma=DEFAULT_DISCOUNT if spec.discount is None else spec.discount,
             normalize_reward=bool(self._study.normalize_reward),
+            normalize_observations=self._study.normalize_observations,
             hyperparameters=options,
         )
         if (key := digest([algorithm, spec.inputs, env])) not in self._tried:
@@ -215,6 +226,8 @@ class _Planner:
         # A study that does not say whether to normalise has the ids of one that does.
         reward = reward_fingerprint(spec)
         identity = training.model_dump() | {"spec": reward, "normalize_reward": may_normalize}
+        if not training.normalize_observations:  # Runs that were stored without it keep their ids.
+            del identity["normalize_observations"]
         run_id = self._add(env, identity, training=training)
         self._plan.rewards[run_id] = reward
         self._plan.offset.update([run_id] * self._tried[key])
@@ -223,6 +236,9 @@ class _Planner:
     def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> bool:
         """Building the learner shows a wrong setting, or a space that it cannot take."""
         with closing(make_envs(spec, self._simulator, _found(env), training.n_envs)) as envs:
+            if self._simulator.inputs:  # So that a faulty function stops the study at once.
+                envs.reset()
+                envs.step(np.array([envs.action_space.sample()] * envs.num_envs))
             try:
                 make_model(training, envs)
             except (AssertionError, TypeError, ValueError, RuntimeError) as failure:
@@ -236,19 +252,27 @@ class _Planner:
 
     def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
         """The id's first part names the training, and its second the evaluation."""
-        run_id = f"{digest([self._simulator.env_id, env, identity])}-{self._evaluation_key}"
+        simulator, functions = self._simulator, self._functions
+        code = [functions.code] if functions else []
+        run_id = f"{digest([simulator.env_id, env, identity, *code])}-{self._evaluation_key}"
         if run_id in self._plan.jobs:
             return run_id
         env = _found(env)
+        world = simulator.env_id if simulator.factory else simulator.name
         job = Job(
-            id=run_id, world=self._simulator.name, env=env, evaluation=self._evaluation, **policy
+            id=run_id,
+            world=world,
+            env=env,
+            functions=functions,
+            evaluation=self._evaluation,
+            **policy,
         )
         try:
             job.model_dump_json()
         except ValueError as failure:
             raise ValueError(
                 f"a run's settings are stored, so they must be numbers, text, lists or tables "
-                f"({failure}); give an environment anything else in its registration's `kwargs`"
+                f"({failure}); give an environment anything else in the function that makes it"
             ) from None
         digests = {name: file_digest(path) for name, path in _data_files(env).items()}
         files = {f"the file that `{name}` names": found for name, found in digests.items() if found}

@@ -54,11 +54,15 @@ class Provenance:
         self.stale: list[str] = []
         self._simulator, self._patched = simulator, dict[str, Any]()
         self._writes = False
+        # Those on the search path that the user's own modules are in.
+        self.folders: set[str] = set()
         self._packages: set[str] = set()
         self._modules: set[str] = set()
         self._objects: dict[int, Any] = {}
         self._definitions: set[Any] = set()
         self._register(simulator.env_id)
+        for label, function in simulator.functions.items():
+            self.record[label] = digest(self._value(function))
         if simulator.world:
             self.record["the world's baselines"] = digest(self._value(simulator.world.baselines))
         if self._writes:  # Then a text file is likelier to be its log than its data.
@@ -74,13 +78,19 @@ class Provenance:
                 maker: Any = load_env_creator(point)
                 self.registrations[key] = replace(spec, entry_point=maker)
 
+    @property
+    def code(self) -> str:
+        """A digest of the factory and the input functions, and of the modules that they use."""
+        return digest([{k: self.record[k] for k in self._simulator.functions}, self.sources])
+
     def ignore_own_changes(self) -> None:
         """Call it after using the environment, which may count or log in its module's variables."""
         if (after := Provenance(self._simulator)).sources == self.sources:
             _unchanged[after._state] = self._live_state()
 
     def _live_state(self) -> tuple[str, dict[str, str]]:
-        return self.patched, {k: v for k, v in self.record.items() if k.startswith(_REGISTRATION)}
+        live = _REGISTRATION, *self._simulator.functions
+        return self.patched, {k: v for k, v in self.record.items() if k.startswith(live)}
 
     def _register(self, env_id: str) -> None:
         if env_id in self.registrations or env_id not in gymnasium.registry:
@@ -205,6 +215,8 @@ class Provenance:
             return name
         self.record[f"the code of `{name}`"] = self.sources[name] = source.digest
         if (module := sys.modules.get(name)) and not is_installed:
+            root = path.absolute().parents[name.count(".") + (path.stem == "__init__")]
+            self.folders |= {str(root)} & set(map(os.path.abspath, sys.path))
             if modules.is_stale(name, spec, source):
                 self.stale.append(name)
             for key, written in source.constants.items():

@@ -57,6 +57,7 @@ class Training(Stored):
     gamma: float
     normalize_reward: bool
     hyperparameters: dict[str, Any]
+    normalize_observations: bool = False
 
 
 class Evaluation(Stored):
@@ -68,6 +69,14 @@ class Evaluation(Stored):
     spec: str | None = None
 
 
+class Functions(Stored):
+    """The user's own, each as `module:name`, and a digest of their code."""
+
+    factory: str | None
+    inputs: dict[str, str]
+    code: str
+
+
 class Job(Stored):
     """All that a worker needs. It trains, or else plays the `baseline`."""
 
@@ -77,6 +86,7 @@ class Job(Stored):
     training: Training | None = None
     baseline: str | None = None
     evaluation: Evaluation
+    functions: Functions | None = None
 
     @property
     def training_id(self) -> str:

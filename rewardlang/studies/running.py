@@ -3,7 +3,7 @@
 import io
 import platform
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rewardlang.loading.worlds import all_worlds
 from rewardlang.studies.checkpoints import Checkpoint
+from rewardlang.studies.functions import search_too, unpack
 from rewardlang.studies.measures import evaluate
 from rewardlang.studies.modules import imported_digest
 from rewardlang.studies.results import Job, Run
@@ -28,10 +29,13 @@ class Finished(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """The caller's environment: its registrations, and a digest of each module of its code."""
+    """The caller's environment: its registrations, a digest of each module of its code, the
+    folders of those, and its pickled factory and input functions."""
 
     registrations: Mapping[str, EnvSpec]
     sources: Mapping[str, str]
+    folders: Collection[str] = ()
+    functions: bytes | None = None
 
 
 def run_job(
@@ -45,7 +49,7 @@ def run_job(
     only needs evaluating."""
     with _ONE_AT_A_TIME, ExitStack() as stack:
         if setup:
-            _adopt(setup)
+            _adopt(setup, job)
         saved, curve, seconds, resumed = None, {}, 0.0, list[int]()
         policy: Any = job.baseline
         if job.training:
@@ -70,7 +74,8 @@ def run_job(
     return Finished(run, saved)
 
 
-def _adopt(setup: Setup) -> None:
+def _adopt(setup: Setup, job: Job) -> None:
+    search_too(setup.folders)
     # Importing an environment may register it, so that comes first.
     all_worlds()
     for spec in setup.registrations.values():
@@ -78,6 +83,8 @@ def _adopt(setup: Setup) -> None:
             if isinstance(point, str):
                 load_env_creator(point)
     gymnasium.registry.update(setup.registrations)
+    if setup.functions:
+        unpack(job, setup.functions)
     for name, expected in setup.sources.items():
         if imported_digest(name) not in (None, expected):
             raise ValueError(

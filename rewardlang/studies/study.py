@@ -9,11 +9,12 @@ from pickle import PicklingError
 from typing import Any
 
 from rewardlang.extras import requiring
-from rewardlang.rollouts.simulators import find_simulator
+from rewardlang.rollouts.simulators import WorldLike, find_simulator
 from rewardlang.spec import SpecLike, load
 from rewardlang.studies import store, workers
 from rewardlang.studies.auditing import audit_notes
 from rewardlang.studies.checkpoints import FileCheckpoint
+from rewardlang.studies.functions import packed
 from rewardlang.studies.measures import COST
 from rewardlang.studies.planning import StudyPlan, plan
 from rewardlang.studies.progress import ProgressBar, size_of
@@ -22,6 +23,7 @@ from rewardlang.studies.results import Job, Measure, Results
 from rewardlang.studies.resuming import Resumption, resume
 from rewardlang.studies.running import Finished, Setup
 from rewardlang.studies.study_file import Study, read_study
+from rewardlang.wrappers.functions import FunctionsLike
 
 with requiring("train"):
     from filelock import FileLock
@@ -33,6 +35,8 @@ def study(
     file: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str],
     *,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     preset: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -41,26 +45,38 @@ def study(
     """Run a study file, a library study or the same as a dict, and write its report into `out`.
 
     Runs already in `out` are reused while they hold, and any other study there is kept in
-    `earlier/`. A run that fails is listed in `failures`, and stops no other.
+    `earlier/`. A run that fails is listed in `failures`, and stops no other. `world` takes the
+    place of the study's own, and `inputs` are added to its own.
     """
     if workers is not None and (workers < 1 or scheduler):
         raise ValueError("give either a number of workers, at least 1, or a scheduler")
-    return _conduct(plan_study(file, preset), Path(out), scheduler or workers, progress)
+    return _conduct(
+        plan_study(file, preset, world, inputs), Path(out), scheduler or workers, progress
+    )
 
 
-def plan_study(file: str | os.PathLike[str] | Mapping[str, Any], preset: str | None) -> StudyPlan:
+def plan_study(
+    file: str | os.PathLike[str] | Mapping[str, Any],
+    preset: str | None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
+) -> StudyPlan:
     if not isinstance(file, Mapping):
-        return plan(*read_study(os.fspath(file), preset))
-    if preset:
+        described, folder = read_study(os.fspath(file), preset)
+    elif preset:
         raise ValueError("only a study file has presets")
-    return plan(Study.of({"title": "study", **file}, "the study"), Path())
+    else:
+        described, folder = Study.of({"title": "study", **file}, "the study"), Path()
+    given = {"world": world or described.world, "inputs": {**described.inputs, **(inputs or {})}}
+    return plan(described.model_copy(update=given), folder)
 
 
 def train(
     spec: SpecLike,
     out: str | os.PathLike[str],
     *,
-    world: str | None = None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     algorithm: str = "PPO",
     steps: int = 400_000,
     seed: int = 0,
@@ -68,6 +84,7 @@ def train(
     hyperparameters: Mapping[str, Any] | None = None,
     episodes: int = 100,
     normalize_reward: bool | None = None,
+    normalize_observations: bool = False,
     progress: bool = True,
 ) -> Results:
     """A study of one run, in this process. `settings` go to the environment."""
@@ -78,11 +95,13 @@ def train(
     described = {
         "title": name,
         "world": world,
+        "inputs": inputs or {},
         "rewards": {name: name},
         "algorithms": [algorithm.upper()],
         "steps": steps,
         "seeds": [seed],
         "normalize_reward": normalize_reward,
+        "normalize_observations": normalize_observations,
         "env": {key: [value] for key, value in (settings or {}).items()},
         "evaluation": {"episodes": episodes},
     }
@@ -154,7 +173,9 @@ def _run(
     lacking = (job for job in planned.jobs.values() if job.id not in found.done)
     jobs = sorted(lacking, key=size_of, reverse=True)
     names = {run_id: v.name for v in reversed(planned.results.variants) for run_id in v.run_ids}
-    setup = Setup(planned.provenance.registrations, planned.provenance.sources)
+    made_from, simulator = planned.provenance, planned.simulator
+    functions = packed(simulator) if simulator.functions and where != 0 else None
+    setup = Setup(made_from.registrations, made_from.sources, made_from.folders, functions)
 
     def trained(job: Job) -> Finished | None:
         return store.read_model(folder, found.trained[job.id]) if job.id in found.trained else None

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import LIBRARY, locate
+from rewardlang.rollouts.factories import look_in
 from rewardlang.studies.factors import swept_values
 from rewardlang.studies.results import Measure
 from rewardlang.syntax.diagnostics import nearest_or_all
@@ -63,7 +64,8 @@ class Study(_Section):
     """In `params` and `env`, a list is swept. `learners` has each algorithm's own table."""
 
     title: str = ""
-    world: str | None = None
+    world: str | Callable[..., Any] | None = None
+    inputs: dict[str, Any] = {}
     rewards: Annotated[dict[str, str], Field(min_length=1)]
     ablations: bool | list[str] = False
     params: dict[str, Any] = {}
@@ -73,6 +75,7 @@ class Study(_Section):
     seeds: Annotated[int, Field(ge=1, le=10_000)] | Annotated[list[Seed], Field(min_length=1)] = 3
     steps: Count = 400_000
     normalize_reward: bool | None = None
+    normalize_observations: bool = False
     measure: Measure | None = None
     extra_measures: Annotated[list[Measure], Field(max_length=8)] = []
     evaluation: EvaluationSection = EvaluationSection()
@@ -93,8 +96,9 @@ class Study(_Section):
             data["rewards"] = dict(zip(labels, names, strict=True))
         if isinstance(data.get("steps"), float) and data["steps"].is_integer():
             data["steps"] = int(data["steps"])
-        if isinstance(data.get("params"), dict):
-            data["params"] = _flat(data["params"])
+        for key in ("params", "inputs"):
+            if isinstance(data.get(key), Mapping):
+                data[key] = _flat(data[key])
         return data
 
     @classmethod
@@ -134,6 +138,9 @@ def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
     folder = folder_of(next(iter(names), None))
     if data.get("normalize_reward") is _FOR_ITS_OWN:
         data["normalize_reward"] = folder.resolve().is_relative_to(LIBRARY.resolve()) or None
+    inputs = _flat(data["inputs"]) if isinstance(data.get("inputs"), dict) else {}
+    for function in (data.get("world"), *inputs.values()):
+        look_in(folder_of(function), function, is_first=True)
     return Study.of({"title": path.stem, **data}, str(name)), folder
 
 

@@ -1,7 +1,7 @@
 """Inputs that the user's own functions give: `inputs={"pad": lambda env: …}`."""
 
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import reduce
 from importlib import import_module
 from typing import Any, Self
@@ -105,8 +105,8 @@ class InputFunctions(dict[str, InputFunction]):
         return {name: f.given if isinstance(f.given, str) else f for name, f in self.items()}
 
     def giver(self, name: str) -> str:
-        """The name of the function for this input, if any: a field's own before its record's."""
-        return next((whole for whole in reversed(_wholes(name)) if whole in self), "")
+        """The name of the function for this input, if any."""
+        return _giver(name, self)
 
     def locate(self, inputs: Iterable[Input]) -> list[Input]:
         """With a function in place of any `from`, and the inputs of one function together."""
@@ -115,10 +115,7 @@ class InputFunctions(dict[str, InputFunction]):
     def _located(self, declared: Input) -> Input:
         if not (name := self.giver(declared.name)):
             return declared
-        fields = declared.name.removeprefix(name).split(".")[1:]
-        # The fields of a Tuple space are numbered.
-        steps = [(int(field),) if field.isdecimal() else field for field in fields]
-        source = SourcePath(CALLED, (name, *steps))
+        source = given_by(declared, self).source
         return Called.model_construct(**{**vars(declared), "source": source}, function=self[name])
 
 
@@ -138,6 +135,21 @@ class Calls:
             self._last = None
             self._result, self._last = function(self._env), function
         return self._result
+
+
+def given_by(declared: Input, names: Container[Any]) -> Input:
+    """With its source among the results of the functions of these names, if one gives it."""
+    if not (name := _giver(declared.name, names)):
+        return declared
+    fields = declared.name.removeprefix(name).split(".")[1:]
+    # The fields of a Tuple space are numbered.
+    steps = [(int(field),) if field.isdecimal() else field for field in fields]
+    return declared.model_copy(update={"source": SourcePath(CALLED, (name, *steps))})
+
+
+def _giver(name: str, names: Container[Any]) -> str:
+    """A field's own function comes before its record's."""
+    return next((whole for whole in reversed(_wholes(name)) if whole in names), "")
 
 
 def _wholes(name: str) -> list[str]:

@@ -27,12 +27,12 @@ _KNOWN = {
     "": """PassiveEnvChecker OrderEnforcing TimeLimit Autoreset RecordEpisodeStatistics Monitor
         RecordVideo RenderCollection HumanRendering AddWhiteNoise ObstructView RepeatAction
         CaptureWrapper RewardWrapper VectorRewardWrapper VecRewardWrapper VecMonitor VecCheckNan
-        VecVideoRecorder""",
+        VecVideoRecorder CostInInfo""",
     "obs": """FrameStackObservation MaxAndSkipObservation MaxAndSkipEnv AtariPreprocessing
         VecFrameStack VecTransposeImage VecExtractDictObs""",
     "scale": "NormalizeReward",
 }
-_BASES: dict[str, tuple[type, ...]] = {
+CHANGING: dict[str, tuple[type, ...]] = {
     "obs": (gymnasium.ObservationWrapper, vector.VectorObservationWrapper),
     "action": (gymnasium.ActionWrapper, vector.VectorActionWrapper),
     "reward": (gymnasium.RewardWrapper, vector.VectorRewardWrapper),
@@ -73,7 +73,7 @@ def layer_named(name: str) -> Layer:
             changes.update(known)
         else:
             changes.update(
-                [kind for kind, bases in _BASES.items() if issubclass(each, bases)] or OWN
+                [kind for kind, bases in CHANGING.items() if issubclass(each, bases)] or OWN
             )
     return Layer(name, frozenset(changes if classes else OWN if known is None else known))
 
@@ -105,19 +105,28 @@ def place(spec: Spec, envs: Iterable[Any], above: Sequence[Layer] = ()) -> Place
     are what it reads. `above` lies between the `envs` and the spec's wrapper."""
     if spec.world is None or not spec.model.world_is_gymnasium:
         return Placement()
-    chains, layers = dict.fromkeys(map(names_of, envs)), list(above)
-    registered: tuple[str, ...] = ()
-    if any(layer_named(name).changes for chain in chains for name in chain):
-        registered = _registered(spec.world, id(gymnasium.registry.get(spec.world)))
-        added = (name for chain in chains for name in chain[: _count_added(chain, registered)])
-        layers += map(layer_named, added)
-    changers = {change: layer.name for layer in layers for change in layer.changes}
+    changers, placement = changers_in(spec.world, envs, above)
     if "scale" in changers and "env_reward" in spec.compile(metrics=True).plans.reads:
         raise RewardError(
             f"this spec reads `env_reward` of `{spec.world}`, which {changers['scale']} has "
             f"normalised: put the reward wrapper on first, and {changers['scale']} round it"
         )
-    return Placement({root: changers[root] for root in OWN if root in changers}, registered)
+    return placement
+
+
+def changers_in(
+    env_id: str, envs: Iterable[Any], above: Sequence[Layer] = ()
+) -> tuple[dict[str, str], Placement]:
+    """For each kind of change, a wrapper that makes it and is not part of the registered world."""
+    chains, layers = dict.fromkeys(map(names_of, envs)), list(above)
+    registered: tuple[str, ...] = ()
+    if any(layer_named(name).changes for chain in chains for name in chain):
+        registered = _registered(env_id, id(gymnasium.registry.get(env_id)))
+        added = (name for chain in chains for name in chain[: _count_added(chain, registered)])
+        layers += map(layer_named, added)
+    changers = {change: layer.name for layer in layers for change in layer.changes}
+    hidden = {root: changers[root] for root in OWN if root in changers}
+    return changers, Placement(hidden, registered)
 
 
 def world_within(env: Any, registered: Sequence[str]) -> Any:

@@ -222,5 +222,5 @@ def test_a_world_that_cannot_be_played_says_why(screen):
     with pytest.raises(ValueError, match=r"made: NotImplementedError in test_scores.py, line \d+"):
         score(screen, world="Screen-v0", settings={"is_broken": True})
     for call in (score, rewardlang.record, rewardlang.solve):
-        with pytest.raises(ValueError, match=r"`world` is a name .*gymnasium\.register"):
+        with pytest.raises(ValueError, match=r"`world` is a name, .* or a function that makes"):
             call(screen, world=Screen())

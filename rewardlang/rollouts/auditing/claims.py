@@ -19,7 +19,7 @@ from rewardlang.rollouts.auditing.audit import Audit, Breach, Kind, written
 from rewardlang.rollouts.auditing.culprits import culprits
 from rewardlang.rollouts.auditing.rounding import ROUNDING, forgiving, precision
 from rewardlang.rollouts.columns import reset_rows
-from rewardlang.rollouts.lookup import leads_to, look_up, path_of
+from rewardlang.rollouts.lookup import as_recorded, leads_to, look_up, path_of
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import replay_compiled
 from rewardlang.rollouts.returns import step_numbers
@@ -212,7 +212,7 @@ class _Steps:
 
     def parts(self, declared: Input, with_resets: bool) -> Iterator[tuple[Array, Array]]:
         """Rows and their values. Each part begins with the last row of the one before."""
-        rows, path = self.rows[self.is_real], path_of(declared)
+        rows, path = self.rows[self.is_real], path_of(as_recorded(declared, self.recording))
         if with_resets and declared.start is None and not declared.is_action:
             with suppress(RewardError):  # It need not be there at the reset.
                 look_up(declared, self.recording, self.resets)

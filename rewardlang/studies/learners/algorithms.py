@@ -19,9 +19,10 @@ with requiring("train"):
     import torch
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.utils import LinearSchedule
-    from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
     from rewardlang.sb3 import NativeVecEnv, VecRewardWrapper
+    from rewardlang.studies.learners.normalizing import normalized
     from rewardlang.studies.learners.spaces import counted_from_zero, require_learnable
 
 _ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
@@ -63,7 +64,10 @@ def settings_for(algorithm: str, given: Mapping[str, Any], simulator: Simulator)
 
 
 def is_batched(simulator: Simulator) -> bool:
-    return bool(simulator.world and gymnasium.spec(simulator.env_id).vector_entry_point)
+    # A native batch has no environment for each row to call an input's function with.
+    return not simulator.inputs and bool(
+        simulator.world and gymnasium.spec(simulator.env_id).vector_entry_point
+    )
 
 
 def make_envs(spec: Spec, simulator: Simulator, settings: Mapping[str, Any], size: int) -> VecEnv:
@@ -75,7 +79,8 @@ def make_envs(spec: Spec, simulator: Simulator, settings: Mapping[str, Any], siz
         require_learnable(env, simulator.name)
         return env
 
-    return VecMonitor(VecRewardWrapper(DummyVecEnv([make] * size), spec, progress=0.0))
+    envs, inputs = DummyVecEnv([make] * size), simulator.inputs_of(spec)
+    return VecMonitor(VecRewardWrapper(envs, spec, progress=0.0, inputs=inputs))
 
 
 def has_offset_actions(envs: VecEnv) -> bool:
@@ -99,8 +104,7 @@ def make_model(training: Training, envs: VecEnv) -> BaseAlgorithm:
         default = inspect.signature(algorithm).parameters["learning_rate"].default
         options["learning_rate"] = LinearSchedule(options.get("learning_rate", default), end, 1.0)
     envs = counted_from_zero(envs)
-    if training.normalize_reward:
-        envs = VecNormalize(envs, norm_obs=False, gamma=training.gamma)
+    envs = normalized(envs, training)
     kind = "MultiInputPolicy" if isinstance(envs.observation_space, spaces.Dict) else "MlpPolicy"
     # Environment i is seeded with seed + i, so neighbouring seeds would share most episodes.
     seed = training.seed * 10_007 % 1_000_000_000

@@ -81,6 +81,8 @@ class CurveCallback(BaseCallback):
 
     def _on_training_end(self) -> None:
         """Plays on without learning, since the episodes still running are the long ones."""
+        if statistics := self.model.get_vec_normalize_env():
+            statistics.training = False  # The policy learns no more, so nor may they.
         observations: Any = self.model._last_obs  # noqa: SLF001
         for _ in range(_MOST_EXTRA_STEPS):
             if all(point.is_complete for point in reversed(self._points)):

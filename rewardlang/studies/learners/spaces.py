@@ -29,7 +29,7 @@ def require_learnable(env: gymnasium.Env[Any, Any], name: str) -> None:
             continue
         raise ValueError(
             f"Stable-Baselines3 cannot learn in `{name}`, whose {what} {fault}; "
-            f"register the environment wrapped in {fix}"
+            f"make or register the environment wrapped in {fix}"
         )
     actions = env.action_space
     is_grid = isinstance(actions, spaces.MultiBinary) and not isinstance(actions.n, int)

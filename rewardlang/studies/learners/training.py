@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from rewardlang.rollouts.normalization import mark_as_raw
-from rewardlang.rollouts.simulators import find_simulator
+from rewardlang.rollouts.normalization import mark_observations
 from rewardlang.sb3 import RewardCallback
 from rewardlang.spec import parse
 from rewardlang.studies.checkpoints import Checkpoint
+from rewardlang.studies.functions import simulator_of
 from rewardlang.studies.learners.algorithms import make_envs, make_model
 from rewardlang.studies.learners.curve import Curve, CurveCallback
 from rewardlang.studies.results import Job, Training
@@ -47,7 +47,7 @@ def train_model(
     checkpoint: Checkpoint | None,
     on_steps: Callable[[int], None] | None,
 ) -> Trained:
-    began, simulator = time.monotonic(), find_simulator(job.world)
+    began, simulator = time.monotonic(), simulator_of(job)
     with closing(make_envs(parse(training.spec), simulator, job.env, training.n_envs)) as envs:
         model = make_model(training, envs)
         earlier, is_finished = Trained(model, b"", {}, 0.0, []), False
@@ -61,7 +61,7 @@ def train_model(
         resumed = [*earlier.resumed, model.num_timesteps] if model.num_timesteps else []
 
         def save(is_finished: bool) -> Trained:
-            mark_as_raw(model)
+            mark_observations(model)
             model.save(file := io.BytesIO())
             seconds = earlier.seconds + time.monotonic() - began
             trained = Trained(model, file.getvalue(), recorder.curve, seconds, resumed)

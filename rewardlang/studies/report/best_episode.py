@@ -6,6 +6,7 @@ from rewardlang.plots.animation import animate
 from rewardlang.rollouts.options import PlayOptions
 from rewardlang.semantics.checker import check
 from rewardlang.spec import Spec
+from rewardlang.studies.functions import simulator_of
 from rewardlang.studies.results import Results
 from rewardlang.studies.statistics.seed_level import Scores
 from rewardlang.studies.statistics.settings import setting_of
@@ -24,7 +25,9 @@ def animate_variant(results: Results, name: str, out: Path) -> str:
     if job.training is None or not model.exists():
         raise ValueError(f"the model of `{name}` is not in the folder")
     seed = job.evaluation.seed
-    options = PlayOptions(job.world, model, seed=seed, settings=job.env, vec_normalize=False)
+    options = PlayOptions(
+        simulator_of(job), model, seed=seed, settings=job.env, vec_normalize=False
+    )
     steps = animate(Spec(check(Source(job.training.spec, name))), out, _MOST_STEPS, options)
     part = f"the first {steps} steps of an episode" if steps == _MOST_STEPS else "one episode"
     where = " in its setting" * bool(setting_of(variant.factors))
