@@ -1,6 +1,6 @@
 """Follows an input's `from` path through an observation, action, info or environment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -14,22 +14,6 @@ class SourceError(Exception):
     """A source is missing or has the wrong shape. The message names it and says what is there."""
 
 
-def follow(declared: Input, value: Any, start: int = 0, agent: Any = None) -> Any:
-    """`value` is what the first `start` steps lead to. A dict keyed by agent gives `agent`'s."""
-    assert declared.source is not None
-    steps = declared.source.steps
-    for depth in range(start, len(steps) + 1):
-        if agent is not None and isinstance(value, Mapping) and agent in value:
-            value = value[agent]
-        if depth == len(steps):
-            break
-        try:
-            value = _take(value, steps[depth], bool(declared.table))
-        except (LookupError, AttributeError, TypeError, ValueError):
-            raise absent(declared, depth, value) from None
-    return value
-
-
 @lru_cache(maxsize=1024)
 def subscripts(step: PathStep) -> tuple[Any, ...]:
     return tuple(
@@ -38,7 +22,7 @@ def subscripts(step: PathStep) -> tuple[Any, ...]:
     )
 
 
-def _take(value: Any, step: PathStep, per_row: bool) -> Any:
+def take(value: Any, step: PathStep, per_row: bool) -> Any:
     if not isinstance(step, str):
         if len(step) == 1 and isinstance(step[0], int):
             return value[step[0]]
@@ -50,8 +34,26 @@ def _take(value: Any, step: PathStep, per_row: bool) -> Any:
             raise KeyError(step)
         return value[step]
     if per_row and _is_list_of_rows(value):
-        return [_take(row, step, False) for row in value]
+        return [take(row, step, False) for row in value]
     return getattr(value, step)
+
+
+def follow(
+    declared: Input, value: Any, start: int = 0, agent: Any = None, take: Callable[..., Any] = take
+) -> Any:
+    """`value` is what the first `start` steps lead to. A dict keyed by agent gives `agent`'s."""
+    assert declared.source is not None
+    steps = declared.source.steps
+    for depth in range(start, len(steps) + 1):
+        if agent is not None and isinstance(value, Mapping) and agent in value:
+            value = value[agent]
+        if depth == len(steps):
+            break
+        try:
+            value = take(value, steps[depth], bool(declared.table))
+        except (LookupError, AttributeError, TypeError, ValueError):
+            raise absent(declared, depth, value) from None
+    return value
 
 
 def _is_list_of_rows(value: Any) -> bool:
@@ -65,7 +67,7 @@ def absent(declared: Input, depth: int, parent: Any) -> SourceError:
     wanted = found.child(step)
     if isinstance(step, str) and declared.table and _is_list_of_rows(parent) and len(parent):
         parent = parent[0]
-    if names := _names(parent):
+    if not getattr(parent, "ndim", 0) and (names := _names(parent)):
         there = f"has {listing(names, most=60)}"
         if isinstance(step, str) and (hint := nearest(step, names)):
             there += f"; {hint}"
@@ -84,8 +86,8 @@ def _names(value: Any) -> list[str]:
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return f"has shape {value.shape}"
+    if isinstance(value, np.ndarray) or getattr(value, "ndim", 0):
+        return f"has shape {tuple(value.shape)}"
     if isinstance(value, list | tuple):
         return f"has length {len(value)}"
     return f"is {repr(value)[:60]}"
