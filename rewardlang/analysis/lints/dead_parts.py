@@ -35,6 +35,15 @@ def dead_parts(subject: Subject) -> Iterator[Finding]:
 
 
 def _cancels(subject: Subject, prints: Fingerprints, now: dict[Node, Node], node: Node) -> bool:
+    if node.op in ("lt", "le") and node in subject.written.spans:
+        # As in `d < d - 0.01`. Bounds find `d < d`, and say how it turns out.
+        left, right = (now[arg] for arg in node.args)
+        return (
+            left is not right
+            and prints.reads_inputs(left)
+            and not prints.reads_inputs(now[node])
+            and not any(is_guard(subject, node, outcome) for outcome in (True, False))
+        )
     if node.op not in ("sub", "add", "sum", "div") or not prints.is_constant(now[node]):
         return False
     is_void = (
@@ -48,10 +57,11 @@ def _cancellations(
 ) -> Iterator[Finding]:
     written = subject.written
     parts = {node: written.enclosing(node) for node in written.nodes if node in cancelled}
-    constant = {part for part in parts.values() if part and prints.is_constant(now[part])}
+    constant = {part for part in parts.values() if part and not prints.reads_inputs(now[part])}
     for node, part in parts.items():
         if part in constant and part and (span := written.place(part, constant)):
-            what = f"is always {int(node.op == 'div')}" if part is node else "never changes"
+            is_plain = part is node and not node.is_bool
+            what = f"is always {int(node.op == 'div')}" if is_plain else "never changes"
             hint = "is a `prev` missing, or was another name meant?"
             if _reads_memory(subject, node):
                 hint = "a memory's name is its value after this step; `prev` gives the one before"

@@ -9,6 +9,7 @@ import numpy as np
 from rewardlang.analysis.evaluation import Evaluator
 from rewardlang.analysis.lints.subject import WHOLE, Finding, Subject, figure, sampler_for
 from rewardlang.analysis.sampling.cases import Moment, select
+from rewardlang.analysis.sampling.fingerprints import Fingerprints
 from rewardlang.analysis.sampling.sampler import Sampler
 from rewardlang.ir import graph
 from rewardlang.ir.assumptions import with_memories
@@ -17,7 +18,7 @@ from rewardlang.ir.graph import Node
 from rewardlang.ir.unrolling import static_value
 from rewardlang.runtime.batch import Array
 
-_LONGEST_HOLD, _HOLD_ELEMENTS, _WITNESSES = 1_000, 2_000_000, 8
+_LONGEST_HOLD, _HOLD_ELEMENTS, _WITNESSES = 1_000, 2_000_000, 64
 # A prize is this many times any other change from one step to the next.
 _SPIKE = 4
 _TOLERANCE = 1e-7
@@ -26,12 +27,14 @@ _TOLERANCE = 1e-7
 def repeatable_prizes(subject: Subject) -> Iterator[Finding]:
     """A prize that comes once in a state that is held, and again after letting go.
 
-    A lap or a stride is paid on the step on which something happens, so neither is one.
+    A lap or a footfall is paid on the step on which something happens, so neither is one.
     """
     delayed = {path: node for path, node in subject.paid.items() if _may_be_delayed(subject, node)}
     if not delayed and _may_be_delayed(subject, subject.model.reward):
         delayed = {WHOLE: subject.unshaped}
     for path, node in delayed.items():
+        if _is_for_each_limb(subject, node):
+            continue
         evaluator = subject.computing({path: node})
         steps = 2 * _hold(subject, node, evaluator) + 3
         sampler = sampler_for(space := evaluator.space)
@@ -63,6 +66,17 @@ def _may_be_delayed(subject: Subject, node: Node | None) -> bool:
     return any(
         lag > 2 or (name in subject.model.memories and maker_of(name) in (None, "streak", "window"))
         for name, lag in read
+    )
+
+
+def _is_for_each_limb(subject: Subject, node: Node) -> bool:
+    """A gait is paid as a sum over the feet, each with its own timer."""
+    sums = (part for part in graph.walk([node]) if part.op == "sum")
+    return any(
+        total.data in leaf.axes and maker_of(leaf.data.name) != "window"
+        for total in sums
+        for leaf in graph.variables([total])
+        if leaf.data.name in subject.model.memories
     )
 
 
@@ -119,7 +133,7 @@ def _second_win(
 
 
 def unpaid_costs(subject: Subject) -> Iterator[Finding]:
-    """A bill that grows with every step until an event settles it, as an ending does not."""
+    """A cost that builds up until some event settles it, where an ending does not."""
     reads = {path: subject.counters(node) for path, node in subject.paid.items()}
     for path, names in reads.items():
         if not names or subject.ranges.of([subject.paid[path]])[0].low >= 0:
@@ -136,16 +150,17 @@ def unpaid_costs(subject: Subject) -> Iterator[Finding]:
         owing = owing | ({"step": 1.0 * yes} if is_timed else {})
         event = event | ({"step": _period(subject, whole) * yes} if is_timed else {})
         endings = {flag: sampler.after(owing, owing | {flag: yes}) for flag in FLAGS}
-        bills = [_bill(evaluator, path, owing, event)]
-        read = [flag for flag in FLAGS if flag in evaluator.space.needed]
-        bills += [_bill(evaluator, path, owing, endings[flag], ends=True) for flag in read]
-        is_owed = np.any(bills, axis=0)
-        if not is_owed.any():
+        at_end = dict.fromkeys(FLAGS, ~yes)
+        if any(flag in evaluator.space.needed for flag in FLAGS):
+            at_end = {f: _final_bill(evaluator, path, owing, event, endings[f]) for f in FLAGS}
+        is_owed = np.any([_bill(evaluator, path, owing, event), *at_end.values()], axis=0)
+        if not is_owed.any() or _is_paid_as_it_grows(subject, names):
             continue
         free = [
             flag
             for flag, ending in endings.items()
             if _can_end(subject, flag)
+            and not at_end[flag].any()
             and (np.ptp(_extras(evaluator, owing, ending)[WHOLE], axis=0)[is_owed] < 1e-12).mean()
             > 0.5
         ]
@@ -175,17 +190,41 @@ def _extras(evaluator: Evaluator, owing: Moment, last: Moment) -> dict[str, Arra
     return {name: np.array([each[name] for each in played]) - usual[name][1:] for name in usual}
 
 
-def _bill(
-    evaluator: Evaluator, path: str, owing: Moment, event: Moment, ends: bool = False
-) -> Array:
+def _is_paid_as_it_grows(subject: Subject, names: set[str]) -> bool:
+    """Then it is no debt: a crash may forfeit the winnings so far."""
+    leaves = (subject.model.memories[name].leaf for name in names)
+    growths = subject.now(graph.apply("sub", m, graph.with_lag(m, 1)) for m in leaves if not m.axes)
+    terms = subject.now(subject.paid.values())
+    prints = Fingerprints(subject.model, [*growths, *terms], {}, subject.deadline)
+    return bool({*map(prints.direction, growths)} & {*map(prints.direction, terms)} - {None})
+
+
+def _final_bill(evaluator: Evaluator, path: str, usual: Moment, odd: Moment, end: Moment) -> Array:
+    """The episodes whose ending costs more for one odd step, whenever that was.
+
+    A sum or a peak is billed so. A crash that costs more at a recent high speed is not.
+    """
+
+    def costs(*past: Moment) -> Array:
+        ends, goes_on = (evaluator.evaluate([usual, *past, last]).last for last in (end, usual))
+        return np.array([goes_on[name] - ends[name] for name in (WHOLE, path)])
+
+    calm = costs(usual, usual, usual)
+    recent, early = costs(usual, odd, usual), costs(odd, usual, usual)
+    # A prize that shrinks with what was spent is no bill.
+    is_cost = not (np.minimum(calm, early) < -_TOLERANCE).any()
+    is_billed = (early - calm > _TOLERANCE) & np.isclose(recent, early, _TOLERANCE, 0)
+    return np.asarray(is_cost & is_billed.all(axis=0))
+
+
+def _bill(evaluator: Evaluator, path: str, owing: Moment, event: Moment) -> Array:
     """The episodes in which the event costs more the longer it is put off, and clears the debt."""
     is_billed = np.ones(len(event["terminated"]), np.bool_)
     for extra in _extras(evaluator, owing, event).values():
         noise = _TOLERANCE * np.abs(extra).max(axis=0) + 1e-12
         is_billed &= (np.diff(extra, axis=0) < -noise).all(axis=0)
-        # A prize that shrinks with what was spent is no bill.
         is_billed &= not (extra[0, is_billed] > 0).any()
-    if is_billed.any() and not ends:
+    if is_billed.any():
         soon, late = (
             evaluator.evaluate([*[owing] * wait, event, owing, event]).values[path][-2:]
             for wait in (2, 4)

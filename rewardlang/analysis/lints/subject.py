@@ -28,6 +28,7 @@ from rewardlang.syntax.source import Span
 WHOLE = ""
 ROWS = 2
 _BATCH, _LEAST_BATCH = 600, 8
+_VAST = 999
 # Wide transitions come in a smaller batch: of so many numbers, if that leaves enough of them.
 _ELEMENTS, _WIDE_BATCH = 50_000, 100
 
@@ -127,11 +128,11 @@ class Subject:
             known.setdefault(old, firsts.setdefault((blank, memory.start, rule), old))
             [known[memory.leaf]] = self.now([memory.next])
 
-    def with_params_moved(self, all_of_them: bool) -> Ranges:
+    def with_params_moved(self, switches: bool) -> Ranges:
         """Bounds for every value that the params may be given, by a user or an ablation.
 
-        A positive one is a size, and stays positive. If it has no range, it moves only with
-        `all_of_them`.
+        A positive one is a size, and stays positive. If it has no range it is meant as it stands,
+        though with `switches` not if it is 1 or vast, as is a limit that is switched off.
         """
 
         def reach(param: Param) -> Interval:
@@ -140,14 +141,15 @@ class Subject:
             is_size = np.min(param.value) > 0 and (low >= 0 or low == -LARGE)
             own = between(max(low, TINY) if is_size else low, high)
             settings = [each.settings.get(param.name, ()) for each in self.model.ablations.values()]
-            if is_size and high == LARGE and not all_of_them:
+            is_switch = np.all(np.equal(param.value, 1)) or np.max(param.value) >= _VAST
+            if is_size and high == LARGE and not (switches and is_switch):
                 own = hull(map(point, np.ravel(param.value)))
             return hull([own, *(point(value) for each in settings for value in np.ravel(each))])
 
-        if all_of_them not in self._moved:
+        if switches not in self._moved:
             params = {name: reach(param) for name, param in self.model.params.items()}
-            self._moved[all_of_them] = Ranges(self.model, self.deadline, params)
-        return self._moved[all_of_them]
+            self._moved[switches] = Ranges(self.model, self.deadline, params)
+        return self._moved[switches]
 
     def counters(self, node: Node) -> set[str]:
         """The memories that it reads itself, but for flags and for those that never change."""

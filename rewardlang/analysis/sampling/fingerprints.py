@@ -66,6 +66,10 @@ class Fingerprints:
     def is_constant(self, node: Node) -> bool:
         return self.knows(node) and bool((self._values[node] == self._values[node][0]).all())
 
+    def reads_inputs(self, node: Node) -> bool:
+        """True if in doubt."""
+        return not self.knows(node) or bool((self._values[node][0] != self._values[node][-1]).any())
+
     def depends(self, node: Node, leaf: Node) -> bool:
         """True if in doubt."""
         value = self._values.get(node)
@@ -171,9 +175,11 @@ class Fingerprints:
                 return equal if op == "eq" else 1 - equal
             case "min" | "max":
                 return _hash(op, a + b, a * b)
-            case "abs" | "cos":
-                return _hash(op, a * a)
-        return _hash(op, *args, *([self._random(node.data, (1,))] if op == "lookup" else []))
+            case "lookup":
+                return _hash(op, *args, self._random(node.data, (1,)))
+        value = _hash(op, a * a) if op in ("abs", "cos") else _hash(op, *args)
+        keeps_zero = op in ("abs", "sqrt") or (op == "atan2" and node.args[1].op == "abs")
+        return np.where(a, value, 0) if keeps_zero else value
 
 
 def _signed(residues: Array) -> Array:

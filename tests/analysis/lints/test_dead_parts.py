@@ -44,6 +44,9 @@ def found(warnings):
         ("term t = y * ((x + 1) / (x + 1))", "(x + 1) / (x + 1)", "always 1"),
         ("memory m start 0 next m + y + (x - x); term t = m", "x - x", "always 0"),
         ("term t = y; cost c = y + (x - x)", "x - x", "always 0"),
+        ("param gap = 0.1; let old = x; term t = (x < old - gap) - x", "x < old - gap", "cancel"),
+        ("memory x0 start x next x; term t = y + (x > x0 + 1)", "x > x0 + 1", "never changes"),
+        ("input q: quaternion(wxyz); term t = y - angle_between(q, q)", "angle_between", "cancel"),
         ("term t = (y + x) - (1 + x)", "(y + x) - (1 + x)", "`x` has no effect on `t`"),
         ("param k = 2; term t = k * y / (k * (x + 1))", "k * y /", "`k` has no effect"),
         ("param k = 2; term t = norm(v - k * [0, 0, 0])", "k * [0, 0, 0]", "`k` has no effect"),
@@ -56,6 +59,8 @@ def found(warnings):
         ("term t = y * tolerance(x, -1, 50, 2)", "tolerance(", "is always 1"),
         ("term t = x * (abs(y) < 30)", "abs(y) < 30", "always true: `abs(y)` lies in [0, 1]"),
         ("term t = y if norm(v) >= 0 else -1", "norm(v) >= 0", "always true"),
+        ("param most = 30; term t = x if abs(y) < most else -1", "abs(y) < most", "always true"),
+        ("param most = 30; term t = y - max(x - most, 0)", "max(x - most, 0)", "is always 0"),
         ("term t = -5 if x > 12 else y", "x > 12", "never true"),
         ("def low(h) = h < 0; term t = y - low(x)", "h < 0", "never true"),
         ("term t = x * all(v < 3)", "v < 3", "always true"),
@@ -183,7 +188,10 @@ def test_impossible_assumption(found, text):
         # Switches.
         "param use = 0; term t = y + use * x + (x if use > 0 else 0)",
         "param mode = 1; term t = x if mode == 0 else y if mode == 1 else 3 if on else 4",
-        "param limit = 99; term t = y - (x > limit) - max(x - limit, 0)",
+        "param limit = 1e9; term t = y - (x > limit) - max(x - limit, 0)",
+        "param limit = 99 in [0, 99]; term t = y - (x > limit) - max(x - limit, 0)",
+        "param limit = 99; term t = y - (x > limit); ablation tight { set limit = 5 }",
+        "param every = 1; term t = y * (step % every == 0)",
         "param cut = -1; term t = y * (cut < 0 or x < cut)",
         "param a = 5; param b = 1 in [0, 9]; term t = 1 if x < a else 2 if x < b else 0",
         "param b = 1; term t = 1 if x < 5 else 2 if x < b else 0; ablation far { set b = 7 }",
@@ -193,6 +201,7 @@ def test_impossible_assumption(found, text):
         "term t = clip(x, 0, 10) + max(x, 0) + min(y, 5)",
         "let d = x + 1; term t = y / d if d > 0 else -1",
         "let d = x + 1; term t = log(d) * (d > 0) + (d != 0 and y / d > 0.1)",
+        "def unit(a, b) = (x - a) / (b - a) if b > a else 0; term t = unit(y - 1, y + 1)",
         "term t = x if x < 100 else 100",
         "term t = 0 if x < 0 else y * x",
         "term t = x * (x >= 0)",
@@ -233,6 +242,22 @@ def test_impossible_assumption(found, text):
 )
 def test_no_warning(found, text):
     assert found(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("param a = 1; def f(e, s) = exp(-e / a); term t = f(x, 2)", ["s"]),
+        ("term t = sum(cars[0].size for c in cars)", ["c"]),
+        ("term t = sum([four[0][1] for row in four])", ["row"]),
+        ("def f(e, _s) = exp(-e); term t = f(x, 2)", []),
+        ("term t = sum(x for c in cars) + sum(cars[0].size for c in cars if c.cop)", []),
+        ("term t = sum(c.size - cars[0].size for c in cars)", []),
+    ],
+)
+def test_an_argument_or_a_row_that_is_not_read(warnings, text, names):
+    found = warnings(INPUTS + text)
+    assert [each.span.text for each in found if "the input" not in each.message] == names
 
 
 def test_a_worlds_own_parts_are_passed_over(warnings):

@@ -12,6 +12,7 @@ input arms: table[2] { grip: bool, work: number in [0, 1] }
 """
 HELD = "memory held start 0 next held + 1 if on else 0"
 OWED = "memory owed start 0 next 0 if on else owed + work"
+WORST = "memory worst start 0 next max(worst, work)"
 DUE = f"{OWED}; let due = prev(owed) + work"
 
 
@@ -38,6 +39,7 @@ def found(warnings):
         ("let done = streak(on) >= 7; term t weight 4 = done and not prev(done)", 7),
         ("let done = all(window(on, 6)); term t weight 4 = done and not prev(done)", 6),
         ("term t weight 4 = any(streak(feet) == 3)", 3),
+        ("memory n start 0 next 0 if feet[0] else n + on; term t = 4 * (prev(n) < n == 9)", 9),
         ("term t weight 4 = on and prev(on) and prev(on, 2) and not prev(on, 3)", 3),
         ("memory won start False next streak(on) > 2; term t = 4 * (won and not prev(won))", 3),
         ("term t weight 4 = any(streak(a.grip) == 3 for a in arms)", 3),
@@ -58,6 +60,8 @@ def test_repeatable_prize(found, text, steps):
         (f"{DUE}; term t = -due * (on or terminated)", "is truncated"),
         (f"{DUE}; term t = -due * (on or truncated)", "is terminated"),
         ("memory used start 0 next used + work; term t = -used * terminated", "is truncated"),
+        (f"{WORST}; term t = -worst if terminated else 0", "is truncated"),
+        (f"{WORST}; term t = -worst * on; assume terminated == on", "is truncated"),
         ("term t weight -1 = prev(streak(not on)) * on", "ends"),
         (
             "memory owed start [0, 0] "
@@ -100,7 +104,13 @@ def test_unpaid_cost(found, text, ending):
         "term t = sum((prev(streak(not feet)) - 10) * (feet and not prev(feet)))",
         "term t = -sum((prev(streak(not feet)) - 10) ** 2 * (feet and not prev(feet)))",
         "let air = streak(not feet); term t = sum(air * (air < 10))",
+        "term t = count(streak(not feet) == 10)",
         # Costs.
+        f"{WORST}; term t = -worst * (terminated or truncated)",
+        f"{WORST}; term t = (1 - worst) * terminated",
+        f"{WORST}; term t = worst - prev(worst); term forfeit = -worst * terminated",
+        "memory won start 0 next won + work; term t = 2 * work; term forfeit = -won * terminated",
+        "memory pace start 0 next 0.9 * pace + 0.1 * work; term crash = -pace * terminated",
         f"{DUE}; term t = (1 - due) * on",
         f"{DUE}; term t = -due * (on or terminated or truncated)",
         f"{DUE}; term t = -due * on; term last = -owed * (terminated or truncated)",
