@@ -8,6 +8,7 @@ import pytest
 import rewardlang
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "language.md").read_text(encoding="utf-8")
+WORKING = sorted((Path(__file__).parents[2] / "data" / "sound_rewards").glob("*.reward"))
 D, X = "input d: number in [0, 10]", "input x: number"
 G = "discount 0.99"
 ACTION = "input action: vector[2] in [-1, 1]"
@@ -87,6 +88,11 @@ CARS = "input cars: table { position: vector[2], speed: number in [0, 9] }"
 )
 def test_no_warning(warnings, text):
     assert warnings(text) == []
+
+
+@pytest.mark.parametrize("file", WORKING, ids=lambda file: file.stem)
+def test_a_whole_reward(file):
+    assert rewardlang.check(file, time_limit=600) == []
 
 
 def test_the_examples_of_the_language(tmp_path):
