@@ -33,7 +33,7 @@ def repeatable_prizes(subject: Subject) -> Iterator[Finding]:
     if not delayed and _may_be_delayed(subject, subject.model.reward):
         delayed = {WHOLE: subject.unshaped}
     for path, node in delayed.items():
-        if _is_for_each_limb(subject, node):
+        if subject.ranges.of([node])[0].high <= 0 or _is_for_each_limb(subject, node):
             continue
         evaluator = subject.computing({path: node})
         steps = 2 * _hold(subject, node, evaluator) + 3
