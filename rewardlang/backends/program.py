@@ -9,6 +9,8 @@ from rewardlang.ir.graph import Axis, Node, Variable
 
 Axes = tuple[Axis, ...]
 Compute = Callable[[Sequence[Any]], Sequence[Any]]
+# The results, and whether all those with no axes are finite.
+Guarded = Callable[[Sequence[Any]], tuple[Sequence[Any], bool]]
 
 
 class Output(NamedTuple):
@@ -64,3 +66,12 @@ class Program(Protocol):
 
     def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any]) -> Compute:
         """A function of these arrays, or of others with the same shapes, dtypes and layouts."""
+
+    def guarded(
+        self, batch: int, rows: Mapping[str, int], arrays: Sequence[Any], options: Sequence[int]
+    ) -> Guarded | None:
+        """The same, but it raises if given anything else, or a value past an enum's `options`.
+
+        None unless the backend can tell that sooner than its caller could.
+        """
+        return None

@@ -1,7 +1,8 @@
 """A kernel on numpy arrays, computed by numpy or numba.
 
 A training loop gives arrays of the same kind on every step, and on a small batch checking them
-again would cost more than the reward does. So a call just like an earlier one takes a shortcut.
+again would cost more than the reward does. So a call just like an earlier one takes a shortcut. A
+numba kernel can tell for itself that a call is like the last one, which is quicker still.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardlang.backends.array.numpy_program import NumpyProgram
-from rewardlang.backends.program import Compute, Program
+from rewardlang.backends.program import Compute, Guarded, Program
 from rewardlang.ir.components import Input, Model
 from rewardlang.runtime.batch import Array, Batch, Inputs, convert
 from rewardlang.runtime.kernel import DEFAULTS, Kernel, require_mapping
@@ -29,6 +30,16 @@ class _Shortcut(NamedTuple):
     batch: Batch
     conversions: list[tuple[int, _Conversion]]
     run: Compute
+    direct: "_Direct | None"
+
+
+class _Direct(NamedTuple):
+    """`scalars` has the type of each value that is no array, and how to make it one."""
+
+    key: Hashable
+    batch: Batch
+    scalars: list[tuple[int, type, _Conversion]]
+    run: Guarded
 
 
 class ArrayKernel(Kernel):
@@ -38,6 +49,7 @@ class ArrayKernel(Kernel):
         self._order = [self._variables.index(variable) for variable in self._program.variables]
         self._defaults = [DEFAULTS.get(name) for name in self._present]
         self._shortcuts: dict[Hashable, _Shortcut] = {}
+        self._direct: _Direct | None = None
 
     def __call__(
         self,
@@ -59,6 +71,17 @@ class ArrayKernel(Kernel):
         elif self._earlier:
             before = prev if isinstance(prev, Mapping) else {}
             values += [before.get(variable.name) for variable in self._earlier]
+        if (direct := self._direct) and direct.key == (size, counts):
+            arrays = [values[position] for position in self._order]
+            try:
+                for position, kind, converted in direct.scalars:
+                    value = arrays[position]
+                    arrays[position] = converted(value) if type(value) is kind else None
+                results, is_finite = direct.run(arrays)
+                if is_finite or not self._broken(results, mask):
+                    return results, direct.batch
+            except Exception:  # numba has several for a wrong type. What is wrong is said below.
+                pass
         array = np.ndarray
         kinds = [
             (v.shape, v.dtype, v.strides, v.flags.aligned) if type(v) is array else type(v)
@@ -66,7 +89,7 @@ class ArrayKernel(Kernel):
         ]
         key: Any = (size, counts, *kinds)
         if shortcut := self._shortcuts.get(key):
-            batch, conversions, run = shortcut
+            batch, conversions, run, self._direct = shortcut
             for position, converted in conversions:
                 values[position] = converted(values[position])
         else:
@@ -79,27 +102,47 @@ class ArrayKernel(Kernel):
             run = self._program.prepared(batch.length, batch.rows, ordered)
             if is_settled and all(map(_is_described, given)):
                 unchecked = given if state is None else given[: len(self._present)]
-                self._remember(key, batch, zip(unchecked, values, strict=False), run)
+                self._remember(key, batch, unchecked, values, run)
         results = run([values[position] for position in self._order])
+        if broken := self._broken(results, mask):
+            raise self._blame(*broken, values, batch)
+        return results, batch
+
+    def _broken(self, results: Sequence[Array], mask: Any) -> tuple[int, int] | None:
+        """The first output and row that must be finite and is not."""
         for index in self._checks:
             finite = np.isfinite(results[index])
             if np.count_nonzero(finite) < len(finite):
                 broken = ~finite if mask is None else ~finite & mask
                 if broken.any():
-                    raise self._blame(index, int(broken.argmax()), values, batch)
-        return results, batch
+                    return index, int(broken.argmax())
+        return None
 
-    def _remember(self, key: Hashable, batch: Batch, pairs: Any, run: Compute) -> None:
-        conversions = []
-        for position, (value, array) in enumerate(pairs):
+    def _remember(
+        self, key: Any, batch: Batch, given: list[Any], values: list[Array], run: Compute
+    ) -> None:
+        """`given` lacks the values that came from a state, which need no checking."""
+        conversions, scalars, options = [], [], [0] * len(values)
+        is_direct = len(self._order) == len(values)
+        for position, (value, array) in enumerate(zip(given, values, strict=False)):
             name, lag = self._variables[position]
             declared = self._declared[name]
-            if array is not value or declared.type.kind == "enum":
-                label = f"input `{name}`" + " in `prev`" * lag
-                conversions.append((position, _conversion(declared, label, value)))
+            if array is value and declared.type.kind != "enum":
+                continue
+            conversion = _conversion(declared, f"input `{name}`" + " in `prev`" * lag, value)
+            conversions.append((position, conversion))
+            if array is value:
+                options[position] = len(declared.type.options)
+            elif isinstance(value, np.ndarray):
+                is_direct = False
+            elif is_direct:
+                scalars.append((self._order.index(position), type(value), conversion))
+        ordered = ([each[position] for position in self._order] for each in (values, options))
+        guarded = is_direct and self._program.guarded(batch.length, batch.rows, *ordered)
+        direct = _Direct(key[:2], batch, scalars, guarded) if guarded else None
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
             self._shortcuts.clear()
-        self._shortcuts[key] = _Shortcut(batch, conversions, run)
+        self._shortcuts[key] = _Shortcut(batch, conversions, run, direct)
 
 
 def _is_described(value: Any) -> bool:

@@ -15,7 +15,7 @@ term t = on * log(x) + sum(f.load for f in feet if f.gait == "swing") + prev(x)
 """)
 GOOD = {
     "x": np.ones(2),
-    "on": np.ones(2),
+    "on": np.ones(2, bool),
     "feet.gait": np.array([[0, 1], [1, 1]]),
     "feet.load": np.array([[1.0, 2.0], [3.0, 4.0]]),
 }
@@ -24,7 +24,8 @@ GOOD = {
 @pytest.fixture(params=["numpy", "numba"])
 def reward(request):
     reward = SPEC.compile(request.param)
-    assert reward(GOOD, GOOD).tolist() == [3, 8]
+    for _ in range(3):  # By then numba's kernel does the checking itself.
+        assert reward(GOOD, GOOD).tolist() == [3, 8]
     return reward
 
 
@@ -59,6 +60,19 @@ def test_other_values_dtypes_and_layouts_are_read(reward, change, expected):
 def test_mistakes_are_still_refused(reward, change, message):
     with pytest.raises(RewardError, match=message):
         reward(GOOD | change, GOOD)
+
+
+def test_a_bool_given_as_a_number_is_checked_on_every_call(reward):
+    for _ in range(3):
+        assert reward(GOOD | {"on": np.ones(2)}, GOOD).tolist() == [3, 8]
+    with pytest.raises(RewardError, match="holds NaN"):
+        reward(GOOD | {"on": np.array([1, np.nan])}, GOOD)
+
+
+def test_a_scalar_may_become_an_array(reward):
+    for _ in range(3):
+        assert reward(GOOD | {"x": np.e}, GOOD).tolist() == [4, 9]
+    assert reward(GOOD | {"x": np.array([1, np.e])}, GOOD).tolist() == [3, 9]
 
 
 def test_prev_is_still_required(reward):

@@ -10,7 +10,7 @@ from rewardlang.backends.array.emitter import emit
 from rewardlang.backends.array.numpy_library import NUMPY, Array
 from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
-from rewardlang.backends.program import Compute, Interface, Output, replaced
+from rewardlang.backends.program import Compute, Interface, Output, Program, replaced
 from rewardlang.ir.folding import fold
 from rewardlang.ir.graph import ZERO, Node, apply, as_number
 from rewardlang.ir.unrolling import Numbers, unroll_if_small
@@ -42,7 +42,7 @@ def _generate(outputs: tuple[Output, ...], optimise: bool) -> tuple[Interface, C
     return interface, emit(outputs, interface, NUMPY)
 
 
-class NumpyProgram:
+class NumpyProgram(Program):
     """A branch not taken may divide by zero, so nothing warns: the caller checks the results."""
 
     @np.errstate(all="ignore")

@@ -22,16 +22,16 @@ from rewardlang.files import cache_folder, replacing
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def compiled(arguments: Mapping[str, Any], body: Sequence[str]) -> Callable[..., None]:
+def compiled(arguments: Mapping[str, Any], body: Sequence[str]) -> Callable[..., int]:
     """A function of these arguments, whose values are their numba types."""
-    signature = numba.void(*arguments.values())
-    definition = "\n    ".join([f"({', '.join(arguments)}):", *body, "return\n"])
+    signature = numba.intp(*arguments.values())
+    definition = "\n    ".join([f"({', '.join(arguments)}):", *body]) + "\n"
     digest = hashlib.sha256(f"{_toolchain()}{signature}{definition}".encode()).hexdigest()[:32]
     # The name becomes a symbol, which must not clash with one that another process compiled.
     name = f"kernel_{digest}"
     text = f"def {name}{definition}"
 
-    def jit(filename: str, on_disk: bool) -> Callable[..., None]:
+    def jit(filename: str, on_disk: bool) -> Callable[..., int]:
         # What runs is `text`: the file only gives numba a place to cache beside.
         namespace = {**library.NAMESPACE, "__name__": library.__name__}
         exec(compile(text, filename, "exec"), namespace)  # noqa: S102

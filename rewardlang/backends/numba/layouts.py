@@ -22,8 +22,8 @@ def plain_layout(node: Node) -> Layout:
     return Layout(_BOOL if node.is_bool else _FLOAT)
 
 
-def column_layout(column: Array, plain: Layout) -> Layout:
-    """The layout that spares copying a table's column, if there is one."""
+def own_layout(column: Array, plain: Layout) -> Layout:
+    """The layout that spares copying an input, if there is one."""
     if column.ndim == 3:
         planar = not column.flags.c_contiguous and column.transpose(2, 0, 1).flags.c_contiguous
         return Layout(plain.dtype, planar)

@@ -129,6 +129,14 @@ def _locate(index: float, size: int) -> int:
     return _where(exists, position + size * (position < 0), -1)  # type: ignore[no-any-return]
 
 
+def _are_options(values: Any, size: int, options: int) -> bool:
+    """Any number is, if there are no options."""
+    strays = 0
+    for i in range(size * (options > 0)):
+        strays |= values[i] | (options - 1 - values[i])
+    return strays >= 0
+
+
 _callable = register_jitable(error_model="numpy")
 
 _OWN = {
@@ -148,6 +156,7 @@ NAMESPACE: dict[str, Any] = {
     "pointer": _pointer,
     "partials": _partials,
     "locate": _callable(_locate),
+    "are_options": _callable(_are_options),
     "inf": np.inf,
     "nan": np.nan,
 }

@@ -8,20 +8,27 @@ import numba
 from rewardlang.backends.numba.layouts import Layout, plain_layout
 from rewardlang.backends.numba.loops import Value
 from rewardlang.backends.program import Interface, Output
-from rewardlang.ir.graph import Axis, Node
+from rewardlang.ir.graph import Axis, Node, Variable
 
 LoopIndices = Mapping[Axis, Value]
+# What a kernel returns, if not whether its results are finite.
+UNFIT = -1
 
 
 class Memory:
-    """The arguments are the batch size, each table's length, the numbers, the arrays to gather
-    from, the variables, the outputs, and then `scratch`: a node's values for one transition."""
+    """The arguments are `expected`, the batch size, each table's length, the numbers, the arrays to
+    gather from, the variables, the outputs, and then `scratch`: a node's values for one transition.
+
+    `expected` is empty, or has each variable's rows and options. The prologue then returns `UNFIT`
+    unless every array has its shape, and no whole number is past its options.
+    """
 
     def __init__(self, interface: Interface, layouts: Sequence[Layout], row: Value) -> None:
         self._tables, self._row = interface.tables, row.code
-        self.arguments: dict[str, Any] = dict.fromkeys(
-            ["batch", *(f"n{i}" for i in range(len(self._tables)))], numba.intp
-        )
+        self.arguments: dict[str, Any] = {
+            "expected": numba.intp[::1],
+            **dict.fromkeys(["batch", *(f"n{i}" for i in range(len(self._tables)))], numba.intp),
+        }
         self.prologue: list[str] = []
         self.scratch: list[Node] = []
         self._numbers = self._array(numba.float64, 1, readonly=True)
@@ -32,12 +39,25 @@ class Memory:
         self.gathered = {
             name: self._array(numba.float64, 1, readonly=True) for name in interface.gathered
         }
-        self._variables = {}
+        self._variables: dict[Variable, tuple[str, Layout]] = {}
+        checks: list[str] = []
         for (variable, leaf), layout in zip(interface.variables.items(), layouts, strict=True):
             name = self._array(numba.from_dtype(layout.dtype), 1 + len(leaf.axes), readonly=True)
             self.prologue.append(f"{name}_rows = {name}_array.shape[{int(layout.planar)}]")
             self.prologue.append(f"{name}_step = int({name}_rows > 1)")
+            checks += self._checks(name, leaf, layout)
             self._variables[variable] = name, layout
+        checks = ["fits = True", *checks, "if not fits:", f"    return {UNFIT}"]
+        self.prologue += ["if len(expected):", *(f"    {line}" for line in checks)]
+
+    def _checks(self, name: str, leaf: Node, layout: Layout) -> list[str]:
+        place = 2 * len(self._variables)
+        shape = [f"expected[{place}]", *map(self.size, leaf.axes)]
+        shape = [shape.pop(), *shape] if layout.planar else shape
+        lines = [f"fits &= {name}_array.shape[{i}] == {size}" for i, size in enumerate(shape)]
+        if layout.dtype.kind == "i":
+            lines.append(f"fits &= are_options({name}, {name}_array.size, expected[{place + 1}])")
+        return lines
 
     def size(self, axis: Axis) -> str:
         return f"n{self._tables.index(axis.table)}" if axis.table else str(axis.size)

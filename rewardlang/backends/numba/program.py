@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import starmap
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,12 +16,13 @@ from rewardlang.backends.numba.cache import compiled
 from rewardlang.backends.numba.layouts import (
     Layout,
     arranged,
-    column_layout,
     needs_copy,
+    own_layout,
     plain_layout,
 )
+from rewardlang.backends.numba.memory import UNFIT
 from rewardlang.backends.numba.source import NumbaSource
-from rewardlang.backends.program import Compute, Interface, Output, Program, replaced
+from rewardlang.backends.program import Compute, Guarded, Interface, Output, Program, replaced
 from rewardlang.ir import graph
 from rewardlang.ir.folding import fold
 from rewardlang.ir.graph import ZERO, Axis, Node, apply, as_number
@@ -35,7 +37,7 @@ _MOST_LAYOUTS = 3
 # A call to `pow` keeps a loop scalar; folding turns these into something cheaper.
 _CHEAP_EXPONENTS = (0.5, 1.0, 2.0)
 
-Kernel = tuple[Callable[..., None], list[Node]]
+Kernel = tuple[Callable[..., int], list[Node]]
 
 
 def numba_program(
@@ -114,36 +116,64 @@ class NumbaProgram:
         values = (params[node.data] if node.op == "param" else node.data for node in numbers)
         self._fixed = [np.hstack([np.empty(0), *values]), *map(params.__getitem__, gathered)]
         self._axes = [leaf.axes for leaf in leaves.values()]
-        self._columns = [i for i, axes in enumerate(self._axes) if axes and axes[0].table]
+        # Those that are worth a kernel for their own layout: columns, and what may be an enum.
+        self._columns = [i for i, axes in enumerate(self._axes) if not axes or axes[0].table]
         self._dtypes = [plain_layout(output.node).dtype for output in family.outputs]
 
     def prepared(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> Compute:
         rows = {**rows, **self._family.lengths}
         self._check_shapes(batch, rows, arrays)
-        wanted = list(self._family.plain)
-        for i in self._columns:
-            wanted[i] = column_layout(arrays[i], wanted[i])
-        (kernel, scratch), layouts = self._family.kernel(tuple(wanted))
+        kernel, layouts = self._kernel(arrays)
         awkward = [i for i, array in enumerate(arrays) if needs_copy(array, layouts[i])]
         copied = sum(arrays[i].size for i in awkward)
         awkward += [i for i, layout in enumerate(layouts) if layout.planar and i not in awkward]
         if copied > 2 * MOST_COPIED and batch > 1:
             block = max(1, batch * MOST_COPIED // copied)
             return partial(in_blocks, lambda n, a: self.prepared(n, rows, a)(a), batch, block)
-        leading = [batch, *map(rows.__getitem__, self.tables), *self._fixed]
-        shapes = [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
-        rooms = [([n or 1 for n in _shape(s.axes, rows)], plain_layout(s).dtype) for s in scratch]
+        call = self._bound(kernel, batch, rows, [])
 
-        def run(arrays: Sequence[Array]) -> list[Array]:
+        def run(arrays: Sequence[Array]) -> Sequence[Array]:
             if awkward:
                 arrays = list(arrays)
                 for i in awkward:
                     arrays[i] = arranged(arrays[i], layouts[i])
-            results = list(map(np.empty, shapes, self._dtypes))
-            kernel(*leading, *arrays, *results, *starmap(np.zeros, rooms))
-            return results
+            return call(arrays)[0]
 
         return run
+
+    def guarded(
+        self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array], options: Sequence[int]
+    ) -> Guarded | None:
+        kernel, layouts = self._kernel(arrays)
+        for array, layout, count in zip(arrays, layouts, options, strict=True):
+            if layout.planar or needs_copy(array, layout) or (count and layout.dtype.kind != "i"):
+                return None
+        expected = [n for pair in zip(map(len, arrays), options, strict=True) for n in pair]
+        return self._bound(kernel, batch, {**rows, **self._family.lengths}, expected)
+
+    def _kernel(self, arrays: Sequence[Array]) -> tuple[Kernel, tuple[Layout, ...]]:
+        wanted = list(self._family.plain)
+        for i in self._columns:
+            wanted[i] = own_layout(arrays[i], wanted[i])
+        return self._family.kernel(tuple(wanted))
+
+    def _bound(
+        self, kernel: Kernel, batch: int, rows: Mapping[str, int], expected: list[int]
+    ) -> Guarded:
+        (function, scratch), dtypes = kernel, self._dtypes
+        lengths = map(rows.__getitem__, self.tables)
+        run = partial(function, np.array(expected, np.intp), batch, *lengths, *self._fixed)
+        shapes = [(batch, *_shape(output.axes, rows)) for output in self._family.outputs]
+        rooms = [([n or 1 for n in _shape(s.axes, rows)], plain_layout(s).dtype) for s in scratch]
+
+        def call(arrays: Sequence[Any]) -> tuple[list[Array], bool]:
+            results = [*map(np.empty, shapes, dtypes)]
+            status = run(*arrays, *results, *starmap(np.zeros, rooms) if rooms else ())
+            if status == UNFIT:
+                raise ValueError
+            return results, status == 1
+
+        return call
 
     def _check_shapes(self, batch: int, rows: Mapping[str, int], arrays: Sequence[Array]) -> None:
         """A kernel checks no bounds."""

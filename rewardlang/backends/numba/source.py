@@ -42,8 +42,12 @@ class NumbaSource:
         for name, (node, axes) in zip(names, outputs, strict=True):
             scope, place = self._loops(self._row, self._stages[node] + 1, axes)
             target = self.memory.element(name, axes, place, batched=True)
-            scope.add(self._stages[node], f"{target} = {self._value(node, place).code}")
-        self.lines = [*self.memory.prologue, *self._setup.lines()]
+            value = self._value(node, place).code
+            scope.add(self._stages[node], f"{target} = {value}")
+            if not (axes or node.is_bool):
+                scope.add(self._stages[node], f"is_finite &= abs({value}) < inf")
+        body = ["is_finite = True", *self._setup.lines(), "return int(is_finite)"]
+        self.lines = [*self.memory.prologue, *body]
 
     def _value(self, node: Node, place: LoopIndices) -> Value:
         pending = [self._once(node, place)]
