@@ -44,6 +44,7 @@ def measure() -> Findings:
         "torch, by hand": partial(*hand, tensors),
         "torch": partial(*own, tensors),
         "`torch.compile`": partial(torch.compile(own[0], fullgraph=True), own[1], tensors),
+        "`torch.compile`, by hand": partial(torch.compile(hand[0]), hand[1], tensors),
         "JAX, by hand": finished(jax.jit(jax_hand[0]), jax_hand[1], on_jax),
         "JAX": finished(jax.jit(jax_own[0]), jax_own[1], on_jax),
     }

@@ -12,7 +12,7 @@ from rewardlang.backends.array.torch_fusion import fused
 from rewardlang.backends.array.torch_library import GUARDED, TORCH, is_tracked
 from rewardlang.backends.blocks import in_blocks
 from rewardlang.backends.gathering import with_gathers
-from rewardlang.backends.program import Interface, Output, replaced
+from rewardlang.backends.program import Axes, Interface, Output, replaced
 from rewardlang.ir import graph
 from rewardlang.ir.unrolling import Numbers
 
@@ -20,8 +20,10 @@ from rewardlang.ir.unrolling import Numbers
 # once there are enough elements to pay for the extra calls.
 _SHORT_VECTOR = 3
 _ELEMENTS_TO_UNROLL = 2_000
-# They must also be this much of all the elements.
-_SHORT_SHARE = 0.25
+# They must also be this much of all the elements, or of all the operations, as rotations are.
+_SHORT_SHARE = 0.2
+# `torch.compile` fuses the components of a vector this short into one loop over the batch.
+_FUSED_VECTOR = 4
 # A block is sized for this many times the mean value, and for no less than this part of the widest.
 _PEAK, _MOST_PEAK = 2, 16
 # Elements for each thread in the widest temporary of one block, so that a few fit the cache.
@@ -90,11 +92,12 @@ class TorchProgram:
         nodes = graph.walk(output.node for output in self._outputs)
         shapes = [node.axes for node in nodes if node.args] or [()]
         usual = sum(widths.get(shape, 1) for shape in shapes) // len(shapes)
-        short = [widths[s] for s in shapes if s[1:] and 0 < s[-1].size <= _SHORT_VECTOR]
-        is_worth_it = sum(short) > _SHORT_SHARE * usual * len(shapes)
-        return max(1, _PEAK * usual, max([0, *widths.values()]) // _MOST_PEAK), max(
-            [0, *short]
-        ) * is_worth_it
+        in_tables = [widths[s] for s in shapes if s[1:] and _is_short(s)]
+        block_width = max(1, _PEAK * usual, max([0, *widths.values()]) // _MOST_PEAK)
+        if sum(in_tables) > _SHORT_SHARE * usual * len(shapes):
+            return block_width, max(in_tables)
+        on_short = sum(any(_is_short(arg.axes) for arg in node.args) for node in nodes)
+        return block_width, int(on_short > _SHORT_SHARE * len(shapes))
 
     # What is made in inference mode could not be used for a gradient later.
     @torch.inference_mode(False)
@@ -117,6 +120,10 @@ class TorchProgram:
         return self.bound(device, dtype, guarded, width)(*sizes)
 
 
+def _is_short(axes: Axes) -> bool:
+    return bool(axes) and 0 < axes[-1].size <= _SHORT_VECTOR
+
+
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _ready_to_trace(
     program: TorchProgram, device: torch.device, dtype: torch.dtype, guarded: bool
@@ -127,5 +134,5 @@ def _ready_to_trace(
     It then watches that attribute alone; a dict that gained an entry would make it compile again.
     """
     name = f"_for_{device.type}_{device.index}_{dtype.itemsize}_{guarded}"
-    setattr(program, name, program.bound(device, dtype, guarded, 0))
+    setattr(program, name, program.bound(device, dtype, guarded, _FUSED_VECTOR))
     return name
