@@ -70,7 +70,7 @@ $(BIN)/pip:
 .venv/mjlab/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/$(PIP_INSTALL) torch
-	$(@D)/bin/$(PIP_INSTALL) -e '.[torch]' mjlab pytest
+	$(@D)/bin/$(PIP_INSTALL) -e '.[mjlab]' pytest
 	touch $@
 
 .venv/jax/.installed: pyproject.toml constraints.txt

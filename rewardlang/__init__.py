@@ -71,7 +71,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("jax", "sb3"):
+        if name in ("isaaclab", "jax", "mjlab", "sb3"):
             return import_module(f"{__name__}.{name}")
         if name in _HOMES:
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

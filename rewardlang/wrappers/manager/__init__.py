@@ -1,0 +1,1 @@
+"""A spec as the terms of the reward manager that mjlab and Isaac Lab share."""
