@@ -37,7 +37,8 @@ class LiveParams:
         for name, value in params.items():
             if callable(value) or isinstance(value, str):
                 value = InputFunction(f"params[{name!r}]", value)(self._env)
-            if isinstance(value, Tensor) or not np.array_equal(value, self._written.get(name)):
+            written = self._written.get(name, np.nan)
+            if isinstance(value, Tensor) or not np.array_equal(value, written):
                 changed[name] = self._on_device(name, value)
         for path, weight in weights.items():
             plain = self._weights[path]

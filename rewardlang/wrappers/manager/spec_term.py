@@ -67,7 +67,7 @@ class SpecTerm:
         if self._paid_at != env.common_step_counter:
             self._step()
             self._paid_at = env.common_step_counter
-        dt = env.step_dt if getattr(env.cfg, "scale_rewards_by_dt", True) else 1
+        dt: float = env.step_dt if getattr(env.cfg, "scale_rewards_by_dt", True) else 1
         if path is not None:
             return self._terms[path] / (self._weights[path] * dt)
         rest = [term for name, term in self._terms.items() if not self._weights.get(name)]
@@ -121,7 +121,9 @@ class SpecTerm:
         entry = self._env.reward_manager.get_term_cfg
         if entry(SPEC).weight != 1:
             raise RewardError(f"the entry `{SPEC}` runs the spec, and its weight must stay 1")
-        self._weights = {path: entry(name).weight for path, name in self._names.items()}
+        self._weights: dict[str, float] = {
+            path: entry(name).weight for path, name in self._names.items()
+        }
         params = {name: value for name, value in entry(SPEC).params.items() if name != SETUP}
         return self._params.changed(params, self._weights)
 
