@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.properties import runner
 from rewardlang.cli.options import EnvOption, Json, SetOption, SpecArgument, load_spec
 from rewardlang.cli.output import print_json, print_table, say
@@ -25,21 +26,25 @@ def test(
     ] = runner.TIME_LIMIT,
     as_json: Json = False,
 ) -> None:
-    """Search for a counterexample to each property, and to the laws that every spec obeys.
+    """Prove each property or search for a counterexample, and try the laws that every spec obeys.
 
     Example: rewardlang test epidemic/potential_field
     """
-    outcomes = runner.run(load_spec(spec, sets, env).checked, (), examples, seed, time_limit)
-    counts = Counter(outcome.status for outcome in outcomes.values())
+    checked, deadline = load_spec(spec, sets, env).checked, Deadline(time_limit)
+    outcomes = runner.run(checked, (), examples, seed, time_limit)
+    results = {name: "proved" if each.proved else each.status for name, each in outcomes.items()}
+    counts = Counter(results.values())
     if as_json:
         print_json({"seed": seed, "properties": outcomes})
     else:
         for message in filter(None, (outcome.message for outcome in outcomes.values())):
             say(message + "\n")
-        rows = [(name, outcome.status, outcome.examples) for name, outcome in outcomes.items()]
+        rows = [(name, results[name], outcome.examples) for name, outcome in outcomes.items()]
         print_table(["property", "result", "examples"], rows)
+        if counts["proved"]:
+            say("\nProofs are over the reals, and rely on the declared ranges and any assumptions.")
         say(f"\n{spec}: {', '.join(f'{n} {status}' for status, n in sorted(counts.items()))}")
-        if any(each.status == "unfinished" and not each.message for each in outcomes.values()):
+        if deadline.has_passed:
             say(f"The time limit of {time_limit:g} s cut the search short; raise --time-limit.")
     if counts["failed"]:
         raise typer.Exit(1)

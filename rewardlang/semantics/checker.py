@@ -44,6 +44,8 @@ class Checked:
     built_in_params: dict[str, Span]
     # Its lines are in the order of `model.assumptions`.
     assumed: Assumed
+    # What each `let` stands for, a world's too, and each call of a `def`, by its text.
+    names: dict[str, Node]
 
     def under(self, settings: Mapping[str, Any] | None) -> "Checked":
         """With the assumptions of a world that has these settings."""
@@ -90,6 +92,7 @@ def check(source: Source) -> Checked:
             )
         },
         Assumed(tuple(checker.assumed), checker.settings),
+        checker.declarations.names,
     ).under(None)
 
 

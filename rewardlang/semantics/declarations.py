@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 from rewardlang.ir import graph
 from rewardlang.ir.components import BOOL, Memory, Param, ValueType
 from rewardlang.ir.graph import Node
 from rewardlang.semantics import inputs
-from rewardlang.semantics.expressions import Function
+from rewardlang.semantics.expressions import Evaluator, Function
 from rewardlang.semantics.functions import Definition
 from rewardlang.semantics.maps import Maps
 from rewardlang.semantics.namespace import Namespace
@@ -15,7 +16,8 @@ from rewardlang.semantics.settings import check_param
 from rewardlang.semantics.values import Operand, Typed, Unusable, Value
 from rewardlang.syntax import tree
 from rewardlang.syntax.diagnostics import SpecError
-from rewardlang.syntax.names import function_key, refuse_repeats
+from rewardlang.syntax.formatter import one_line
+from rewardlang.syntax.names import Scope, function_key, refuse_repeats
 
 Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree.Map | tree.MapField
 
@@ -28,9 +30,11 @@ class Declarations:
         self.inputs = namespace.evaluator.inputs
         self.params: dict[str, Param] = {}
         self.maps = Maps(namespace)
+        self.names: dict[str, Node] = {}
 
     def add(self, statement: Declaration) -> None:
         namespace, name = self._namespace, statement.name.value
+        self.names.pop(name, None)  # It may hide a world's `let`.
         # A spec may shadow a world's derived names, so that a world can gain more of them.
         if isinstance(statement, tree.Input) or not namespace.evaluator.in_library:
             namespace.claim(statement.name)
@@ -56,9 +60,11 @@ class Declarations:
             case tree.Param():
                 return self._param(statement)
             case tree.Let():
-                return self._namespace.evaluate(statement.value).value
+                return self._named(
+                    statement.name.value, self._namespace.evaluate(statement.value).value
+                )
             case tree.Def():
-                return self._definition(statement)
+                return partial(self._call, self._definition(statement))
             case tree.Map():
                 *_, drawing = statement.drawing, *self.settings[statement.name.value]
                 return self.maps.add_map(replace(statement, drawing=drawing))
@@ -67,6 +73,19 @@ class Declarations:
                 self._namespace.scope.setdefault(name, unread)
                 return self.maps.add_field(statement)
         return self._memory(statement)
+
+    def _named(self, text: str, value: Value) -> Value:
+        if isinstance(value, Typed):
+            self.names[text] = value.node
+        return value
+
+    def _call(
+        self, definition: Definition, evaluator: Evaluator, call: tree.Call, scope: Scope
+    ) -> Value:
+        value = definition(evaluator, call, scope)
+        # Every spec shares the standard library. Inside a `def`, the arguments have local names.
+        is_own = evaluator is self._namespace.evaluator and not evaluator.call_depth
+        return self._named(one_line(call), value) if is_own else value
 
     def _param(self, statement: tree.Param) -> Value:
         name = statement.name.value

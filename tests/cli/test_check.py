@@ -48,7 +48,7 @@ import sys
 from rewardlang.cli import application
 app = application()
 app(["check", "epidemic/potential_field"], standalone_mode=False)
-print(sorted({"torch", "numba", "sympy", "matplotlib"} & set(sys.modules)))
+print(sorted({"torch", "numba", "sympy", "z3", "matplotlib"} & set(sys.modules)))
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert printed.stdout == "epidemic/potential_field: ok\n[]\n"

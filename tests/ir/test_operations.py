@@ -10,9 +10,13 @@ import torch
 
 import rewardlang
 import rewardlang.testing
+from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.exact import ExactProgram
 from rewardlang.analysis.intervals.arithmetic import operate
 from rewardlang.analysis.intervals.interval import between
+from rewardlang.analysis.smt import numbers
+from rewardlang.analysis.smt.operations import Operations
+from rewardlang.analysis.smt.problem import Effort, Problem, all_of, any_of, no
 from rewardlang.backends.array.jax_program import JaxProgram
 from rewardlang.backends.array.numpy_program import NumpyProgram
 from rewardlang.backends.array.torch_program import TorchProgram
@@ -104,6 +108,36 @@ def test_intervals(op):
         bounds = operate(op, *(between(*sorted(pair)) for pair in ends))
         points = np.meshgrid(*(np.linspace(*pair, 2 if op in LOGIC else 9) for pair in ends))
         assert all(map(bounds.holds, value(op, *points).ravel().tolist())), ends
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_z3(op):
+    """Its facts allow numpy's value, even of NaN and the infinities. Most allow no other."""
+    problem = Problem(Effort(10**8, Deadline(math.inf)))
+    operations, agree = Operations(problem), []
+    floats = [-math.inf, -2.0, -1.0, 0.0, 0.5, 1.0, math.inf, math.nan]
+
+    def term(x):
+        if isinstance(x, bool):
+            return x
+        unknown = numbers.anything(problem)
+        problem.know(is_about(unknown, x, 0))
+        return unknown if len(names(op)) == 1 else numbers.constant(x)
+
+    def is_about(found, x, slack):
+        if not math.isfinite(x):
+            return found.nan if math.isnan(x) else found.up if x > 0 else found.down
+        low, high = (numbers.constant(x + side * slack) for side in (-1, 1))
+        return all_of(numbers.at_most(low, found), numbers.at_most(found, high))
+
+    for args in itertools.product(*([False, True] if n in "pq" else floats for n in names(op))):
+        found, expected = operations.apply(op, *map(term, args)), float(value(op, *args))
+        is_bool = OPERATIONS[op].is_bool
+        agree.append(found == bool(expected) if is_bool else is_about(found, expected, 1e-9))
+    assert problem.solve(*agree) is not None
+    if op not in ("div", "mod", "floordiv", "pow", "atan2"):
+        while (solution := problem.solve(any_of(*map(no, agree)))) is not None:
+            assert operations.correct(solution)
 
 
 @pytest.mark.parametrize("op", [op for op in OPERATIONS if not OPERATIONS[op].is_bool])

@@ -35,6 +35,16 @@ class _Printer(StrPrinter):  # type: ignore[misc]
     def _print_Float(self, number: sympy.Float) -> str:
         return f"{float(number):.10g}"
 
+    def _print_Mul(self, product: sympy.Mul) -> str:
+        number, rest = product.as_coeff_Mul()
+        parts = [self._print(factor) for factor in rest.as_ordered_factors()]
+        return "-" * bool(number < 0) + " * ".join(
+            [self._print(abs(number))] * (abs(number) != 1) + parts
+        )
+
+    def _print_Pow(self, power: sympy.Pow) -> str:
+        return f"{self._print(power.base)} ** {power.exp}"
+
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         if symbol not in self._known:
             self._depth += 1
@@ -69,7 +79,7 @@ class _Printer(StrPrinter):  # type: ignore[misc]
             case "group":
                 return f"({args[0]})"
             case "inverse":
-                return f"(1/({args[0]}))"
+                return f"(1 / ({args[0]}))"
             case op if op in _INFIX:
                 return f"(({args[0]}) {_INFIX[op]} ({args[1]}))"
             case op if op in REDUCTIONS:

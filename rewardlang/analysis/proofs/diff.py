@@ -1,7 +1,9 @@
-"""How two rewards relate. Algebra says that they are alike; only a witness says they are not."""
+"""How two rewards relate. A proof says that they are alike; only a witness says they are not."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import repeat
 from operator import itemgetter
 from typing import Literal
@@ -10,26 +12,32 @@ import numpy as np
 from sympy import Add, Expr, Rational
 
 from rewardlang.analysis.deadline import Deadline, OutOfTime
-from rewardlang.analysis.display.outline import weighted_formula
 from rewardlang.analysis.intervals.ranges import Ranges
-from rewardlang.analysis.proofs.algebra_text import form_text
 from rewardlang.analysis.proofs.confirmation import contradiction
 from rewardlang.analysis.proofs.domains import Domains
+from rewardlang.analysis.proofs.identities import BY_SOLVER, are_equal, gaps
+from rewardlang.analysis.proofs.names import declared_text, potential_text
 from rewardlang.analysis.proofs.shaping import (
+    Equal,
     Shaping,
+    as_shaping,
     for_algebra,
-    looped_tables,
-    loose_tables,
     new_algebra,
     shaping_of,
     whole_variables,
 )
 from rewardlang.analysis.proofs.sides import Incomparable, Side, side_by_side
+from rewardlang.analysis.proofs.tables import looped_tables, loose_tables
 from rewardlang.analysis.proofs.witnesses import Kind, Pairs, Route, WitnessSearch
+from rewardlang.analysis.sampling.batches import batches
+from rewardlang.analysis.sampling.cases import Cases
+from rewardlang.analysis.sampling.space import Space
 from rewardlang.ir import graph
 from rewardlang.ir.graph import Node, apply
 from rewardlang.semantics.checker import Checked
 
+# The cases drawn to find one that keeps to the assumptions, and the most numbers in one.
+_EXAMPLES, _WIDEST = 500, 10_000
 _ONE_UNDEFINED = (
     " where both are finite, but one may be finite where the other is not;"
     " guard it, or narrow the declared ranges"
@@ -86,7 +94,7 @@ def _as_declared(first: Checked, second: Checked, found: Difference) -> str | No
     added = [second.terms[path] for path, change in found.terms.items() if change == "added"]
     is_plain = first.model.reward is second.model.reward is None and len(added) == len(found.terms)
     if is_plain and all(s.kind == "potential" for s in added):
-        return " + ".join(map(weighted_formula, added))
+        return " + ".join(map(declared_text, added))
     return None
 
 
@@ -97,8 +105,12 @@ class _Comparison:
         self._merged, self._a, self._b = merged, a, b
         self._discount, self._deadline = discount, deadline
         self._ranges = ranges = Ranges(merged.model, deadline.share(0.2))
-        self._algebra = new_algebra(whole_variables(merged.model, ranges), deadline)
+        self._whole = whole_variables(merged.model, ranges)
+        self._algebra = new_algebra(self._whole, deadline)
+        # What sampling suggests that B is of A, but for shaping.
+        self._factor = Rational(1)
         self._forms: dict[Node, Expr] = {}
+        self._same: dict[tuple[Node, Node], bool] = {}
         self._domains = Domains(ranges, self._form, deadline)
         # A declared potential remembers its Φ, so the old Φ may be of another number of rows.
         self._loose = loose_tables([a.unshaped, b.unshaped], merged.model)
@@ -109,19 +121,22 @@ class _Comparison:
         is_scaled = factor and self._equal(a, b, factor)
         found = self._scaled(factor) if is_scaled else self._shaped(Rational(1))
         if not found and self._equal(*self._decided(a, b)):
-            assumed = ", and what they assume" * bool(self._merged.model.assumptions)
-            found = self._scaled(Rational(1), f"within the ranges that both declare{assumed}")
+            found = self._scaled(Rational(1), self._scope)
         if found and found.relation != "unknown":
             return found
         tried = self._by_trial(a, b)
-        return tried if tried.relation == "different" else found or tried
+        if tried.relation == "different":
+            return tried
+        return found or (tried if tried.potential else self._by_solver(tried))
 
     def changed_terms(self) -> dict[str, str]:
         a, b = self._a.terms, self._b.terms
         changes = {path: "removed" for path in a if path not in b}
         for path, term in b.items():
             try:
-                if path not in a or not self._equal(a[path], term):
+                if path not in a or not (
+                    self._equal(a[path], term) or self._is_same(a[path], term)
+                ):
                     changes[path] = "changed" if path in a else "added"
                 elif self._domains.differ(a[path], term):
                     changes[path] = "changed"
@@ -140,6 +155,50 @@ class _Comparison:
         is_same = a is b and factor == 1
         return is_same or self._algebra.is_zero(self._form(b) - factor * self._form(a))
 
+    @property
+    def _scope(self) -> str:
+        assumed = ", and what they assume" * bool(self._merged.model.assumptions)
+        return f"within the ranges that both declare{assumed}"
+
+    @cached_property
+    def _premises(self) -> list[Node]:
+        """The assumptions, if an example shows that they do not contradict each other."""
+        model = self._merged.model
+        if not model.assumptions:
+            return []
+        space = Space(model, [self._a.reward, self._b.reward])
+        if space.width(space.rows(3)) > _WIDEST:
+            return []
+        is_possible = any(batches(space, _EXAMPLES, np.random.default_rng(0)))
+        return space.assumptions.nodes if is_possible else []
+
+    def _solves(self, a: Node, b: Node, premises: Sequence[Node] = ()) -> bool:
+        model = self._merged.model
+        a, b, *premises = (for_algebra(node, model, self._algebra) for node in (a, b, *premises))
+        return are_equal(model, a, b, premises, self._whole, self._deadline)
+
+    def _is_same(self, a: Node, b: Node) -> bool:
+        """By z3, which is asked only if no sample tells them apart."""
+        if (a, b) not in self._same:
+            is_open = not contradiction(self._merged, a, b, self._deadline)
+            self._same[a, b] = is_open and self._solves(a, b, self._premises)
+        return self._same[a, b]
+
+    def _by_solver(self, unsure: Difference) -> Difference:
+        a, b, factor, model = self._a.reward, self._b.reward, self._factor, self._merged.model
+        if self._is_same(scaled := _times(factor, a), b):
+            found = self._scaled(factor, f"over the reals, {self._scope}")
+            scope = f" over the reals, {self._scope}" * (found.relation == "rescaled")
+            return replace(found, reason=found.reason + scope)
+        if shaped := self._shaped(factor, self._solves):
+            return shaped
+        gap, allowed = apply("sub", b, scaled), graph.ZERO
+        if self._discount is not None:
+            allowed = as_shaping(gap, model, self._discount, is_zeroed=True)
+        hints = gaps(Space(model, [a, b, allowed]), gap, allowed, self._deadline)
+        tried = self._by_trial(a, b, hints)
+        return tried if tried.relation == "different" else unsure
+
     def _decided(self, a: Node, b: Node) -> tuple[Node, Node]:
         """With a constant for each condition that the declared ranges settle."""
         tests = [node for node in graph.walk([a, b]) if node.is_bool and not node.axes]
@@ -153,7 +212,10 @@ class _Comparison:
         a, b = self._a, self._b
         claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they pay the same"
         tables = self._loose & looped_tables([a.reward, b.reward])
-        if tables and not self._equal(a.unshaped, b.unshaped, factor):
+        if tables and not (
+            self._equal(a.unshaped, b.unshaped, factor)
+            or self._is_same(_times(factor, a.unshaped), b.unshaped)
+        ):
             return _while_rows_stay(claim, tables)
         scaled = _times(factor, a.reward)
         if where := contradiction(self._merged, scaled, b.reward, self._deadline, True):
@@ -164,7 +226,7 @@ class _Comparison:
             return Difference("identical", f"{claim} {scope}")
         return Difference("rescaled", claim, float(factor))
 
-    def _shaped(self, factor: Rational) -> Difference | None:
+    def _shaped(self, factor: Rational, equal: Equal | None = None) -> Difference | None:
         """The verdict, if the formula of B is this multiple of A's plus a potential."""
         a, b, model, discount = self._a, self._b, self._merged.model, self._discount
         if discount is None:
@@ -172,7 +234,7 @@ class _Comparison:
 
         def shaping_between(first: Node, second: Node) -> Shaping | None:
             gap = apply("sub", second, _times(factor, first))
-            found = shaping_of(gap, model, discount, self._algebra)
+            found = shaping_of(gap, model, discount, self._algebra, equal)
             return found if found and found.is_zeroed and not found.not_state else None
 
         if not (shaping := shaping_between(a.reward, b.reward)):
@@ -186,7 +248,8 @@ class _Comparison:
             return Difference("unknown", f"{claim} on paper, but not {where}")
         if self._domains.differ(a.reward, b.reward, but_for_potentials=True):
             return Difference("unknown", claim + _ONE_UNDEFINED)
-        condition, potential = shaping.condition, form_text(self._algebra, shaping.potential)
+        potential = potential_text(self._merged, self._merged.names, shaping, self._algebra)
+        condition = shaping.condition + BY_SOLVER * bool(equal)
         if self._domains.differ(a.reward, b.reward):
             condition += (
                 "; this covers only steps on which Φ is finite, which the ranges do not ensure"
@@ -197,7 +260,7 @@ class _Comparison:
         reason = f"no one relation fits: {claim}{condition or ', so the best policy is the same'}"
         return Difference("unknown", reason, float(factor), potential)
 
-    def _by_trial(self, a: Node, b: Node) -> Difference:
+    def _by_trial(self, a: Node, b: Node, hints: Iterable[Cases] | None = None) -> Difference:
         """Scaling and shaping keep the gaps between episodes from one start in proportion."""
         unsure = Difference("unknown", "neither a proof nor a witness was found")
         discount = 1.0 if self._discount is None else self._discount
@@ -209,7 +272,7 @@ class _Comparison:
             kinds.insert(0, "single")  # With no discount there is no shaping to allow for.
         # The pairs with the lowest and the highest ratio of B's gap to A's.
         ratios: list[tuple[float, Pairs, int]] = []
-        for pairs in search.pairs(*kinds):
+        for pairs in search.pairs(*kinds, hints=hints):
             gap_a, gap_b = pairs.gap("A"), pairs.gap("B")
             # A gap lost in the other reward's noise is no tie: the factor may just be large.
             clear = np.maximum(np.abs(gap_a), np.abs(gap_b)) > 1e4 * pairs.noise
@@ -235,6 +298,7 @@ class _Comparison:
             reason = f"B's gap between two routes is {ends}"
             return Difference("different", reason, witness=low + high)
         factor = Rational(Fraction(lowest).limit_denominator(10_000))
+        self._factor = factor or self._factor
         return (self._shaped(factor) if factor not in (0, 1) else None) or unsure
 
 

@@ -1,23 +1,26 @@
-"""For each term, whether it is potential-based. Algebra says yes; only a witness says no."""
+"""For each term, whether it is potential-based. Algebra or z3 says yes; only a witness says no."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from rewardlang.analysis.deadline import Deadline, OutOfTime
-from rewardlang.analysis.display.outline import weighted_formula
 from rewardlang.analysis.intervals.ranges import Ranges
-from rewardlang.analysis.proofs.algebra_text import form_text
 from rewardlang.analysis.proofs.confirmation import contradiction
+from rewardlang.analysis.proofs.identities import BY_SOLVER, are_equal, gaps
+from rewardlang.analysis.proofs.names import declared_text, potential_text, written_names
 from rewardlang.analysis.proofs.shaping import (
     Shaping,
-    loose_tables,
+    as_shaping,
     new_algebra,
     shaping_of,
     whole_variables,
 )
+from rewardlang.analysis.proofs.tables import loose_tables
 from rewardlang.analysis.proofs.witnesses import Kind, Route, WitnessSearch
+from rewardlang.analysis.sampling.space import Space
 from rewardlang.ir import graph
 from rewardlang.ir.components import Component
 from rewardlang.ir.formulas import assemble
@@ -44,6 +47,13 @@ class Proof:
     potential: str | None = None
     hint: str | None = None
     witness: tuple[Route, ...] = ()
+
+
+_NOT_ADDED = Proof(
+    "unknown",
+    "`reward =` does not simply add it",
+    hint="declare it as a `potential`, which is added after `reward =`",
+)
 
 
 def prove_terms(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Proof]:
@@ -84,23 +94,36 @@ class _Prover:
         deadline: Deadline,
     ) -> None:
         self._checked, self._path, self._term = checked, part.path, term
-        self._discount, self._deadline = discount, deadline
+        self._discount, self._whole, self._deadline = discount, whole, deadline
         self._algebra, self._statement = new_algebra(whole, deadline), checked.terms[part.path]
         form, live = checked.model.reward, set(part.leaves) - checked.model.dropped
         self._is_dropped = not live
+        self._kinds: list[Kind] = ["detour", "truncation"]
+        self._kinds += ["pause"] if discount == 1 else []
         gates = {ONE if form is None or part.kind == "potential" else _gate(form, p) for p in live}
         self._gate = gates.pop() if len(gates) == 1 else None
 
     def proof(self) -> Proof:
+        """By algebra and sampling, and where they leave it open, by z3."""
+        model, discount, algebra = self._checked.model, self._discount, self._algebra
         if self._is_dropped:
             return Proof("unknown", "it is dropped, and so is not paid")
-        hint = "declare it as a `potential`, which is added after `reward =`"
-        not_added = Proof("unknown", "`reward =` does not simply add it", hint=hint)
         if self._gate in (None, ZERO):
-            return not_added
-        shaping = shaping_of(self._term, self._checked.model, self._discount, self._algebra)
-        kinds: list[Kind] = ["detour", "truncation"]
-        kinds += ["pause"] if self._discount == 1 else []
+            return _NOT_ADDED
+        shaping = shaping_of(self._term, model, discount, algebra)
+        found = self._verdict(shaping)
+        if found.verdict != "unknown" or (shaping and shaping.is_zeroed):
+            return found
+        equal = partial(are_equal, model, premises=(), whole=self._whole, deadline=self._deadline)
+        solved = shaping_of(self._term, model, discount, algebra, equal)
+        if solved is None:
+            return self._refutation(*self._kinds, solving=True) or found
+        if (found := self._verdict(solved)).verdict in ("proved", "continuing_only"):
+            return replace(found, reason=found.reason + BY_SOLVER)
+        return found
+
+    def _verdict(self, shaping: Shaping | None) -> Proof:
+        kinds = self._kinds
         if shaping is None:
             unsure = Proof("unknown", "neither a proof nor a counterexample was found")
             return self._refutation(*kinds) or unsure
@@ -108,7 +131,7 @@ class _Prover:
             unsure = Proof("unknown", "it pays only at termination, if ever")
             return self._refutation("ending", "longer") or unsure
         if self._gate is not ONE:
-            return not_added
+            return _NOT_ADDED
         potential = self._text(shaping)
         if shaping.not_state:
             reason = (
@@ -142,17 +165,23 @@ class _Prover:
 
     def _text(self, shaping: Shaping) -> str:
         if self._statement.kind == "potential":
-            return weighted_formula(self._statement)
-        return form_text(self._algebra, shaping.potential)
+            return declared_text(self._statement)
+        return potential_text(self._checked, written_names(self._checked), shaping, self._algebra)
 
-    def _refutation(self, *kinds: Kind) -> Proof | None:
+    def _refutation(self, *kinds: Kind, solving: bool = False) -> Proof | None:
         formulas, model = {self._path: self._term}, self._checked.model
         if self._gate is not ONE:
             formulas |= assemble(model.model_copy(update={"metrics": {_GATE: self._gate}})).metrics
         search = WitnessSearch(self._checked, formulas, self._discount, self._deadline)
         if search.obstacle:
             return Proof("unknown", search.obstacle, hint="read them through one input")
-        for pairs in search.pairs(*kinds):
+        hints = None
+        if solving:
+            shaped = as_shaping(self._term, model, self._discount, is_zeroed=False)
+            hints = gaps(
+                Space(model, [shaped, *formulas.values()]), self._term, shaped, self._deadline
+            )
+        for pairs in search.pairs(*kinds, hints=hints):
             rows = pairs.gap(self._path) != 0
             for run in pairs.runs if _GATE in formulas else ():
                 rows &= np.all(run.paid[_GATE] == 1, axis=0)

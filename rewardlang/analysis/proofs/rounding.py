@@ -32,27 +32,19 @@ class Rounding(Algebra):
 
     def _add(self, node: Node) -> None:
         self._partial[node] = self._risks(node).union(*(self._partial[arg] for arg in node.args))
-        if self._is_whole(node):
+        if is_whole(node, self._whole_names, self._whole_nodes):
             self._whole_nodes.add(node)
         form = self._computed(node, [self._of(arg) for arg in node.args])
         self._addends[node] = [form]
         if node in self._whole_nodes:
             self._whole_forms.add(form)
 
-    def _is_whole(self, node: Node) -> bool:
-        if node.op == "variable":
-            return node.is_bool or node.data.name in self._whole_names
-        if node.op == "constant":
-            return not node.axes and abs(node.data) < 2**31 and node.data % 1 == 0
-        keeps = node.op in _KEEPING_WHOLE and self._whole_nodes.issuperset(node.args)
-        return keeps or node.is_bool or node.op in _ALWAYS_WHOLE
-
     def _computed(self, node: Node, args: list[Expr]) -> Expr:
         if node.op in OPERATIONS and all(arg.is_Number for arg in args):
             with np.errstate(all="ignore"):
                 if math.isfinite(value := float(OPERATIONS[node.op].numpy(*map(float, args)))):
                     return Rational(value)
-        is_whole = node in self._whole_nodes
+        holds_whole = node in self._whole_nodes
         match node.op, args:
             case "constant", _ if not node.axes and math.isfinite(node.data):
                 return Rational(float(node.data))
@@ -69,11 +61,11 @@ class Rounding(Algebra):
                 exact, is_exact = self.times(a, self._inverse(b)), _is_power_of_two(b)
             case "pow", [a, b] if b in (1, 2):
                 exact, is_exact = self._power(a, b), b == 1
-            case ("pow" | "sum", _) if not (is_whole or args[-1] is S.Half):
+            case ("pow" | "sum", _) if not (holds_whole or args[-1] is S.Half):
                 return self._atom(node.op, *args, data=node.data, axes=node.axes)
             case _:
                 return self._convert(node, args)
-        return exact if is_exact or is_whole else self._nearest(exact)
+        return exact if is_exact or holds_whole else self._nearest(exact)
 
     def _nearest(self, exact: Expr) -> Expr:
         """Rounding commutes with a sign and with a power of two."""
@@ -115,6 +107,16 @@ class Rounding(Algebra):
             if bound:
                 halfway = (Fraction(least) + Fraction(math.nextafter(least, -math.inf))) / 2
                 excess, is_strict = excess - Rational(halfway), float(halfway) != least
+
+
+def is_whole(node: Node, names: set[str], nodes: set[Node]) -> bool:
+    """Given the variables that are, and those of its arguments that are."""
+    if node.op == "variable":
+        return node.is_bool or node.data.name in names
+    if node.op == "constant":
+        return not node.axes and abs(node.data) < 2**31 and node.data % 1 == 0
+    keeps = node.op in _KEEPING_WHOLE and nodes.issuperset(node.args)
+    return keeps or node.is_bool or node.op in _ALWAYS_WHOLE
 
 
 def _is_power_of_two(form: Expr) -> bool:

@@ -1,9 +1,10 @@
-"""Decides by algebra whether a formula is γΦ(s′) − Φ(s) (Ng, Harada and Russell, 1999)."""
+"""Decides whether a formula is γΦ(s′) − Φ(s) (Ng, Harada and Russell, 1999)."""
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from sympy import Add, Expr, Rational
@@ -17,7 +18,7 @@ from rewardlang.ir import graph
 from rewardlang.ir.components import FLAGS, Model, maker_of
 from rewardlang.ir.folding import fold
 from rewardlang.ir.formulas import TERMINATED, with_values
-from rewardlang.ir.graph import ZERO, Node, apply
+from rewardlang.ir.graph import ONE, ZERO, Node, apply
 from rewardlang.ir.operations import REDUCTIONS
 from rewardlang.ir.unrolling import TooLarge, unroll
 
@@ -25,6 +26,8 @@ from rewardlang.ir.unrolling import TooLarge, unroll
 _ORIGIN = 1_000_000
 # The lags at which the present step and any earlier one are read instead; None leaves them.
 _Lags = tuple[int, int] | None
+# A second opinion on whether two formulas are equal.
+Equal = Callable[[Node, Node], bool]
 
 
 class Shaping(NamedTuple):
@@ -40,6 +43,9 @@ class Shaping(NamedTuple):
     unseen: list[str]
     # The formula and γΦ(s′) − Φ(s), which must agree when compiled.
     claim: tuple[Node, Node]
+    # Φ made of the spec's own nodes, and what makes a form of that as plain as `potential`.
+    written: Node
+    relative: Callable[[Expr], Expr]
 
     @property
     def condition(self) -> str:
@@ -96,58 +102,78 @@ def _fold_exactly(node: Node) -> Node:
     return fold(node) if is_exact or node.op in ("where", "and", "or") else node
 
 
-def shaping_of(root: Node, model: Model, discount: float, algebra: Algebra) -> Shaping | None:
+def shaping_of(
+    root: Node, model: Model, discount: float, algebra: Algebra, equal: Equal | None = None
+) -> Shaping | None:
     """Φ, if the formula provably has the form on every step that does not terminate."""
     whole, root = root, for_algebra(root, model, algebra)
-    fixed = {name for name, given in model.inputs.items() if given.constant and given.start is None}
-    gamma = Rational(repr(discount))
+    move, gamma = (
+        partial(_moved, model=model, check_time=algebra.check_time),
+        Rational(repr(discount)),
+    )
+    going_on, ending = (move(root, {"terminated": flag}, None) for flag in (False, True))
 
-    def at(terminated: bool, lags: _Lags, truncated: bool | None = False) -> Expr:
-        flags = {"terminated": terminated} | ({} if truncated is None else {"truncated": truncated})
-        return algebra.form(_moved(root, flags, lags, fixed, algebra))
+    def is_same(a: Node, b: Node) -> bool:
+        return algebra.is_zero(algebra.form(a) - algebra.form(b)) or bool(equal and equal(a, b))
 
-    def compiled(terminated: bool, lags: _Lags, factor: float) -> Node:
-        moved = _moved(whole, {"terminated": terminated, "truncated": False}, lags, fixed, algebra)
-        return apply("mul", graph.constant(factor), moved)
-
-    going_on, ending = (at(flag, None, truncated=None) for flag in (False, True))
-
-    def has_form(now: Expr, before: Expr) -> bool:
-        return algebra.is_zero(going_on - gamma * now + before)
+    def candidate(is_zeroed: bool) -> list[Node]:
+        return [_candidate(root, discount, is_zeroed, lag, _ORIGIN, move) for lag in (0, 1)]
 
     # An ending must pay −Φ(s), so it gives the only Φ that could be zeroed.
-    now, before = -at(True, (0, 0)), -at(True, (1, 1))
-    is_zeroed = algebra.is_zero(ending + before) and has_form(now, before)
-    if is_zeroed:
-        new, old = (compiled(True, (lag, lag), -1) for lag in (0, 1))
-    else:
-        if discount < 1:
-            now, before = (at(False, (lag, lag)) / (gamma - 1) for lag in (0, 1))
-            new, old = (compiled(False, (lag, lag), 1 / (discount - 1)) for lag in (0, 1))
-        else:
-            now, before = (at(False, (lag, _ORIGIN)) for lag in (0, 1))
-            new, old = (compiled(False, (lag, 2), 1) for lag in (0, 1))
-        if not has_form(now, before):
+    new, old = candidate(True)
+    is_zeroed = is_same(ending, apply("neg", old)) and is_same(going_on, _paid(discount, new, old))
+    if not is_zeroed:
+        new, old = candidate(False)
+        if not is_same(going_on, _paid(discount, new, old)):
             return None
-        # F(s₀, s) is Φ(s) up to a constant, which cannot always be told from the rest.
-        if has_form(*(plain := [_without_origin(algebra, form) for form in (now, before)])):
-            now, before = plain
+    now, before = map(algebra.form, (new, old))
+    # F(s₀, s) is Φ(s) up to a constant, which cannot always be told from the rest.
+    plain = [_without_origin(algebra, form) for form in (now, before)]
+    is_plain = algebra.is_zero(gamma * (plain[0] - now) - (plain[1] - before))
+    now, before = plain if is_plain else (now, before)
 
     def is_not_state(variable: graph.Variable) -> bool:
         declared = model.inputs.get(variable.name)
         return variable.name == "env_reward" or bool(declared and declared.is_action)
 
-    beyond = _reads(algebra, ending + before, lambda v: 0 < v.lag < _ORIGIN or is_not_state(v))
-    ends_on_state = is_zeroed or not beyond or algebra.is_zero(ending - going_on)
+    extra = algebra.form(ending) + before
+    beyond = _reads(algebra, extra, lambda v: 0 < v.lag < _ORIGIN or is_not_state(v))
+    ends_on_state = is_zeroed or not beyond or is_same(ending, going_on)
     counted = {atom.data.table for atom in _atoms(algebra, now) if atom.op in REDUCTIONS}
     not_state = _reads(algebra, now, is_not_state)
     read = _reads(algebra, now, lambda v: v.name in ("step", "progress", *model.memories))
-    ahead = apply("mul", graph.constant(discount), apply("where", TERMINATED, ZERO, new))
-    # Nothing is claimed of a terminating step unless Φ is zeroed.
-    claimed = apply("sub", ahead, old)
-    claim = whole, claimed if is_zeroed else apply("where", TERMINATED, whole, claimed)
+    claim = whole, as_shaping(whole, model, discount, is_zeroed)
+    written = _candidate(whole, discount, is_zeroed, 0, _ORIGIN, partial(move, folds=False))
+    relative = partial(_without_origin, algebra) if is_plain else lambda form: form
     unseen = list(dict.fromkeys(map(_as_written, read)))
-    return Shaping(now, is_zeroed, not_state, ends_on_state, counted, unseen, claim)
+    return Shaping(
+        now, is_zeroed, not_state, ends_on_state, counted, unseen, claim, written, relative
+    )
+
+
+def as_shaping(root: Node, model: Model, discount: float, is_zeroed: bool) -> Node:
+    """What the formula must equal if it has the form."""
+    move = partial(_moved, model=model, check_time=lambda: None)
+    new, old = (_candidate(root, discount, is_zeroed, lag, 2, move) for lag in (0, 1))
+    claimed = _paid(discount, apply("where", TERMINATED, ZERO, new), old)
+    # Nothing is claimed of a terminating step unless Φ is zeroed.
+    return claimed if is_zeroed else apply("where", TERMINATED, root, claimed)
+
+
+def _candidate(
+    root: Node, discount: float, is_zeroed: bool, lag: int, origin: int, move: Callable[..., Node]
+) -> Node:
+    """The only Φ that can give the formula, so many steps ago."""
+    flags = {"terminated": is_zeroed, "truncated": False}
+    if is_zeroed:
+        return apply("neg", move(root, flags, (lag, lag)))
+    if discount == 1:
+        return move(root, flags, (lag, origin))
+    return apply("div", move(root, flags, (lag, lag)), apply("sub", graph.constant(discount), ONE))
+
+
+def _paid(discount: float, new: Node, old: Node) -> Node:
+    return apply("sub", apply("mul", graph.constant(discount), new), old)
 
 
 def _as_written(name: str) -> str:
@@ -157,35 +183,31 @@ def _as_written(name: str) -> str:
     return f"the memory `{own}`" if own.isidentifier() else f"the memory of a `{maker_of(own)}`"
 
 
-def looped_tables(roots: Iterable[Node]) -> set[str]:
-    return {node.data.table for node in graph.walk(roots) if node.op in REDUCTIONS} - {""}
-
-
-def loose_tables(roots: list[Node], model: Model) -> set[str]:
-    """Those whose length may change: no declaration fixes it, and `prev` does not read them."""
-    earlier = {leaf.data.name for leaf in graph.variables(roots) if leaf.data.lag}
-    steady = {d.table for d in model.inputs.values() if d.rows or d.constant or d.name in earlier}
-    return {d.table for d in model.inputs.values()} - steady - {""}
-
-
 def _without_origin(algebra: Algebra, form: Expr) -> Expr:
     parts = Add.make_args(form)
     return Add(*(part for part in parts if not _reads(algebra, part, lambda v: v.lag == _ORIGIN)))
 
 
 def _moved(
-    root: Node, flags: Mapping[str, bool], lags: _Lags, fixed: set[str], algebra: Algebra
+    root: Node,
+    flags: Mapping[str, bool],
+    lags: _Lags,
+    model: Model,
+    check_time: Callable[[], None],
+    folds: bool = True,
 ) -> Node:
+    fixed = {name for name, given in model.inputs.items() if given.constant and given.start is None}
+
     def move(node: Node) -> Node:
-        algebra.check_time()
+        check_time()
         if node.op != "variable":
-            return _fold_exactly(node)
+            return _fold_exactly(node) if folds else node
         name, lag = node.data
         if name in flags:
             return graph.constant(flags[name])
-        if lags is None or name in fixed or name in FLAGS:
+        if lags is None or name in FLAGS:
             return node
-        return graph.with_lag(node, lags[lag > 0])
+        return graph.with_lag(node, 0 if name in fixed else lags[lag > 0])
 
     return graph.rewrite([root], move)[0]
 

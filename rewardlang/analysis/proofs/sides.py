@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rewardlang.analysis.proofs.names import written_names
 from rewardlang.ir.components import Input
 from rewardlang.ir.formulas import assemble
 from rewardlang.ir.graph import Node
@@ -42,7 +43,17 @@ def side_by_side(first: Checked, second: Checked) -> tuple[Checked, Side, Side]:
             inputs[name] = declared
     members = Member(first.model, fills=True), Member(second.model, aliases, fills=True)
     model = merge(members).model_copy(update={"inputs": inputs, "params": {}})
-    return replace(first, model=model, origins={}), _side(members[0]), _side(members[1])
+    one, other = (
+        dict(zip(names, member.renamed(names.values()), strict=True))
+        for member, names in zip(members, map(written_names, (first, second)), strict=True)
+    )
+    # A name that means two things is left out.
+    named = {text: node for text, node in (one | other).items() if one.get(text, node) is node}
+    return (
+        replace(first, model=model, origins={}, names=named),
+        _side(members[0]),
+        _side(members[1]),
+    )
 
 
 def _conflict(one: Input, other: Input) -> bool:

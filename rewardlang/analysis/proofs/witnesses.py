@@ -4,7 +4,7 @@ They are the evidence behind every negative verdict: a potential pays the same a
 routes between the same states, and the same along any two routes to termination.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,11 +14,12 @@ import numpy as np
 from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.evaluation import Evaluator, Variables
 from rewardlang.analysis.proofs.overlaps import overlapping
-from rewardlang.analysis.sampling.cases import Moment, throughout
+from rewardlang.analysis.sampling.cases import Cases, Moment, throughout
 from rewardlang.analysis.sampling.sampler import Leaning, Sampler
 from rewardlang.analysis.sampling.space import TooWide
-from rewardlang.analysis.sampling.values import plain
+from rewardlang.analysis.sampling.values import plain, within
 from rewardlang.ir import graph
+from rewardlang.ir.components import FLAGS
 from rewardlang.ir.graph import ZERO, Node, apply
 from rewardlang.runtime.batch import Array
 from rewardlang.semantics.checker import Checked
@@ -28,6 +29,8 @@ Kind = Literal["detour", "truncation", "pause", "ending", "longer", "single"]
 _BATCH, _LONGEST_WAIT = 1500, 64
 _TABLE_ROWS = (1, 2, 4)
 _SIZE = "(size)"
+# The places among the moments of a search between which routes step.
+_STEPS = ((0, 1), (0, 3), (1, 3))
 # A gap counts only if it is this much of the largest number that was added on the way to it.
 _NOISE = 1e-9
 # Two returns tie if they differ by at most this much of their own payments.
@@ -90,7 +93,7 @@ class WitnessSearch:
         self._names, self._discount = list(formulas), discount
         nodes = {**formulas, _SIZE: largest_addend([*formulas.values()])}
         self._evaluator = Evaluator(checked, nodes, deadline)
-        self._space = space = self._evaluator.space
+        self.space = space = self._evaluator.space
         self._is_timed = "step" in space.needed
         # Why no witness can be trusted, if none can.
         self.obstacle = overlapping(space.needed.values())
@@ -102,14 +105,19 @@ class WitnessSearch:
             or any(given.start is not None or given.is_action for given in earlier)
         )
 
-    def pairs(self, *kinds: Kind) -> Iterator[Pairs]:
-        space, rng = self._space, np.random.default_rng(0)
+    def pairs(self, *kinds: Kind, hints: Iterable[Cases] | None = None) -> Iterator[Pairs]:
+        """With `hints`, the routes pass through the last step of each."""
+        space, rng = self.space, np.random.default_rng(0)
+        lengths = _TABLE_ROWS if space.tables else _TABLE_ROWS[:2]
         with suppress(TooWide):
-            for rows in map(space.rows, _TABLE_ROWS if space.tables else _TABLE_ROWS[:2]):
+            for hint in lengths if hints is None else hints:
+                rows = dict(hint.rows) if isinstance(hint, Cases) else space.rows(hint)
                 size = space.affordable(_BATCH, rows)
                 moments = self._moments(
                     sampler := Sampler(space, size, rows, Leaning.THRESHOLDS, rng)
                 )
+                if isinstance(hint, Cases):
+                    moments = self._through(hint, moments)
                 # Routes of different lengths end at different steps, and so in different states.
                 yield from (
                     self._pairs(kind, sampler, *moments)
@@ -118,7 +126,7 @@ class WitnessSearch:
                 )
 
     def routes(self, pairs: Pairs, row: int, *names: str) -> tuple[Route, ...]:
-        inputs = self._space.needed.values()
+        inputs = self.space.needed.values()
         return tuple(
             Route(
                 tuple({i.name: plain(i, at[i.name][row]) for i in inputs} for at in run.moments),
@@ -129,12 +137,26 @@ class WitnessSearch:
         )
 
     def _moments(self, sampler: Sampler) -> list[Moment]:
-        first, clocks = sampler.moment(self._space.needed), {"progress"} & self._space.needed.keys()
-        moments = [first, *sampler.moves(first, [*self._space.varying, *clocks], 4, odds=0.3)]
+        first, clocks = sampler.moment(self.space.needed), {"progress"} & self.space.needed.keys()
+        moments = [first, *sampler.moves(first, [*self.space.varying, *clocks], 4, odds=0.3)]
         for name in clocks:
             for moment, values in zip(moments, np.sort([m[name] for m in moments], 0), strict=True):
                 moment[name] = values
         return moments
+
+    def _through(self, hint: Cases, moments: list[Moment]) -> list[Moment]:
+        """Each row takes the hint's step at one of the places where a route takes a step."""
+        planted = [{name: values.copy() for name, values in moment.items()} for moment in moments]
+        for name, given in self.space.needed.items():
+            before, after = within(given, 1.0 * hint.arrays[name][0, -2:])
+            if given.constant or name in ("step", "progress"):
+                for moment in planted:
+                    moment[name][:] = before if name == "step" else after
+            elif name not in FLAGS:
+                for row, (start, end) in enumerate(_STEPS):
+                    planted[start][name][row :: len(_STEPS)] = before
+                    planted[end][name][row :: len(_STEPS)] = after
+        return planted
 
     @np.errstate(all="ignore")
     def _pairs(
@@ -172,7 +194,7 @@ class WitnessSearch:
     def _run(self, moments: list[Moment]) -> PaidRoutes:
         if self._is_timed:
             # Skipping ahead would leave memories and longer histories out of step.
-            start = np.where(self._space.episodic, 1.0, moments[0]["step"])
+            start = np.where(self.space.episodic, 1.0, moments[0]["step"])
             moments = [m | {"step": (start + k - 1) * bool(k)} for k, m in enumerate(moments)]
         played = self._evaluator.evaluate(moments)
         weights = self._discount ** np.arange(len(moments) - 1)[:, None]

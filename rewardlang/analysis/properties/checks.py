@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rewardlang.analysis.deadline import Deadline
 from rewardlang.analysis.exact import Undecided
+from rewardlang.analysis.proofs.tables import looped_tables, loose_tables
 from rewardlang.analysis.sampling.cases import Cases
 from rewardlang.analysis.sampling.space import Space
 from rewardlang.analysis.sampling.timeline import CaseEvaluator
+from rewardlang.ir.assumptions import with_memories
 from rewardlang.ir.formulas import Formulas
 from rewardlang.ir.graph import Node
 from rewardlang.runtime.batch import Array
@@ -32,6 +35,8 @@ class Check(ABC):
     space: Space
     # Whether sizes and lengths far from the usual can make a difference to it.
     looks_far = True
+    # What must hold on every step, if that is one condition. The solver looks for where it fails.
+    claim: Node | None = None
 
     @abstractmethod
     def suspects(self, cases: Cases) -> Array:
@@ -44,6 +49,9 @@ class Check(ABC):
     @abstractmethod
     def explain(self, case: Cases) -> Explanation:
         """What is wrong in one failing case."""
+
+    def is_proved(self, deadline: Deadline) -> bool:
+        return False
 
     def fails(self, case: Cases) -> bool:
         return (
@@ -70,11 +78,26 @@ def without_rounding(
 
 
 class Property(Check):
+    claim: Node
+
     def __init__(self, statement: tree.Property, formulas: Formulas) -> None:
         self._name, self._span = statement.name.value, statement.value.span
-        self._formulas, self._claim = formulas, formulas.properties[self._name]
-        self.space = Space(formulas.model, [self._claim])
-        self._evaluator = CaseEvaluator(formulas.model, [self._claim])
+        self._formulas, self.claim = formulas, formulas.properties[self._name]
+        self.space = Space(formulas.model, [self.claim])
+        self._evaluator = CaseEvaluator(formulas.model, [self.claim])
+
+    def is_proved(self, deadline: Deadline) -> bool:
+        from rewardlang.analysis.smt.claims import proves
+
+        formulas, model = self._formulas, self._formulas.model
+        loose = loose_tables(with_memories(model, [formulas.unshaped, *model.assumptions]), model)
+        # A potential remembers its Φ, which may be of another number of rows than the claim sees.
+        if loose & looped_tables(formulas.potentials.values()) & self.space.tables.keys():
+            return False
+        # `prev` takes the rows to stay, which nothing ensures if only the claim reads it.
+        if loose - loose_tables(with_memories(model, [self.claim]), model):
+            return False
+        return proves(model, self.claim, self.space.assumptions.nodes, deadline, loose)
 
     def suspects(self, cases: Cases) -> Array:
         return ~np.asarray(self._evaluator(cases)[0].all(axis=1))

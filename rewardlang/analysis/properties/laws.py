@@ -31,6 +31,8 @@ class Finite(Check):
         self._checked, self._formulas = checked, formulas
         self.space = Space(checked.model, [formulas.reward, *formulas.terms.values()])
         self._evaluator = CaseEvaluator(checked.model, [formulas.reward])
+        # It is never proved, since the reals know nothing of rounding and overflow.
+        self.claim = graph.apply("isfinite", formulas.reward)
 
     def suspects(self, cases: Cases) -> Array:
         return ~throughout(np.isfinite(self._evaluator(cases)[0]))

@@ -17,10 +17,15 @@ _SHOWN_ELEMENTS, _SHOWN_LINES = 40, 50
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`counterexample` holds the inputs before the first step, and then after each."""
+    """`counterexample` holds the inputs before the first step, and then after each.
+
+    A property that passed is `proved` if it holds over the reals for all inputs that keep to the
+    declarations and the assumptions.
+    """
 
     status: Literal["passed", "failed", "unfinished"]
     examples: int
+    proved: bool = False
     message: str | None = None
     line: int | None = None
     column: int | None = None

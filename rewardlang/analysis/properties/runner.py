@@ -1,11 +1,14 @@
-"""Runs the checks in turns, a batch each, so that a time limit takes from all of them alike."""
+"""Runs the checks in turns, a batch each, so that a time limit takes from all of them alike.
+
+The solver then has the time that is left.
+"""
 
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
@@ -35,15 +38,13 @@ def run(
         if not isinstance(value, int | np.integer) or value < least:
             raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}")
     deadline = Deadline(math.inf if time_limit is None else positive_seconds(time_limit))
-    checks = _checks(checked, deadline)
+    checks = {name: cache(make) for name, make in _checks(checked, deadline).items()}
     for name in names:
         if name not in checks:
             raise ValueError(f"there is no property `{name}`; {nearest_or_all(name, checks)}")
     # Each check has its own stream, so adding a property leaves the others' examples alone.
-    searches = {
-        name: _search(checks[name], int(examples), zlib.crc32(f"{seed} {name}".encode()), deadline)
-        for name in names or checks
-    }
+    seeds = {name: zlib.crc32(f"{seed} {name}".encode()) for name in names or checks}
+    searches = {name: _search(checks[name], int(examples), seeds[name], deadline) for name in seeds}
     outcomes = dict.fromkeys(searches, _UNSTARTED)
     with suppress(OutOfTime):
         while unfinished := [
@@ -52,6 +53,9 @@ def run(
             for name in unfinished:
                 deadline.enforce()
                 outcomes[name] = next(searches[name])
+        for name, outcome in outcomes.items():
+            if outcome.status != "failed":
+                outcomes[name] = _solved(checks[name](), outcome, seeds[name], deadline)
     return outcomes
 
 
@@ -83,6 +87,21 @@ def _search(
     yield (
         Outcome(status="passed", examples=tried) if tried else replace(_UNSTARTED, message=message)
     )
+
+
+def _solved(check: Check, sampled: Outcome, seed: int, deadline: Deadline) -> Outcome:
+    """With a proof, or with a counterexample that sampling missed."""
+    if check.claim is None:
+        return sampled
+    from rewardlang.analysis.smt.claims import suspects
+
+    # An example that keeps to the assumptions shows that they do not contradict each other.
+    if sampled.examples and check.is_proved(deadline):
+        return replace(sampled, proved=True)
+    for case in suspects(check.space, check.claim, deadline):
+        if check.fails(case):
+            return _shrunk(check, case, sampled.examples + 1, seed, deadline)
+    return sampled
 
 
 def _counterexample(check: Check, cases: Cases, deadline: Deadline) -> Cases | None:

@@ -94,9 +94,9 @@ def test_a_singularity_is_not_cancelled_inside_a_comparison(spec_of):
 @pytest.mark.parametrize(
     ("text", "discount", "potential"),
     [
-        ("group g weight 3 {\n" + ZEROED.format("abs(x)") + "\n}", 0.9, "3*abs(x)"),
-        ("term t = 0.45 * x - prev(x) / 2", 0.9, "0.5*x"),
-        ("term t = 2 * (prev(y) - y)", 1, "-2*y"),
+        ("group g weight 3 {\n" + ZEROED.format("abs(x)") + "\n}", 0.9, "3 * abs(x)"),
+        ("term t = 0.45 * x - prev(x) / 2", 0.9, "0.5 * x"),
+        ("term t = 2 * (prev(y) - y)", 1, "-2 * y"),
         ("term t = 1", 0.9, "-10"),
     ],
 )
@@ -113,9 +113,9 @@ HALVES = (
 @pytest.mark.parametrize(
     ("text", "verdict", "potential"),
     [
-        (HALVES.format("group"), "proved", "2*y"),
+        (HALVES.format("group"), "proved", "2 * y"),
         (HALVES.format("blend"), "proved", "y"),
-        (HALVES.format("group") + "reward = terms.g.new + x + terms.g.old", "proved", "2*y"),
+        (HALVES.format("group") + "reward = terms.g.new + x + terms.g.old", "proved", "2 * y"),
         (HALVES.format("group") + "reward = terms.g.new", "unknown", None),
         (HALVES.format("group").replace("-prev", "-2 * prev"), "refuted", None),
     ],

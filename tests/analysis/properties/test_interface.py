@@ -37,11 +37,20 @@ def faulty(tmp_path):
 
 
 @pytest.mark.parametrize("name", SPECS)
-def test_the_library_has_properties_and_keeps_them(name, cli):
+def test_the_library_has_properties_and_keeps_them(name, cli, monkeypatch):
+    # Sampling alone, since the solver would take seconds for each.
+    monkeypatch.setattr(
+        "rewardlang.analysis.properties.runner._solved", lambda _, found, *__: found
+    )
     outcomes = check_properties(name, examples=400, time_limit=None)
     assert [outcome.message for outcome in outcomes.values() if outcome.status != "passed"] == []
     assert len(outcomes) > 3
     assert cli("fmt", "--check", LIBRARY / f"{name}.reward").exit_code == 0
+
+
+def test_a_library_property_is_proved():
+    found = check_properties("epidemic/potential_field", "bounded", examples=50, time_limit=None)
+    assert found["bounded"].proved
 
 
 def test_json(cli, faulty):
