@@ -28,6 +28,7 @@ __all__ = [
     "parse",
     "prove",
     "record",
+    "relabel",
     "repair",
     "score",
     "solve",
@@ -37,6 +38,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from rewardlang.checking import check
+    from rewardlang.rollouts.datasets import relabel
     from rewardlang.rollouts.recording import Recording
     from rewardlang.rollouts.scoring import record, score
     from rewardlang.search.exploit import exploit
@@ -64,6 +66,7 @@ else:
         "repair": "search.repair",
         "prove": "verdicts",
         "record": "rollouts.scoring",
+        "relabel": "rollouts.datasets",
         "solve": "solver.solve",
         "study": "studies.study",
         "train": "studies.study",

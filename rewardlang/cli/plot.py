@@ -13,7 +13,7 @@ from rewardlang.spec import load
 _DEFAULT_STEP = 10
 
 
-@playing("world", "policy", "seed", "settings", "vec_normalize")
+@playing("world", "inputs", "policy", "seed", "settings", "vec_normalize")
 def plot(
     names: SpecsArgument,
     out: Annotated[
@@ -74,7 +74,7 @@ def plot(
         _refuse("--fields", of_play + of_terms + others)
         sheet = field_sheet(specs)
     elif policies or against is not None:
-        of_scene = [name for name in of_play if name not in ("world", "settings")]
+        of_scene = [name for name in of_play if name not in ("world", "inputs", "settings")]
         _refuse("--policies" if policies else "--against", of_scene + of_terms)
         sheet = policy_sheet(specs, None if against is None else load(against), held, **options)
     else:

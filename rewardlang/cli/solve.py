@@ -9,7 +9,7 @@ from rewardlang.cli.output import print_json
 from rewardlang.cli.playing import load_for_play, playing
 
 
-@playing("world", "settings", "progress")
+@playing("world", "inputs", "settings", "progress")
 def solve(
     name: SpecArgument,
     against: Annotated[

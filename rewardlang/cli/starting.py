@@ -28,7 +28,7 @@ def new(
 
     Example: rewardlang new --world Pendulum-v1 swing.reward
     """
-    simulator = find_simulator(world)
+    simulator = _registered(world)
     text = catalogue.starter(simulator)
     stem = re.sub(r"-v\d+$", "", simulator.name).rpartition("/")[2].lower()
     path = file or Path(f"{stem}.reward")
@@ -51,9 +51,18 @@ def listing(
     if world is None:
         _list_everything(as_json)
     elif as_json:
-        print_json(_description(find_simulator(world)))
+        print_json(_description(_registered(world)))
     else:
-        _describe(find_simulator(world))
+        _describe(_registered(world))
+
+
+def _registered(world: str) -> Simulator:
+    if (simulator := find_simulator(world)).factory:
+        raise ValueError(
+            f"`{world}` is a function, which a spec cannot name; declare the inputs yourself, as "
+            f"in `input x: number from obs[0]`, and play the spec with --world {world}"
+        )
+    return simulator
 
 
 def _list_everything(as_json: bool) -> None:

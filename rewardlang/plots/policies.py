@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from rewardlang.plots.maps import aspect_of, draw_arrows, draw_map, mark_cells, thinning
 from rewardlang.plots.sheet import Sheet, check_count
 from rewardlang.plots.style import INK, ORANGE, wrapped
-from rewardlang.rollouts.simulators import set_up
+from rewardlang.rollouts.simulators import WorldLike, set_up
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.solve import Optimum, Solution, solve
 from rewardlang.spec import Spec
 from rewardlang.syntax.diagnostics import nearest_or_all
+from rewardlang.wrappers.functions import FunctionsLike
 
 _LOOP = "#aa00aa"
 
@@ -24,8 +25,9 @@ def policy_sheet(
     specs: Mapping[str, Spec],
     against: Spec | None,
     at: Mapping[str, Any],
-    world: str | None = None,
+    world: WorldLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    inputs: FunctionsLike = None,
 ) -> Sheet:
     """`at` may hold `progress`, and the memories whose states are to be shown."""
     check_count(len(specs) + 1, "fewer specs")
@@ -35,7 +37,7 @@ def policy_sheet(
     if not isinstance(progress, int | float | None):
         raise ValueError(f"progress must be a number from 0 to 1, not {progress}")
     solved = [
-        solve(spec, against, world=world, settings=settings, progress=progress)
+        solve(spec, against, world=world, inputs=inputs, settings=settings, progress=progress)
         for spec in specs.values()
     ]
     if (grid := solved[0].grid) is None:

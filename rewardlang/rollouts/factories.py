@@ -80,6 +80,8 @@ def made_by(factory: Factory, settings: Mapping[str, Any], is_drawn: bool) -> An
                 f"it returned {type(env).__name__}, and not a Gymnasium environment, a Gymnasium "
                 "vector environment or a PettingZoo parallel environment"
             )
+        if limit is not None:
+            raise TypeError(f"for what it makes, `{TIME_LIMIT}` must be one of its own arguments")
         return env
     env = CostInInfo(env)
     if limit is None:

@@ -11,6 +11,8 @@ from rewardlang.spec import Spec
 from rewardlang.wrappers.layers import Placement, changers_in, place
 from rewardlang.wrappers.mazes import MAZE, require_same_maze
 
+_BATCHES = gymnasium.vector.SyncVectorEnv, gymnasium.vector.AsyncVectorEnv
+
 
 def placed(specs: Mapping[str, Spec], simulator: Simulator, env: Any) -> tuple[str, Placement]:
     """The id for a recording, and what is read beneath the wrappers, as `RewardWrapper` does."""
@@ -22,16 +24,23 @@ def placed(specs: Mapping[str, Spec], simulator: Simulator, env: Any) -> tuple[s
         raise ValueError(
             f"`{simulator.name}` makes `{made}`, but the spec is in `{simulator.env_id}`"
         )
+    # The text of an environment names its wrappers, even from another process.
+    stacks = [env, *(base.call("__str__") if isinstance(base, _BATCHES) else ())]
     for name, spec in specs.items():
         require_same_maze(spec, lambda: [getattr(base, MAZE, None)], name)
-        place(spec, [env])
+        place(spec, stacks)
     env_id = simulator.env_id if is_named else made
     if env_id not in gymnasium.registry or any(w.env_id == env_id for w in all_worlds().values()):
         return simulator.env_id, Placement()
-    _, placement = changers_in(str(env_id), [*getattr(base, "envs", ()), env])
+    _, placement = changers_in(str(env_id), stacks)
     if not is_named:
         # What no wrapper has changed will also do for a later spec that names the world.
         return simulator.name if placement.hidden else str(env_id), Placement()
+    if placement.hidden and not isinstance(env, gymnasium.Env):
+        raise ValueError(
+            f"a spec in `{env_id}` reads beneath {min(placement.hidden.values())}, which cannot be "
+            f"done in a batch; have `{simulator.name}` make one environment"
+        )
     for name, spec in specs.items() if placement.hidden else ():
         if spec.world is None:
             raise ValueError(

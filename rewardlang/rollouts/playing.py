@@ -9,14 +9,17 @@ from itertools import count
 from numbers import Real
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from rewardlang.ir.components import Input
-from rewardlang.rollouts.factories import time_limit
+from rewardlang.rollouts.factories import is_parallel, time_limit
+from rewardlang.rollouts.group_playing import GroupGame
+from rewardlang.rollouts.groups import Agents, Rows
 from rewardlang.rollouts.normalization import Statistics
 from rewardlang.rollouts.placing import placed
 from rewardlang.rollouts.policies import Actor, PolicyLike, actors, name_of, remembers_by_itself
-from rewardlang.rollouts.recorder import Recorder
+from rewardlang.rollouts.recorder import Recorder, outcomes_of
 from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.simulators import Simulator, layers, reason_for
 from rewardlang.runtime.batch import Array
@@ -92,8 +95,10 @@ def play_in_parts(
     seeds = seed if isinstance(seed, list) else range(int(seed), int(seed) + episodes)
     name = policy.name if isinstance(policy, Lineup) else name_of(policy)
 
+    may_be_group = pictures is None and steps is None and not isinstance(policy, Lineup)
+
     def make(size: int | None = None, is_drawn: bool = False) -> Any:
-        env = simulator.make(settings, size, is_drawn)
+        env = (simulator.make_any if may_be_group else simulator.make)(settings, size, is_drawn)
         _set_progress(env, simulator, held, is_given=progress is not None)
         return env
 
@@ -107,6 +112,11 @@ def play_in_parts(
     )
     with closing(make(episodes if is_batch else None, pictures is not None)) as env:
         env_id, placement = placed(specs, simulator, env)
+        if not (is_batch or isinstance(env, gymnasium.Env) or isinstance(policy, Lineup)):
+            group = Agents(env) if is_parallel(env) else Rows(env)
+            together = GroupGame(group, simulator, policy, vec_normalize, recorder, MOST_STEPS)
+            yield part(0, together.play(episodes, seeds[0]))
+            return
         prefix = "single_" * is_batch
         own = world_within(env, placement.registered) if placement.hidden else env
         check_early(
@@ -174,6 +184,8 @@ class _Game:
             seen = witness.seen[OWN["obs"]] if witness else observation
             roots = {"obs": seen, "info": info, "env": base}
             self.recorder.add(episode, step, {**roots, WORLD: inputs} if inputs else roots)
+            if self.simulator.inputs:
+                self.recorder.call(base, {None: (episode, step)})
             is_over = bool(terminated or truncated or self._is_cut(step))
             self._draw(self.env.render, step, is_over)
             if is_over:
@@ -190,7 +202,7 @@ class _Game:
             rewards.append(float(paid))
         is_last = np.arange(1, step + 1) == step
         flags = is_last & bool(terminated), is_last & bool(truncated)
-        self.recorder.add_outcomes(episode, _outcome(rewards, *flags))
+        self.recorder.add_outcomes(episode, outcomes_of(rewards, *flags))
         return step
 
     def play_batch(self, seed: int | list[int], size: int) -> Array:
@@ -214,7 +226,7 @@ class _Game:
             # A copy, recorded once the world has accepted the shape.
             taken = deepcopy(np.array(actions) if isinstance(actions, list) else actions)
             observations, paid, terminated, truncated, info = self.env.step(actions)
-            outcome = {"action": taken, **_outcome(paid, terminated, truncated)}
+            outcome = {"action": taken, **outcomes_of(paid, terminated, truncated)}
         return lengths
 
     def _is_cut(self, step: int) -> bool:
@@ -250,14 +262,6 @@ class _Game:
                     f"{name} declares {listing(absent)}, "
                     f"which world `{self.simulator.name}` does not give"
                 )
-
-
-def _outcome(paid: Any, terminated: Any, truncated: Any) -> dict[str, Any]:
-    return {
-        "env_reward": np.asarray(paid, np.float64),
-        "terminated": np.asarray(terminated, np.bool_),
-        "truncated": np.asarray(truncated, np.bool_),
-    }
 
 
 def _inputs(envs: Any) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class Predictor(Protocol):
     def predict(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-PolicyLike = str | os.PathLike[str] | Predictor | Callable[..., Any]
+PolicyLike = str | os.PathLike[str] | Predictor | Callable[..., Any] | Mapping[Any, Any]
 # From what the environment returned and a registered world's inputs, to what `step` takes.
 Actor = Callable[[Any, Mapping[str, Any]], Any]
 

@@ -17,12 +17,14 @@ from rewardlang.syntax.diagnostics import listing
 from rewardlang.wrappers.functions import CALLED, InputFunction, given_by
 from rewardlang.wrappers.reading import WORLD, needed_at_reset, read_one
 
+# The roots that all agents have in common, in which a dict may be keyed by agent.
+_SHARED = ("env", CALLED)
+
 
 class Recorder:
     """Keeps everything but `omit`, and what the specs declare. With no `omit`, what they read.
 
-    The inputs in `keep` are kept too, where the environment has them. `functions` are called with
-    the root `env`.
+    The inputs in `keep` are kept too, where the environment has them.
     """
 
     def __init__(
@@ -65,19 +67,24 @@ class Recorder:
     def add(self, episode: int, step: int, roots: Mapping[str, Any], agent: Any = None) -> None:
         """What one environment gave, or gave to one of its agents."""
         self._add(episode, step, roots, self._wanted, agent)
-        for name, function in self._functions[bool(step)].items() if "env" in roots else ():
+
+    def call(self, env: Any, places: Mapping[Any, tuple[int, int]]) -> None:
+        """What the functions give. `places` has each agent's episode and step, or one for None."""
+        is_step = any(step for _, step in places.values())
+        for name, function in self._functions[is_step].items():
             try:
-                result = function(roots["env"])
+                result = function(env)
             except RewardError as failure:
-                if step:
+                if is_step:
                     raise
                 if _given(name, self._at_reset):
                     raise needed_at_reset(failure) from failure.__cause__
                 continue
-            if agent is not None and isinstance(result, Mapping) and agent in result:
-                result = result[agent]
-            # One at a time, since the next function may write into the same buffer.
-            self._add(episode, step, {CALLED: {name: result}}, self._gives[name], agent)
+            # It is kept at once, since the next function may write into the same buffer.
+            for agent, place in places.items():
+                is_keyed = agent is not None and isinstance(result, Mapping) and agent in result
+                own = result[agent] if is_keyed else result
+                self._add(*place, {CALLED: {name: own}}, self._gives[name], agent)
 
     def _add(
         self,
@@ -102,7 +109,8 @@ class Recorder:
         for text, declared in wanted.items():
             if declared.source and declared.source.root in roots and text not in covered:
                 try:
-                    found = as_plain(follow(declared, roots[declared.source.root], 0, agent))
+                    whose = agent if declared.source.root in _SHARED else None
+                    found = as_plain(follow(declared, roots[declared.source.root], 0, whose))
                 except SourceError:
                     continue  # It is an error only for a spec that reads it at this moment.
                 if found is not None:
@@ -159,9 +167,17 @@ class Recorder:
                 root != CALLED or str(declared.source) in wanted
             ):
                 try:
-                    read_one(declared, roots[root], agent=agent)
+                    read_one(declared, roots[root], agent=agent if root in _SHARED else None)
                 except RewardError as failure:
                     raise (failure if step else needed_at_reset(failure)) from None
+
+
+def outcomes_of(paid: Any, terminated: Any, truncated: Any) -> dict[str, Array]:
+    return {
+        "env_reward": np.asarray(paid, np.float64),
+        "terminated": np.asarray(terminated, np.bool_),
+        "truncated": np.asarray(truncated, np.bool_),
+    }
 
 
 def _given(name: str, inputs: Iterable[Input]) -> list[Input]:

@@ -80,6 +80,8 @@ def _replay_together(
 
 def replay_compiled(reward: Reward, recording: Recording, progress: float) -> Replayed:
     """Inputs are widened to float64, so large ones are read a few episodes or steps at a time."""
+    if "env_reward" in reward.plans.reads and np.isnan(recording.outcomes["env_reward"]).any():
+        raise RewardError("the spec reads `env_reward`, which the recording lacks or has as NaN")
     paths = [path_of(as_recorded(d, recording)) for inputs in reward.plans.sourced for d in inputs]
     columns = [c for c in recording.columns if any(leads_to(c.path, path) for path in paths)]
     width = sum({str(c.path): prod(c.values.shape[1:]) for c in columns}.values())

@@ -13,8 +13,8 @@ from gymnasium import spaces
 from rewardlang.extras import requiring
 
 REGISTER = (
-    "register the environment with the wrappers that it was trained under, and play in that one "
-    "with --world module:Id-v0, or give a function of the observation as the policy"
+    "make or register the environment with the wrappers that it was trained under, and play in "
+    "that one with --world module:NAME, or give a function of the observation as the policy"
 )
 # The file does not name its algorithm, but holds that algorithm's settings. PPO has A2C's too.
 _MARKS = {

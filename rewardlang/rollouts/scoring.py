@@ -170,9 +170,6 @@ def score(
         count = len(parts[0].lengths)
     scores, lengths, returns = {}, np.zeros(0, np.int64), {}
     yardstick = None
-    if rankings is not None:
-        ranks = read_rankings(rankings, count)
-        yardstick = "the rankings", list(ranks), -np.array(list(ranks.values()))
     earlier: dict[str, list[Replayed]] = {name: [] for name in named}
     claims = {name: Claims(spec.checked) for name, spec in named.items()}
     flaggers = {name: Flagger(spec.checked) for name, spec in named.items()}
@@ -182,6 +179,11 @@ def score(
         for name, spec in named.items()
     ]
     for part in parts:
+        # Each agent of an environment has an episode of its own.
+        count = max(count, len(part.lengths))
+        if rankings is not None and not yardstick:
+            ranks = read_rankings(rankings, count)
+            yardstick = "the rankings", list(ranks), -np.array(list(ranks.values()))
         for name, spec in named.items():
             require_same_world(name, spec, part)
         first, lengths = len(lengths), np.concatenate([lengths, part.lengths])
@@ -230,7 +232,7 @@ def _joined(parts: list[Replayed]) -> Replayed:
 
 
 def require_same_world(name: str, spec: Spec, recording: Recording) -> None:
-    if env_id_of(spec) not in (None, recording.env_id):
+    if recording.env_id and env_id_of(spec) not in (None, recording.env_id):
         raise ValueError(
             f"{name} is in `{spec.world}`, but the recording is of `{recording.env_id}`"
         )

@@ -31,14 +31,12 @@ def solved(task: Task, tolerance: float) -> Judgement | str:
     with closing(task.simulator.make(task.settings, None, False)) as env:
         if not any(hasattr(env.unwrapped, name) for name in ("P", "finite_world")):
             return ""
-        if task.simulator.inputs:
-            return "a function gives an input"
         specs = [task.spec, _objective_as_reward(task)]
         for name in {"step", "truncated"} & set().union(*(s.compile().plans.reads for s in specs)):
             return f"the spec reads `{name}`"
         try:
             world = finite_world(env, task.simulator.name)
-            unfolded = unfold(world, specs, task.progress)
+            unfolded = unfold(world, specs, task.progress, (task.simulator.inputs, env.unwrapped))
         except ValueError as failure:
             return str(failure).partition(";")[0]
     process, limit = unfolded.process, task.limit or world.time_limit

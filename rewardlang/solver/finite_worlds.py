@@ -13,6 +13,7 @@ from rewardlang.ir.components import Input
 from rewardlang.rollouts.simulators import layers
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
+from rewardlang.wrappers.functions import CALLED
 from rewardlang.wrappers.reading import WORLD, read_batch, read_one, root_of, world_value
 
 MOST_STATES = 300_000
@@ -156,12 +157,13 @@ def read(declared: Input, roots: Mapping[str, Any], size: int) -> Array:
     root = root_of(declared)
     if root == WORLD and root in roots:
         return np.asarray(world_value(declared, roots[root]))
-    if root == "env" and root in roots and declared.constant:
+    if root in ("env", CALLED) and root in roots and declared.constant:
         return np.repeat(np.asarray(read_one(declared, roots[root]))[None], size, axis=0)
-    if root == "env" or root not in roots:
+    if root in ("env", CALLED) or root not in roots:
         raise RewardError(
             f"input `{declared.name}` is not in the world's table of transitions; work it out "
-            "from `obs` and `action`, or declare it `constant` if it is from `env` and is fixed"
+            "from `obs` and `action`, or declare it `constant` if it is fixed and comes from "
+            "`env` or a function"
         )
     return read_batch(declared, roots[root], np.ones(size, np.bool_))
 

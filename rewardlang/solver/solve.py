@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rewardlang.rollouts.factories import time_limit
 from rewardlang.rollouts.playing import checked_progress
-from rewardlang.rollouts.simulators import set_up
+from rewardlang.rollouts.simulators import WorldLike, set_up
 from rewardlang.runtime.batch import Array
 from rewardlang.solver.destinations import Fate, Loop, fate
 from rewardlang.solver.finite_worlds import FiniteWorld, finite_world
@@ -17,6 +18,7 @@ from rewardlang.solver.optimal_actions import Paid, Ranking, compare, rank, reco
 from rewardlang.solver.solution import Optimum, Solution
 from rewardlang.solver.unfolding import Unfolded, unfold
 from rewardlang.spec import DEFAULT_DISCOUNT, Spec, SpecLike, parse
+from rewardlang.wrappers.functions import FunctionsLike
 
 __all__ = ["Fate", "Loop", "Optimum", "Solution", "solve"]
 
@@ -25,7 +27,8 @@ def solve(
     spec: SpecLike,
     against: SpecLike | None = None,
     *,
-    world: str | None = None,
+    world: WorldLike | None = None,
+    inputs: FunctionsLike = None,
     settings: Mapping[str, Any] | None = None,
     progress: float | None = None,
 ) -> Solution:
@@ -33,11 +36,11 @@ def solve(
 
     `against` is by default the world's own reward, which in the arena is the sparse goal. Both
     are solved at the spec's discount, with no time limit, and with `progress` held at one value,
-    0 by default. `settings` go to the world.
+    0 by default. `world`, `inputs` and `settings` are as for `score`.
     """
     held = checked_progress(progress)
     given = [spec] if against is None else [spec, against]
-    simulator, named, settings = set_up(given, world, settings)
+    simulator, named, settings = set_up(given, world, settings, inputs)
     with closing(simulator.make(settings, None, False)) as env:
         table = finite_world(env, simulator.name)
         if against is None:
@@ -49,8 +52,8 @@ def solve(
             s.with_params(discount=discount) if s.discount is not None else s
             for s in named.values()
         ]
-        unfolded = unfold(table, specs, held)
-        limit = env.spec.max_episode_steps if env.spec else None
+        unfolded = unfold(table, specs, held, (simulator.inputs, env.unwrapped))
+        limit = time_limit(env)
     found = _solution(table, unfolded, list(named), discount, notes)
     return replace(found, notes=(*found.notes, *_limit_notes(found, limit)))
 

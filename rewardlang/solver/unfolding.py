@@ -5,8 +5,8 @@ is paid in one batch.
 """
 
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rewardlang.solver.finite_worlds import MOST_STATES, FiniteWorld, place_name
 from rewardlang.solver.optimal_actions import Paid
 from rewardlang.solver.processes import END, Process, hops
 from rewardlang.spec import Spec
+from rewardlang.wrappers.functions import CALLED, Calls, InputFunction, InputFunctions
 
 MOST_MEMORIES = 256
 
@@ -31,9 +32,18 @@ class Unfolded(NamedTuple):
     paid: list[Paid]
 
 
-def unfold(world: FiniteWorld, specs: Sequence[Spec], progress: float) -> Unfolded:
+# The input functions, and the unwrapped environment that they take.
+Given = tuple[Mapping[str, InputFunction], Any] | None
+
+
+def unfold(
+    world: FiniteWorld, specs: Sequence[Spec], progress: float, given: Given = None
+) -> Unfolded:
     """States are numbered outwards from the start."""
-    unfolders, reachable = [_Unfolder(spec, world, progress) for spec in specs], _reachable(world)
+    unfolders, reachable = (
+        [_Unfolder(spec, world, progress, given) for spec in specs],
+        _reachable(world),
+    )
     remembers = any(unfolder.remembers for unfolder in unfolders)
     places = np.flatnonzero(world.start) if remembers else reachable
     kept = [unfolder.start(places) for unfolder in unfolders]
@@ -84,10 +94,13 @@ def _memory_labels(spec: Spec) -> dict[str, str]:
 
 
 class _Unfolder:
-    def __init__(self, spec: Spec, world: FiniteWorld, progress: float) -> None:
+    def __init__(self, spec: Spec, world: FiniteWorld, progress: float, given: Given) -> None:
         self._spec, self._world, self._progress = spec, world, progress
         self._reward = spec.compile()
-        self._at_reset, self._after_step = self._reward.plans.sourced
+        functions, env = given or ({}, None)
+        (own := InputFunctions()).update(functions)
+        self._at_reset, self._after_step = map(own.locate, self._reward.plans.sourced)
+        self._calls = {CALLED: Calls(env)}
         model = spec.model
         # What an episode keeps is otherwise a function of where it is.
         kept = [model.inputs[v.name] for v in self._reward.plans.kept if v.name in model.inputs]
@@ -98,7 +111,7 @@ class _Unfolder:
         )
 
     def start(self, places: Array) -> State:
-        roots = self._world.roots(np.zeros_like(places), places)
+        roots = {**self._world.roots(np.zeros_like(places), places), **self._calls}
         inputs = {given.name: read(given, roots, len(places)) for given in self._at_reset}
         inputs["progress"] = np.full(len(places), self._progress)
         try:
@@ -112,7 +125,7 @@ class _Unfolder:
     ) -> tuple[Array, State]:
         """The reward and its terms as columns, and what is kept afterwards."""
         world, step, size = self._world, (source, action, outcome), len(source)
-        roots = world.roots(action, world.target[step])
+        roots = {**world.roots(action, world.target[step]), **self._calls}
         inputs = {given.name: read(given, roots, size) for given in self._after_step}
         inputs |= {"terminated": world.terminated[step], "env_reward": world.reward[step]}
         try:

@@ -58,5 +58,8 @@ def scale_of(variants: list[Variant]) -> Scale:
 
 
 def _time_limit(run: Run) -> float:
-    registered = getattr(gymnasium.registry.get(run.job.world), "max_episode_steps", None)
+    # A factory may give a registered world any other limit.
+    is_made = run.job.functions and run.job.functions.factory
+    entry = None if is_made else gymnasium.registry.get(run.job.world)
+    registered = getattr(entry, "max_episode_steps", None)
     return float(run.job.env.get("max_episode_steps") or registered or inf)
