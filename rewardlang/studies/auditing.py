@@ -7,13 +7,17 @@ from functools import cache
 from rewardlang.rollouts.auditing.audit import Audit
 from rewardlang.rollouts.auditing.claims import Claims
 from rewardlang.spec import parse
+from rewardlang.studies.functions import simulator_of
 from rewardlang.studies.results import Job, Results
 from rewardlang.syntax.diagnostics import SpecError
 
 
 def claims_of(job: Job) -> Claims | None:
-    text = _source(job)
-    return Claims(parse(text).checked) if text else None
+    if not (text := _source(job)):
+        return None
+    # On the map that it is evaluated on, which may not be the one that it was written for.
+    specs, _ = simulator_of(job).settle({"the reward": parse(text)}, job.evaluation_env)
+    return Claims(specs["the reward"].checked)
 
 
 def audit_notes(results: Results, jobs: Mapping[str, Job]) -> Iterator[str]:

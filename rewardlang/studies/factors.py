@@ -5,11 +5,22 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
+
 
 def swept_values(value: Any) -> list[Any]:
     if value == []:
         raise ValueError("an empty list leaves nothing to sweep")
     return value if isinstance(value, list) else [value]
+
+
+def is_swept(name: str, value: Any) -> bool:
+    """Of a learner's setting. One `net_arch` is itself a list: of widths, or of a single table."""
+    if name != "net_arch" or not isinstance(value, list):
+        return isinstance(value, list)
+    return any(isinstance(part, list) for part in value) or (
+        len(value) > 1 and isinstance(value[0], dict)
+    )
 
 
 def crossed(
@@ -40,6 +51,17 @@ def _label(value: Any) -> str:
 
 def variant_name(factors: Mapping[str, str]) -> str:
     return ", ".join(
-        f"{key.partition('.')[2]}={value}" if "." in key else value
+        "trained with " * key.startswith("training.") + f"{key.partition('.')[2]}={value}"
+        if "." in key
+        else value
         for key, value in factors.items()
     )
+
+
+def is_setting(key: str) -> bool:
+    return key.startswith("env.")
+
+
+def is_learners(key: str) -> bool:
+    """Whether only the variants of one algorithm have this factor."""
+    return key.partition(".")[0] in ALGORITHMS

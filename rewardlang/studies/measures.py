@@ -21,6 +21,9 @@ from rewardlang.syntax.diagnostics import nearest_or_all
 
 # Before a cost's name, it makes a measure that no metric can be taken for.
 COST = "costs."
+# What ends an episode where `terminated` may not say. The epidemic can swap its end flags, and then
+# truncates both on an infection and when the disease dies out.
+_ENDINGS = {"rewardlang/Epidemic-v0": 'world epidemic\nterm ends = agent.state == "infected"'}
 
 
 def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Evaluation, str]:
@@ -37,11 +40,15 @@ def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Ev
         given if study.measure or objectives else [Measure(of=simulator.measure), *given]
     )
     formulas = [_formula(each.of, first) for each in (measure, *extras)]
-    asked = {**study.evaluation.model_dump(), "measure": measure.model_dump()}
+    asked = {**study.evaluation.model_dump(exclude={"env"}), "measure": measure.model_dump()}
     if extras:  # Runs that were stored without any keep their ids.
         asked["extra_measures"] = [each.model_dump() for each in extras]
     evaluation = Evaluation(**asked, spec=first.source if any(formulas) else None)
     return evaluation, digest([asked, *formulas])[:6]
+
+
+def measure_names(first: Spec) -> list[str]:
+    return [*BUILT_IN_MEASURES, *first.model.metrics, *_costs(first)]
 
 
 def _costs(spec: Spec) -> dict[str, Node]:
@@ -69,9 +76,13 @@ def _formula(name: str, spec: Spec) -> str | None:
 
 def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     """The fields of a `Run` that come from its evaluation episodes."""
-    evaluation = job.evaluation
+    evaluation, simulator = job.evaluation, simulator_of(job)
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
-    options = PlayOptions(simulator_of(job), policy, evaluation.episodes, evaluation.seed, job.env)
+    if simulator.env_id in _ENDINGS:
+        specs["the ending"] = parse(_ENDINGS[simulator.env_id])
+    options = PlayOptions(
+        simulator, policy, evaluation.episodes, evaluation.seed, job.evaluation_env
+    )
     claims = claims_of(job)
     keep = claims.inputs if claims else ()
     _, specs, [recording] = options._replace(vec_normalize=False).play(specs, keep=keep)
@@ -81,6 +92,8 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
         replay(with_metrics(measured, _costs(measured)), recording)[1][METRICS] if measured else {}
     )
     columns = {**metrics, "length": np.ones(len(own)), "env_return": own}
+    ending = specs.get("the ending")
+    ends = replay(ending, recording)[0] if ending else recording.outcomes["terminated"]
 
     def scores(measure: Measure) -> Any:
         return aggregated(columns[measure.of], lengths, measure.over).tolist()
@@ -89,5 +102,6 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
         "scores": scores(evaluation.measure),
         "extra_scores": [scores(measure) for measure in evaluation.extra_measures],
         "lengths": lengths.tolist(),
+        "censored": (ends[np.cumsum(lengths) - 1] == 0).tolist(),
         "audit": claims.hold(recording) if claims else Audit(),
     }

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from rewardlang import limits
 from rewardlang.ir.formulas import assemble
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import locate
+from rewardlang.rollouts.saved_policy import outline
 from rewardlang.rollouts.simulators import Simulator, find_simulator, shared_simulator, with_inputs
 from rewardlang.spec import DEFAULT_DISCOUNT, Spec, load
-from rewardlang.studies.factors import crossed, swept_values, variant_name
+from rewardlang.studies.factors import crossed, is_setting, is_swept, swept_values, variant_name
 from rewardlang.studies.fingerprint import digest, reward_fingerprint
 from rewardlang.studies.functions import remember
 from rewardlang.studies.learners.algorithms import (
@@ -28,7 +30,7 @@ from rewardlang.studies.learners.algorithms import (
     make_model,
     settings_for,
 )
-from rewardlang.studies.measures import plan_evaluation
+from rewardlang.studies.measures import measure_names, plan_evaluation
 from rewardlang.studies.provenance import Provenance, file_digest
 from rewardlang.studies.results import Job, Results, Training, Variant
 from rewardlang.studies.study_file import Study, folder_of
@@ -69,6 +71,26 @@ def _files(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Path]:
     return {name: path for name, path in beside.items() if os.path.isfile(path)}
 
 
+def _as_sweeps(learner: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return {key: value if is_swept(key, value) else [value] for key, value in learner.items()}
+
+
+def _check_labels(study: Study, first: Spec, results: Results) -> None:
+    tables = {"params": study.params, "env": study.env | study.evaluation.env, **study.learners}
+    tables["training"] = {key: study.env[key] for key in study.evaluation.env if key in study.env}
+    known = [
+        *("reward", "ablation", "algorithm"),
+        *(f"{section}.{key}" for section, table in tables.items() for key in table),
+        *measure_names(first),
+        *(measure.column for measure in (results.measure, *results.extra_measures)),
+    ]
+    for key in study.labels:
+        if key not in known:
+            full = [name for name in known if name.partition(".")[2] == key]
+            hint = f"did you mean `{full[0]}`?" if full else nearest_or_all(key, known)
+            raise ValueError(f"`[labels]`: this study has no factor or measure `{key}`; {hint}")
+
+
 def _with_params(label: str, spec: Spec, values: Mapping[str, Any]) -> Spec:
     try:
         return spec.with_params({**values, **_files(values, spec.maps)})
@@ -79,6 +101,15 @@ def _with_params(label: str, spec: Spec, values: Mapping[str, Any]) -> Spec:
         raise SpecError(replace(found, message=f"`[params]` on {label}: {found.message}")) from None
 
 
+class _Setting(NamedTuple):
+    """`env` is that of training, and `changes` is what the evaluation has otherwise."""
+
+    factors: dict[str, str]
+    specs: dict[str, Spec]
+    env: dict[str, Any]
+    changes: dict[str, Any]
+
+
 class _Planner:
     def __init__(self, study: Study, specs: Mapping[str, Spec], simulator: Simulator) -> None:
         self._study, self._specs, self._simulator = study, specs, simulator
@@ -87,7 +118,9 @@ class _Planner:
         first = next(iter(specs.values()))
         self._evaluation, self._evaluation_key = plan_evaluation(study, first, simulator)
         measures = self._evaluation.model_dump(include={"measure", "extra_measures"})
-        results = Results(title=study.title, preset=study.preset, variants=[], **measures)
+        named = study.model_dump(include={"title", "preset", "labels"})
+        results = Results(variants=[], **named, **measures)
+        _check_labels(study, first, results)
         self._plan, self._notes = (
             StudyPlan(results, Provenance(simulator), simulator),
             results.notes,
@@ -98,9 +131,12 @@ class _Planner:
     def plan(self) -> StudyPlan:
         study, variants = self._study, self._plan.results.variants
         seeds = range(study.seeds) if isinstance(study.seeds, int) else dict.fromkeys(study.seeds)
-        sizes = [len(swept_values(v)) for v in (*study.env.values(), *study.params.values())]
+        tables = study.env, study.evaluation.env, study.params
+        sizes = [len(swept_values(value)) for table in tables for value in table.values()]
         ablated = {label: self._ablations(label, spec) for label, spec in self._specs.items()}
-        sizes += [sum(map(len, ablated.values())), len(study.algorithms), len(seeds)]
+        swept = {name: _as_sweeps(study.learners.get(name, {})) for name in study.algorithms}
+        sizes += [sum(math.prod(map(len, table.values())) for table in swept.values())]
+        sizes += [sum(map(len, ablated.values())), len(seeds)]
         if (count := math.prod(sizes)) > limits.RUNS:
             raise ValueError(f"this study has {count:,} runs; the limit is {limits.RUNS:,}")
         for label, spec in self._specs.items() if study.ablations else ():
@@ -108,25 +144,22 @@ class _Planner:
             self._notes += [f"{label}: {warning.message}; {warning.hint}" for warning in found]
         rewards = list(self._rewards(ablated))
         may_normalize = self._may_normalize([spec for _, spec, _ in rewards])
-        learners = {
-            name: settings_for(name, study.learners.get(name, {}), self._simulator)
-            for name in {*study.algorithms, *study.learners}
-        }
-        algorithms = dict.fromkeys(study.algorithms)
+        learners = list(self._learners())
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
-        for place, given in crossed("env", study.env):
-            settled, env = self._simulator.settle(named, given, folder_of(given.get(MAZE)))
-            env = self._portable(env)
-            for (factors, _, changes), algorithm in product(rewards, algorithms):
-                spec = settled[variant_name(factors) or "the reward"]
-                own = factors | ({"algorithm": algorithm} if study.algorithms[1:] else {}) | place
-                learner = algorithm, learners[algorithm]
-                ids = [self._train(spec, env, *learner, seed, may_normalize) for seed in seeds]
+        played = set[str]()
+        for setting in self._settings(named):
+            for (factors, _, changes), (chosen, learner) in product(rewards, learners):
+                spec = setting.specs[variant_name(factors) or "the reward"]
+                own = factors | chosen | setting.factors
+                ids = [self._train(spec, setting, *learner, seed, may_normalize) for seed in seeds]
                 name = variant_name(own) or next(iter(self._specs))
                 variants.append(Variant(name=name, factors=own, changes=changes, run_ids=ids))
-            for baseline in dict.fromkeys(study.baselines):
-                ids = [self._baseline(baseline, env)]
-                name = variant_name({"baseline": baseline, **place})
+            place = {key: value for key, value in setting.factors.items() if is_setting(key)}
+            for baseline in study.baselines:
+                if (name := variant_name({"baseline": baseline, **place})) in played:
+                    continue
+                played.add(name)
+                ids = [self._baseline(baseline, setting.env | setting.changes)]
                 variants.append(Variant(name=name, factors=place, baseline=baseline, run_ids=ids))
         for name, uses in Counter(variant.name for variant in variants).items():
             if uses > 1:
@@ -136,6 +169,40 @@ class _Planner:
                 )
         self._plan.provenance.ignore_own_changes()
         return replace(self._plan, may_normalize=may_normalize and not study.normalize_reward)
+
+    def _learners(self) -> Iterator[tuple[dict[str, str], tuple[str, dict[str, Any]]]]:
+        """Each with its factors. The table of an algorithm that is not used is only checked."""
+        study = self._study
+        for name in dict.fromkeys([*study.algorithms, *study.learners]):
+            for swept, given in crossed(name, _as_sweeps(study.learners.get(name, {}))):
+                learner = name, settings_for(name, given, self._simulator)
+                if name not in study.algorithms:
+                    break
+                yield ({"algorithm": name} if study.algorithms[1:] else {}) | swept, learner
+
+    def _settings(self, specs: Mapping[str, Spec]) -> Iterator[_Setting]:
+        """A setting is named by where it is evaluated, since that is what scores depend on."""
+        others = self._study.evaluation.env
+        if others:
+            self._notes.append(
+                f"Policies are evaluated with {listing(others)} as `[evaluation.env]` says, "
+                "whatever they were trained with."
+            )
+        for place, given in crossed("env", self._study.env):
+            settled, env = self._settled(specs, given)
+            replaced = {k: v for k, v in place.items() if k.removeprefix("env.") in others}
+            kept = {key: value for key, value in place.items() if key not in replaced}
+            trained = {"training" + key.removeprefix("env"): v for key, v in replaced.items()}
+            for evaluated, other in crossed("env", others):
+                there = self._settled(specs, given | other)[1] if other else env
+                changes = {k: v for k, v in there.items() if k not in env or env[k] != v}
+                yield _Setting(kept | evaluated | trained, settled, env, changes)
+
+    def _settled(
+        self, specs: Mapping[str, Spec], given: Mapping[str, Any]
+    ) -> tuple[dict[str, Spec], dict[str, Any]]:
+        settled, env = self._simulator.settle(specs, given, folder_of(given.get(MAZE)))
+        return settled, self._portable(env)
 
     def _portable(self, env: dict[str, Any]) -> dict[str, Any]:
         """The settings, tried once, with each file's text in the place of its path."""
@@ -203,13 +270,13 @@ class _Planner:
     def _train(
         self,
         spec: Spec,
-        env: dict[str, Any],
+        setting: _Setting,
         algorithm: str,
         learner: Mapping[str, Any],
         seed: int,
         may_normalize: bool,
     ) -> str:
-        options = dict(learner)
+        options, env = dict(learner), setting.env
         training = Training(
             spec=spec.source,
             algorithm=algorithm,
@@ -221,17 +288,40 @@ class _Planner:
             normalize_observations=self._study.normalize_observations,
             hyperparameters=options,
         )
-        if (key := digest([algorithm, spec.inputs, env])) not in self._tried:
+        if (
+            key := digest([algorithm, learner, spec.inputs, env, setting.changes])
+        ) not in self._tried:
+            self._require_same_spaces(setting)
             self._tried[key] = self._try(spec, env, training)
         # A study that does not say whether to normalise has the ids of one that does.
         reward = reward_fingerprint(spec)
         identity = training.model_dump() | {"spec": reward, "normalize_reward": may_normalize}
         if not training.normalize_observations:  # Runs that were stored without it keep their ids.
             del identity["normalize_observations"]
-        run_id = self._add(env, identity, training=training)
+        run_id = self._add(env, identity, setting.changes, training=training)
         self._plan.rewards[run_id] = reward
         self._plan.offset.update([run_id] * self._tried[key])
         return run_id
+
+    def _require_same_spaces(self, setting: _Setting) -> None:
+        if not setting.changes:
+            return
+        make = partial(self._simulator.make, size=None, is_drawn=False)
+        with (
+            closing(make(_found(setting.env))) as trained,
+            closing(make(_found(setting.env | setting.changes))) as other,
+        ):
+            for kind in ("observation", "action"):
+                own, given = (getattr(env, f"{kind}_space") for env in (trained, other))
+                # Observations may have other bounds, but an action must mean what it did.
+                if own != given if kind == "action" else outline(own) != outline(given):
+                    where = variant_name(setting.factors)
+                    raise ValueError(
+                        f"a policy cannot be evaluated{f' with {where}' * bool(where)}: it is "
+                        f"trained on {kind}s in {own}, and {listing(setting.changes)} in "
+                        f"`[evaluation.env]` makes them {given}. Choose {kind}s that do "
+                        "not depend on that, or sweep it in `[env]` to train in each setting"
+                    )
 
     def _try(self, spec: Spec, env: dict[str, Any], training: Training) -> bool:
         """Building the learner shows a wrong setting, or a space that it cannot take."""
@@ -248,13 +338,18 @@ class _Planner:
     def _baseline(self, name: str, env: dict[str, Any]) -> str:
         if name not in (known := self._simulator.baselines):
             raise ValueError(f"there is no baseline `{name}`; {nearest_or_all(name, known)}")
-        return self._add(env, name, baseline=name)
+        return self._add(env, name, {}, baseline=name)
 
-    def _add(self, env: dict[str, Any], identity: Any, **policy: Any) -> str:
+    def _add(
+        self, env: dict[str, Any], identity: Any, changes: dict[str, Any], **policy: Any
+    ) -> str:
         """The id's first part names the training, and its second the evaluation."""
         simulator, functions = self._simulator, self._functions
         code = [functions.code] if functions else []
-        run_id = f"{digest([simulator.env_id, env, identity, *code])}-{self._evaluation_key}"
+        key = self._evaluation_key
+        if changes:
+            key = digest([key, changes, *map(file_digest, _data_files(changes).values())])
+        run_id = f"{digest([simulator.env_id, env, identity, *code])}-{key}"
         if run_id in self._plan.jobs:
             return run_id
         env = _found(env)
@@ -264,7 +359,7 @@ class _Planner:
             world=world,
             env=env,
             functions=functions,
-            evaluation=self._evaluation,
+            evaluation=self._evaluation.replace(env=_found(changes)),
             **policy,
         )
         try:

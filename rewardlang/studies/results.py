@@ -44,8 +44,8 @@ class Measure(Stored):
         )
 
     @property
-    def heading(self) -> str:
-        return f"{self.label} ({self.better} is better)"
+    def column(self) -> str:
+        return f"{self.over}.{self.of}"
 
 
 class Training(Stored):
@@ -67,6 +67,8 @@ class Evaluation(Stored):
     extra_measures: list[Measure] = []
     # The unmodified spec, if a measure is one of its metrics.
     spec: str | None = None
+    # The settings that differ from those of training.
+    env: dict[str, Any] = {}
 
 
 class Functions(Stored):
@@ -93,13 +95,18 @@ class Job(Stored):
         """The first part of the id. The second names the evaluation."""
         return self.id.partition("-")[0]
 
+    @property
+    def evaluation_env(self) -> dict[str, Any]:
+        return self.env | self.evaluation.env
+
 
 class Run(Stored):
     """`curve` has `steps` and, at each, means over the next training `episodes` to
     begin: `length`, `return` and `terms/PATH`. `scores` and `lengths` are the evaluation's, and
     `extra_scores` has the scores by each extra measure. `environment` is what the environment was
     made from, if that was recorded. `audit` is of the evaluation; an earlier release made none.
-    `resumed` has the steps at which training went on from a checkpoint."""
+    `resumed` has the steps at which training went on from a checkpoint. `censored` says of each
+    evaluation episode whether it was cut short, as by a time limit; an earlier release did not."""
 
     format: int = FORMAT
     job: Job
@@ -112,12 +119,14 @@ class Run(Stored):
     environment: dict[str, str] | None = None
     audit: Audit | None = None
     resumed: list[int] = []
+    censored: list[bool] | None = None
 
 
 class Variant(Stored):
     """`factors` has a value for all that the study varies; a baseline has only the environment's.
 
-    Its keys are `reward`, `ablation`, `algorithm`, `params.NAME` and `env.NAME`.
+    Its keys are `reward`, `ablation`, `algorithm`, `params.NAME`, `PPO.NAME` and the like,
+    `env.NAME`, and `training.NAME` for a setting that the evaluation replaces.
     """
 
     name: str
@@ -138,10 +147,23 @@ class Results(Stored):
     measure: Measure
     extra_measures: list[Measure] = []
     variants: list[Variant]
+    # The user's names for factors and measures.
+    labels: dict[str, str] = {}
     notes: list[str] = []
     # Why each run that failed did, by its id.
     failures: dict[str, str] = {}
     folder: Path = Path()
+
+    def label(self, measure: Measure) -> str:
+        return self.labels.get(measure.column) or self.labels.get(measure.of) or measure.label
+
+    def heading(self, measure: Measure) -> str:
+        return f"{self.label(measure)} ({measure.better} is better)"
+
+    def factor_label(self, key: str) -> str:
+        section, _, name = key.partition(".")
+        unnamed = f"{self.factor_label(f'env.{name}')} in training" if section == "training" else ""
+        return self.labels.get(key) or unnamed or name or key
 
     def model_path(self, run: Run) -> Path:
         return runs_folder(self.folder) / run.job.id / "model.zip"

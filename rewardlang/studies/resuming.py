@@ -76,6 +76,27 @@ def resume(planned: StudyPlan, folder: Path) -> Resumption:
     return found
 
 
+def rounds(found: Resumption, folder: Path) -> Iterator[Resumption]:
+    """The runs to do, in turns. Of those that share a training, one trains, and the rest wait for
+    its model. Each turn must be over before the next is asked for."""
+    waiting = [job for job in found.plan.jobs.values() if job.id not in found.done]
+    trained = dict(found.trained)
+    while True:
+        first = {job.training_id: job.id for job in reversed(waiting)}
+        now = {j.id: j for j in waiting if j.id in trained or j.id == first[j.training_id]}
+        yield replace(found, plan=replace(found.plan, jobs=now), trained=trained)
+        if not (waiting := [job for job in waiting if job.id not in now]):
+            return
+        stored = StoredRuns(folder)
+        models = {
+            training: run
+            for training in {job.training_id for job in waiting}
+            for run in stored.runs(training)
+            if run.job.id in now
+        }
+        trained |= {job.id: models[job.training_id] for job in waiting if job.training_id in models}
+
+
 def _place(
     job: Job, planned: StudyPlan, stored: StoredRuns, changed: set[str]
 ) -> tuple[str, list[Run]]:

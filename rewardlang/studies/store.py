@@ -24,7 +24,7 @@ from rewardlang.studies.running import Finished
 
 _Stored = TypeVar("_Stored", Run, Results)
 _INDEX, _RUN, _MODEL, _FIRST_SEEN = "study.json", "run.json", "model.zip", "environment.json"
-_OUTPUTS = ("episodes.csv", "report.html", "figures")
+_OUTPUTS = ("episodes.csv", "report.html", "figures", "tables")
 _UNINDEXED: dict[str, Any] = {"folder": True, "variants": {"__all__": {"runs"}}}
 _ABSENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
 
@@ -110,7 +110,8 @@ def make_way(folder: Path, results: Results) -> list[str]:
 
 
 def _identity(results: Results) -> str:
-    return digest(results.model_dump(exclude=_UNINDEXED | {"notes": True, "failures": True}))
+    wording = dict.fromkeys(("notes", "failures", "labels"), True)
+    return digest(results.model_dump(exclude=_UNINDEXED | wording))
 
 
 def set_aside(folder: Path, path: Path) -> None:
@@ -185,10 +186,10 @@ def write_episodes(results: Results) -> None:
     ):
         rows = csv.writer(file)
         heads = ["variant", *factors, "baseline", "run", "seed", "episode_seed", "score", "length"]
-        rows.writerow([*heads, *(f"{extra.over}.{extra.of}" for extra in results.extra_measures)])
+        rows.writerow([*heads, *(extra.column for extra in results.extra_measures)])
         for variant in results.variants:
             values = (variant.factors.get(key, "") for key in factors)
-            texts = [*map(_inert, [variant.name, *values, variant.baseline or ""])]
+            texts = [*map(inert, [variant.name, *values, variant.baseline or ""])]
             for run in variant.runs:
                 shared = [*texts, run.job.id, run.job.training.seed if run.job.training else ""]
                 columns = zip(run.scores, run.lengths, *run.extra_scores, strict=True)
@@ -196,7 +197,7 @@ def write_episodes(results: Results) -> None:
                 rows.writerows([*shared, seed, *scores] for seed, scores in episodes)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
     is_number = text.lstrip("-").replace(".", "", 1).isdigit()
     return f"'{text}" if text.startswith(tuple("=+-@\t\r")) and not is_number else text

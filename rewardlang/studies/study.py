@@ -20,7 +20,7 @@ from rewardlang.studies.planning import StudyPlan, plan
 from rewardlang.studies.progress import ProgressBar, size_of
 from rewardlang.studies.provenance import PATCHED
 from rewardlang.studies.results import Job, Measure, Results
-from rewardlang.studies.resuming import Resumption, resume
+from rewardlang.studies.resuming import Resumption, resume, rounds
 from rewardlang.studies.running import Finished, Setup
 from rewardlang.studies.study_file import Study, read_study
 from rewardlang.wrappers.functions import FunctionsLike
@@ -110,6 +110,8 @@ def train(
     costs = [Measure(of=COST + cost) for cost in loaded.model.costs]
     checked = checked.model_copy(update={"learners": learner, "extra_measures": costs})
     planned = plan(checked, Path(), {name: loaded})
+    if len(planned.jobs) > 1:
+        raise ValueError("`train` takes one value of each learner's setting; a study sweeps them")
     # This process would train on the code that it imported, and not on what has been saved since.
     results = _conduct(planned, Path(out), 1 if planned.provenance.stale else 0, progress)
     for reason in results.failures.values():
@@ -137,7 +139,8 @@ def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bo
             store.note_environment(folder, run, planned.records[run_id])
     failures: dict[str, str] = {}
     try:
-        _run(found, folder, where, show, failures)
+        for turn in rounds(found, folder):
+            _run(turn, folder, where, show, failures)
     except BaseException:
         with lock:
             _conclude(folder, planned, failures)

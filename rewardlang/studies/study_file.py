@@ -11,11 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from rewardlang.loading.imports import read_source
 from rewardlang.loading.library import LIBRARY, locate
 from rewardlang.rollouts.factories import look_in
-from rewardlang.studies.factors import swept_values
+from rewardlang.studies.factors import ALGORITHMS, is_swept, swept_values
 from rewardlang.studies.results import Measure
 from rewardlang.syntax.diagnostics import nearest_or_all
 
-ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 # A library study normalises the library's rewards. Anyone else's may hold shaping.
@@ -51,6 +50,7 @@ class EvaluationSection(_Section):
     episodes: Count = 100
     # Far from the training seeds, so that no episode is one that was trained on.
     seed: Seed = 1_000_000_000
+    env: dict[str, Any] = {}
 
 
 _TABLES: dict[str, type[BaseModel]] = {
@@ -61,7 +61,7 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 class Study(_Section):
-    """In `params` and `env`, a list is swept. `learners` has each algorithm's own table."""
+    """`learners` has each algorithm's table. There, in `params` and in `env`, a list is swept."""
 
     title: str = ""
     world: str | Callable[..., Any] | None = None
@@ -80,6 +80,7 @@ class Study(_Section):
     extra_measures: Annotated[list[Measure], Field(max_length=8)] = []
     evaluation: EvaluationSection = EvaluationSection()
     learners: dict[str, dict[str, Any]] = {}
+    labels: dict[str, str] = {}
     preset: str | None = None
 
     @model_validator(mode="before")
@@ -96,7 +97,7 @@ class Study(_Section):
             data["rewards"] = dict(zip(labels, names, strict=True))
         if isinstance(data.get("steps"), float) and data["steps"].is_integer():
             data["steps"] = int(data["steps"])
-        for key in ("params", "inputs"):
+        for key in ("params", "inputs", "labels"):
             if isinstance(data.get(key), Mapping):
                 data[key] = _flat(data[key])
         return data
@@ -127,11 +128,7 @@ def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
         if not isinstance(chosen, str) or chosen not in presets:
             hint = nearest_or_all(str(chosen), presets)
             raise ValueError(f"{name}: there is no preset `{chosen}`; {hint}")
-        # What a study sweeps is its question, which a preset does not override.
-        swept = {k: v for k, v in dict(data.get("env", {})).items() if isinstance(v, list)}
-        data = _merged(_merged(data, presets[chosen]), {"preset": chosen})
-        if swept:
-            data["env"] |= {k: v for k, v in swept.items() if not isinstance(data["env"][k], list)}
+        data = _merged(data, _sparing_sweeps(presets[chosen], data)) | {"preset": chosen}
     # One file gives all the rewards, since `extends` and presets replace them whole.
     named = data.get("rewards")
     names = named.values() if isinstance(named, dict) else swept_values(named or None)
@@ -142,6 +139,16 @@ def read_study(name: str | Path, preset: str | None) -> tuple[Study, Path]:
     for function in (data.get("world"), *inputs.values()):
         look_in(folder_of(function), function, is_first=True)
     return Study.of({"title": path.stem, **data}, str(name)), folder
+
+
+def _sparing_sweeps(preset: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
+    """What a study sweeps is its question, which a preset overrides only with another sweep."""
+    spared = dict(preset)
+    for name in ("env", "evaluation", *ALGORITHMS):
+        if isinstance(over := preset.get(name), dict) and isinstance(own := data.get(name), dict):
+            kept = {k: v for k, v in over.items() if is_swept(k, v) or not is_swept(k, own.get(k))}
+            spared[name] = _sparing_sweeps(kept, own)
+    return spared
 
 
 def _tables(path: Path, chain: list[Path]) -> dict[str, Any]:
@@ -201,7 +208,7 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def _explain(problem: Any) -> str:
     section, *rest = problem["loc"]
     within = [part for part in rest if isinstance(part, str)]
-    key = ".".join([section, *within[:1]]) if section in _TABLES else section
+    key = ".".join([section, *within[:1]]) if section in {*_TABLES, "labels"} else section
     if problem["type"] == "extra_forbidden":
         known = {*Study.model_fields, *ALGORITHMS, "extends", "presets"} - {"learners"}
         names = _TABLES[section].model_fields if rest else sorted(known)

@@ -107,7 +107,9 @@ def _ranking(
     variants = {v.name: v for v in results.variants if v.name in {row.name for row in rows}}
     full = [name for name, variant in variants.items() if is_full(variant)]
     subject = next((row for row in trained if [row.name] == full), trained[0])
-    opening = f"`{subject.name}` averages {number(subject.mean)} on {results.measure.label}"
+    opening = (
+        f"`{subject.name}` averages {number(subject.mean)} on {results.label(results.measure)}"
+    )
     whole = [row for row in trained if not has_losses(variants[row.name], results)]
     if subject not in whole:
         verdict = f"{opening} without the runs or scores that it lost, so there is no verdict."
@@ -198,7 +200,7 @@ def _gaps(results: Results) -> list[str]:
 def _budgets(results: Results) -> list[str]:
     jobs = [run.job.training for variant in results.variants for run in variant.runs]
     budgets = sorted({(job.algorithm, job.steps) for job in jobs if job})
-    if len({steps for _, steps in budgets}) < 2:
+    if any(len(set(column)) < 2 for column in zip(*budgets, strict=True)) or not budgets:
         return []
     each = ", ".join(f"{algorithm} {steps:,}" for algorithm, steps in budgets)
     return [f"Algorithms are compared after different numbers of training steps: {each}."]

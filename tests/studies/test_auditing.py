@@ -38,7 +38,7 @@ def test_train_gives_each_costs_sum(study_file, tmp_path):
     }
     results = rewardlang.train(tmp_path / "cart pole.reward", tmp_path / "out", **options)
     [run] = results.variants[0].runs
-    assert [each.heading for each in results.extra_measures] == [
+    assert [results.heading(each) for each in results.extra_measures] == [
         "sum of costs.count (lower is better)"
     ]
     assert run.extra_scores == [[2 * length for length in run.lengths]]

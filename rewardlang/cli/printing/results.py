@@ -18,7 +18,7 @@ def print_results(results: Results, as_json: bool) -> None:
     extras = [{row.name: row.mean for row in extra.summaries} for extra in findings.extras]
     print_table(
         ["variant", "runs", "mean", "95% interval", "IQM"]
-        + [extra.label for extra in results.extra_measures],
+        + [results.label(extra) for extra in results.extra_measures],
         (
             [
                 row.name + " (baseline)" * row.is_baseline,
@@ -36,7 +36,7 @@ def print_results(results: Results, as_json: bool) -> None:
             ]
             for row in findings.summaries
         ),
-        f"{results.title} ({results.measure.label}; {results.measure.better} is better)",
+        f"{results.title} ({results.label(results.measure)}; {results.measure.better} is better)",
     )
     say()
     for note in findings.notes:

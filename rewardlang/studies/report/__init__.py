@@ -66,7 +66,7 @@ def _draw(results: Results, findings: Findings, folder: Path) -> dict[str, str]:
     with styled():
         figures = {
             "scores": scores_figure(results, findings) if has_scores else None,
-            "intervals": intervals_figure(findings) if has_scores else None,
+            "intervals": intervals_figure(results, findings) if has_scores else None,
             "trade_off": trade_off_figure(results, findings) if has_scores else None,
             "curves": curves_figure(results),
             "terms": terms_figure(results),

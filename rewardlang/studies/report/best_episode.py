@@ -26,7 +26,7 @@ def animate_variant(results: Results, name: str, out: Path) -> str:
         raise ValueError(f"the model of `{name}` is not in the folder")
     seed = job.evaluation.seed
     options = PlayOptions(
-        simulator_of(job), model, seed=seed, settings=job.env, vec_normalize=False
+        simulator_of(job), model, seed=seed, settings=job.evaluation_env, vec_normalize=False
     )
     steps = animate(Spec(check(Source(job.training.spec, name))), out, _MOST_STEPS, options)
     part = f"the first {steps} steps of an episode" if steps == _MOST_STEPS else "one episode"

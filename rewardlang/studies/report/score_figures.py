@@ -37,7 +37,7 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
         "mean of one training seed": Line2D([], [], color=BLUE, marker="o", linestyle="", ms=5),
         "mean, with 95% seed-level interval": Line2D([], [], color=INK, marker="D", ms=5),
     }
-    figure, axes = _rows(findings, key)
+    figure, axes = _rows(results, findings, key)
     episodes = {variant.name: Scores.of(variant).pooled for variant in results.variants}
     subjects = [ranking.subject for ranking in findings.rankings]
     outcomes: dict[str, Standing] = {}
@@ -72,11 +72,11 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
     return figure
 
 
-def intervals_figure(findings: Findings) -> Figure:
+def intervals_figure(results: Results, findings: Findings) -> Figure:
     kinds = {"seed-level": BLUE, "pooled bootstrap (the paper's)": ORANGE}
     key = {f"95% {kind}": Line2D([], [], color=colour, lw=2.2) for kind, colour in kinds.items()}
     key["mean"] = Line2D([], [], color=INK, marker="D", linestyle="", ms=4.5)
-    figure, axes = _rows(findings, key)
+    figure, axes = _rows(results, findings, key)
     for y, row in enumerate(findings.summaries):
         for interval, at, colour in zip(
             (row.interval, row.pooled_interval), (y - 0.15, y + 0.15), kinds.values(), strict=True
@@ -86,7 +86,7 @@ def intervals_figure(findings: Findings) -> Figure:
     return figure
 
 
-def _rows(findings: Findings, key: Mapping[str, Artist]) -> tuple[Figure, Axes]:
+def _rows(results: Results, findings: Findings, key: Mapping[str, Artist]) -> tuple[Figure, Axes]:
     rows = findings.summaries
     labels = [wrapped(row.name + " (baseline)" * row.is_baseline, _NAME_WIDTH) for row in rows]
     pitch = max(0.4, 0.1 + 0.16 * max(label.count("\n") + 1 for label in labels))
@@ -99,7 +99,7 @@ def _rows(findings: Findings, key: Mapping[str, Artist]) -> tuple[Figure, Axes]:
         label.set_color(MUTED if row.is_baseline else INK)
         label.set_fontweight("bold" if row.name in subjects else "normal")
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.set_xlabel(wrapped(findings.measure.heading, 70))
+    axes.set_xlabel(wrapped(results.heading(results.measure), 70))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

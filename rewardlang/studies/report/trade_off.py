@@ -39,8 +39,8 @@ def trade_off_figure(results: Results, findings: Findings) -> Figure | None:
             means = [[points[name][axis].mean for name in names] for axis in (0, 1)]
             axes.plot(*means, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
         _draw(axes, points, looks)
-        axes.set_xlabel(wrapped(extra.measure.heading, 50))
-        axes.set_ylabel(wrapped(results.measure.heading, 50))
+        axes.set_xlabel(wrapped(results.heading(extra.measure), 50))
+        axes.set_ylabel(wrapped(results.heading(results.measure), 50))
     return figure
 
 

@@ -5,6 +5,7 @@ from itertools import combinations
 from math import isfinite, isnan, nan
 from typing import Literal
 
+from rewardlang.studies.factors import is_learners
 from rewardlang.studies.results import Results, Variant
 from rewardlang.studies.statistics import pooled, seed_level
 from rewardlang.studies.statistics.seed_level import ALPHA, Scores
@@ -73,6 +74,8 @@ def is_full(variant: Variant) -> bool:
 
 def _are_neighbours(first: Variant, second: Variant, has_full: bool) -> bool:
     differing = {key for key, _ in first.factors.items() ^ second.factors.items()}
+    if "algorithm" in differing:
+        differing = {key for key in differing if not is_learners(key)}
     if differing == {"ablation"} and has_full:
         return is_full(first) or is_full(second)
     return len(differing) <= 1

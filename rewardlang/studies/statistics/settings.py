@@ -6,6 +6,7 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 
+from rewardlang.studies.factors import is_setting, variant_name
 from rewardlang.studies.results import Results, Run, Variant
 
 Range = tuple[float, float]
@@ -20,8 +21,7 @@ class Scale(NamedTuple):
 
 def setting_of(factors: dict[str, str]) -> str:
     """Its name, which is empty if the study sweeps no setting."""
-    swept = ((key, value) for key, value in factors.items() if key.startswith("env."))
-    return ", ".join(f"{key.removeprefix('env.')}={value}" for key, value in swept)
+    return variant_name({key: value for key, value in factors.items() if is_setting(key)})
 
 
 def by_setting(results: Results) -> dict[str, list[Variant]]:
@@ -41,7 +41,7 @@ def scale_of(variants: list[Variant]) -> Scale:
     low = 0.0 if least >= 0 else -inf
     high = 1.0 if 0 <= least <= most <= 1 else 0.0 if most <= 0 else inf
     if is_length := all(run.scores == run.lengths for run in runs):
-        low, high = 1.0, limit if most <= (limit := _time_limit(runs[0])) else inf
+        low, high = 1.0, limit if most <= (limit := time_limit(runs[0])) else inf
     # Scores pile up at a limit: in a run that has others too, or in whole trained runs. One run
     # that never varies shows nothing where none does, unless a time limit may have ended it.
     trained = [run.scores for v in variants if v.baseline is None for run in v.runs]
@@ -57,9 +57,9 @@ def scale_of(variants: list[Variant]) -> Scale:
     return Scale((least if piles[0] else low, most if piles[1] else high), (least, most))
 
 
-def _time_limit(run: Run) -> float:
+def time_limit(run: Run) -> float:
     # A factory may give a registered world any other limit.
     is_made = run.job.functions and run.job.functions.factory
     entry = None if is_made else gymnasium.registry.get(run.job.world)
     registered = getattr(entry, "max_episode_steps", None)
-    return float(run.job.env.get("max_episode_steps") or registered or inf)
+    return float(run.job.evaluation_env.get("max_episode_steps") or registered or inf)
