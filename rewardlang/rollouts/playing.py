@@ -1,16 +1,18 @@
 """Plays a policy and records it: in a registered world as one batch, elsewhere one by one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from numbers import Real
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from rewardlang.ir.components import Input
 from rewardlang.rollouts.factories import is_parallel, time_limit
@@ -76,6 +78,7 @@ def play_in_parts(
     progress: float | None = None,
     vec_normalize: Statistics = False,
     part_bytes: float = np.inf,
+    together: int = 1,
 ) -> Iterator[Recording]:
     """Episodes that every spec can be replayed over, cut after `steps`; the i-th has seed + i.
 
@@ -83,6 +86,7 @@ def play_in_parts(
     one at the reset, and then after every so many steps and after the last.
     `progress` is for the world's own reward. A model of unknown origin needs `vec_normalize=None`.
     Where episodes are played one by one, a part ends with the one that takes it past `part_bytes`.
+    A model can instead play `together` of them, each in an environment of its own, as one batch.
     """
     _require_whole("episodes", episodes, least=1)
     if not isinstance(seed, list):
@@ -110,7 +114,10 @@ def play_in_parts(
     is_batch = simulator.world is not None and not (
         recorder.reads_env or (not isinstance(policy, Lineup) and remembers_by_itself(policy))
     )
-    with closing(make(episodes if is_batch else None, pictures is not None)) as env:
+    with ExitStack() as stack:
+        env = stack.enter_context(
+            closing(make(episodes if is_batch else None, pictures is not None))
+        )
         env_id, placement = placed(specs, simulator, env)
         if not (is_batch or isinstance(env, gymnasium.Env) or isinstance(policy, Lineup)):
             group = Agents(env) if is_parallel(env) else Rows(env)
@@ -125,14 +132,26 @@ def play_in_parts(
             obs=getattr(own, f"{prefix}observation_space"),
             action=getattr(own, f"{prefix}action_space"),
         )
+        width = 1 if is_batch else min(together, episodes)
+        shown = _as_batch(env, width) if width > 1 else env
         if isinstance(policy, Lineup):
-            start = policy.actors(env)
+            start = policy.actors(shown)
         else:
-            start = actors(policy, simulator, env, seeds[0], vec_normalize, make)
-        game = _Game(specs, simulator, env, start, recorder, steps, pictures, picture_every)
-        game.witness = Witness(env, placement.registered) if placement.hidden else None
+            start = actors(policy, simulator, shown, seeds[0], vec_normalize, make)
+        first = _Game(specs, simulator, env, start, recorder, steps, pictures, picture_every)
+        game, *others = (
+            replace(
+                first,
+                env=each,
+                witness=Witness(each, placement.registered) if placement.hidden else None,
+            )
+            for each in [env, *(stack.enter_context(closing(make())) for _ in range(width - 1))]
+        )
         if is_batch:
             yield part(0, game.play_batch(seed if isinstance(seed, list) else seeds[0], episodes))
+            return
+        if others:
+            yield part(0, _play_together([game, *others], shown, seeds))
             return
         lengths: list[int] = []
         for index in range(episodes):
@@ -174,11 +193,19 @@ class _Game:
     witness: Witness | None = None
 
     def play_one(self, episode: int, seed: int) -> int:
+        turns = self.turns(episode, seed)
+        seen, act, length = next(turns), self.start_acting(), 0
+        while seen:
+            seen, length = turns.send(act(*seen)), length + 1
+        return length
+
+    def turns(self, episode: int, seed: int) -> Generator[tuple[Any, Any] | None, Any, None]:
+        """Yields what a policy is shown, and is sent its action; None once the episode is over."""
         base, rewards, terminated, truncated = self.env.unwrapped, list[float](), False, False
         witness = self.witness
         with witness or nullcontext():
             observation, info = self.env.reset(seed=seed)
-        act, has_inputs = self.start_acting(), hasattr(base, "reward_inputs")
+        has_inputs = hasattr(base, "reward_inputs")
         for step in count():
             inputs = base.reward_inputs() if has_inputs else {}
             seen = witness.seen[OWN["obs"]] if witness else observation
@@ -190,7 +217,7 @@ class _Game:
             self._draw(self.env.render, step, is_over)
             if is_over:
                 break
-            action = act(observation, inputs)
+            action = yield observation, inputs
             if witness:
                 with witness:
                     observation, paid, terminated, truncated, info = self.env.step(action)
@@ -203,7 +230,7 @@ class _Game:
         is_last = np.arange(1, step + 1) == step
         flags = is_last & bool(terminated), is_last & bool(truncated)
         self.recorder.add_outcomes(episode, outcomes_of(rewards, *flags))
-        return step
+        yield None
 
     def play_batch(self, seed: int | list[int], size: int) -> Array:
         observations, info = self.env.reset(seed=seed)
@@ -262,6 +289,42 @@ class _Game:
                     f"{name} declares {listing(absent)}, "
                     f"which world `{self.simulator.name}` does not give"
                 )
+
+
+def _as_batch(env: Any, size: int) -> Any:
+    """Only the spaces, which are all that a model asks of a vector environment."""
+    batch: Any = VectorEnv()
+    batch.num_envs = size
+    batch.single_observation_space = env.observation_space
+    batch.single_action_space = env.action_space
+    return batch
+
+
+def _play_together(games: list[_Game], batch: Any, seeds: Sequence[int]) -> Array:
+    """In rounds of one episode for each game. One that has ended is shown its last observation."""
+    space, actions = (
+        batch.single_observation_space,
+        batch_space(batch.single_action_space, len(games)),
+    )
+    lengths = np.zeros(len(seeds), np.int64)
+    for first in range(0, len(seeds), len(games)):
+        episodes = range(first, min(first + len(games), len(seeds)))
+        running = {row: games[row].turns(e, seeds[e]) for row, e in enumerate(episodes)}
+        seen: list[Any] = [next(turns) for turns in running.values()]
+        seen += seen[:1] * (len(games) - len(seen))
+        act = games[0].start_acting()
+        while running:
+            shown = concatenate(
+                space, [each[0] for each in seen], create_empty_array(space, len(games))
+            )
+            chosen = list(iterate(actions, act(shown, {})))
+            for row, turns in list(running.items()):
+                lengths[first + row] += 1
+                if after := turns.send(chosen[row]):
+                    seen[row] = after
+                else:
+                    del running[row]
+    return lengths
 
 
 def _inputs(envs: Any) -> dict[str, Any]:

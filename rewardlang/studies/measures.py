@@ -85,7 +85,9 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     )
     claims = claims_of(job)
     keep = claims.inputs if claims else ()
-    _, specs, [recording] = options._replace(vec_normalize=False).play(specs, keep=keep)
+    # No more environments than it trained in, since some cannot be made twice.
+    more = {"keep": keep, "together": job.training.n_envs if job.training else 1}
+    _, specs, [recording] = options._replace(vec_normalize=False).play(specs, **more)
     lengths, own = recording.lengths, recording.outcomes["env_reward"]
     measured = specs.get("the measure")
     metrics = (

@@ -2,7 +2,9 @@
 
 import csv
 
+import gymnasium
 import pytest
+from stable_baselines3 import PPO
 
 import rewardlang
 from rewardlang.cli.printing.results import print_results
@@ -137,3 +139,34 @@ def test_train_reports_the_objective_beside_length_and_terms(cli, study_file, tm
         "term centred",
     ]
     assert rows["sum of up"] == rows["episode length"]
+
+
+@pytest.mark.parametrize("world", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1"])
+def test_episodes_are_evaluated_together_as_they_would_be_alone(
+    tmp_path, monkeypatch, no_report, world
+):
+    batches, predict = [], PPO.predict
+
+    def counted(model, observations, state=None, episode_start=None, deterministic=False):
+        batches.extend([len(observations)] * deterministic)
+        return predict(model, observations, deterministic=deterministic)
+
+    monkeypatch.setattr(PPO, "predict", counted)
+    results = rewardlang.train(
+        rewardlang.parse(f'world "{world}"\nterm own = env_reward'),
+        tmp_path,
+        steps=12,
+        episodes=7,
+        settings={"max_episode_steps": 12},
+        hyperparameters={"n_envs": 3, "n_steps": 4, "batch_size": 12, "n_epochs": 1},
+        progress=False,
+    )
+    [run] = results.variants[0].runs
+    model, env = PPO.load(results.model_path(run)), gymnasium.make(world, max_episode_steps=12)
+    for episode, found in enumerate(zip(run.lengths, run.scores, strict=True)):
+        seen, paid, endings = env.reset(seed=10**9 + episode)[0], [], ()
+        while not any(endings):
+            seen, reward, *endings, _ = env.step(predict(model, seen, deterministic=True)[0][()])
+            paid.append(reward)
+        assert found == pytest.approx((len(paid), sum(paid)), rel=1e-5)
+    assert batches == [3] * sum(max(run.lengths[i : i + 3]) for i in (0, 3, 6))
