@@ -34,6 +34,7 @@ __all__ = [
     "solve",
     "study",
     "train",
+    "tune",
 ]
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from rewardlang.search.repair import repair
     from rewardlang.solver.solve import solve
     from rewardlang.studies.study import study, train
+    from rewardlang.studies.tuning.tune import tune
     from rewardlang.verdicts import diff, prove
     from rewardlang.wrappers.capture import CaptureWrapper
     from rewardlang.wrappers.paid_world import PaidWorld
@@ -70,6 +72,7 @@ else:
         "solve": "solver.solve",
         "study": "studies.study",
         "train": "studies.study",
+        "tune": "studies.tuning.tune",
         "score": "rollouts.scoring",
     }
 

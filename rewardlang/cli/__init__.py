@@ -23,6 +23,7 @@ COMMANDS = {
     **dict.fromkeys(["score", "record", "watch"], "episodes"),
     **dict.fromkeys(["exploit", "repair"], "search"),
     **dict.fromkeys(["train", "study", "report"], "training"),
+    "tune": "tune",
 }
 
 

@@ -1,5 +1,7 @@
 """`rewardlang train`, `study` and `report`. They import torch and scipy late, which are slow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,33 @@ from rewardlang.cli.options import Json, SetOption, SpecArgument, assignments
 from rewardlang.cli.output import complain, print_json, print_table, say
 from rewardlang.cli.playing import load_for_play, playing
 
+Algorithm = Annotated[str, typer.Option(metavar="NAME", help="PPO, A2C, SAC or DQN.")]
+Episodes = Annotated[int, typer.Option(metavar="N", help="Evaluation episodes.")]
+Learner = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the algorithm.")
+]
+NormalizeReward = Annotated[
+    bool | None, typer.Option(help="Rescale and clip the reward, which voids shaping.")
+]
+NormalizeObservations = Annotated[
+    bool, typer.Option(help="Standardise observations, and keep the statistics with the model.")
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes; by default one a core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        complain("Stopped. Finished runs are kept, and the same command resumes.")
+        raise typer.Exit(130) from None
+
 
 @playing("world", "inputs", "settings")
 def train(
@@ -17,20 +46,14 @@ def train(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The result folder; results/SPEC by default.")
     ] = None,
-    algorithm: Annotated[str, typer.Option(metavar="NAME", help="PPO, A2C, SAC or DQN.")] = "PPO",
+    algorithm: Algorithm = "PPO",
     steps: Annotated[int, typer.Option(metavar="N", help="How long to train.")] = 400_000,
     seed: Annotated[int, typer.Option(metavar="S", help="The training seed.")] = 0,
-    episodes: Annotated[int, typer.Option(metavar="N", help="Evaluation episodes.")] = 100,
+    episodes: Episodes = 100,
     sets: SetOption = None,
-    learner: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the algorithm.")
-    ] = None,
-    normalize_reward: Annotated[
-        bool | None, typer.Option(help="Rescale and clip the reward, which voids shaping.")
-    ] = None,
-    normalize_observations: Annotated[
-        bool, typer.Option(help="Standardise observations, and keep the statistics with the model.")
-    ] = False,
+    learner: Learner = None,
+    normalize_reward: NormalizeReward = None,
+    normalize_observations: NormalizeObservations = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -64,12 +87,8 @@ def study(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A TOML file, or a library study.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder.")] = None,
     preset: Annotated[str | None, typer.Option(metavar="NAME", help="One of its presets.")] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Local processes; by default one a core.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
     as_json: Json = False,
     **options: Any,
@@ -85,13 +104,10 @@ def study(
     if out is None or dry_run:
         _list_runs(file, preset, out, as_json, options)
         return
-    try:
+    with resumable():
         results = rewardlang.study(
             file, out, preset=preset, workers=workers, scheduler=scheduler, **options
         )
-    except KeyboardInterrupt:
-        complain("Stopped. Finished runs are kept, and the same command resumes.")
-        raise typer.Exit(130) from None
     print_results(results, as_json)
     if results.failures:
         raise typer.Exit(1)

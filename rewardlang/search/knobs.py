@@ -33,7 +33,7 @@ class Knobs(NamedTuple):
     held: list[str]
 
     @classmethod
-    def of(cls, spec: Spec, weights: Iterable[str] = ()) -> "Knobs":
+    def of(cls, spec: Spec, weights: Iterable[str] = (), far: float = _FAR) -> "Knobs":
         """Each param with a declared range, and the weights of these paths."""
         model, rows, held = spec.model, list[tuple[Any, ...]](), []
         for line in spec.checked.statements:
@@ -60,8 +60,8 @@ class Knobs(NamedTuple):
         units = np.where(
             np.isfinite(high - low) & (high > low), high - low, abs(values) + (values == 0)
         )
-        low = np.where(np.isfinite(low), low, values - _FAR * units)
-        high = np.where(np.isfinite(high), high, values + _FAR * units)
+        low = np.where(np.isfinite(low), low, values - far * units)
+        high = np.where(np.isfinite(high), high, values + far * units)
         return cls(spec, [row[0] for row in rows], values, low, high, units, held)
 
     def settings(self, values: Array) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def plan_task(
     [spec], notes = named.values(), []
     if not spec.model.objectives:
         notes.append(f"The spec has no `objective`, so episodes are judged by {simulator.measure}.")
-    discount = min(DEFAULT_DISCOUNT if spec.discount is None else spec.discount, _LONGEST_DISCOUNT)
+    discount = paid_at(spec)
     if discount != spec.discount:
         notes.append(f"Episodes are paid at a discount of {discount}.")
     if progress is None and "progress" in spec.compile(metrics=True).plans.reads:
@@ -51,6 +51,11 @@ def plan_task(
     horizon = limit and max(limit + reach, min(3 * reach, _MOST_HORIZON))
     held = 1.0 if progress is None else checked_progress(progress)
     return Task(spec, unshaped(spec), simulator, settings, discount, limit, horizon, held), notes
+
+
+def paid_at(spec: Spec) -> float:
+    """The discount, kept short of 1 so that an episode that is only cut has a finite return."""
+    return min(DEFAULT_DISCOUNT if spec.discount is None else spec.discount, _LONGEST_DISCOUNT)
 
 
 def _own_limit(simulator: Simulator, settings: Mapping[str, Any]) -> int | None:

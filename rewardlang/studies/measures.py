@@ -8,6 +8,7 @@ from rewardlang.ir.formulas import METRICS
 from rewardlang.ir.graph import Node
 from rewardlang.rollouts.auditing.audit import Audit
 from rewardlang.rollouts.options import PlayOptions
+from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import replay, with_metrics
 from rewardlang.rollouts.returns import BUILT_IN_MEASURES, aggregated
 from rewardlang.rollouts.simulators import Simulator
@@ -24,6 +25,7 @@ COST = "costs."
 # What ends an episode where `terminated` may not say. The epidemic can swap its end flags, and then
 # truncates both on an infection and when the disease dies out.
 _ENDINGS = {"rewardlang/Epidemic-v0": 'world epidemic\nterm ends = agent.state == "infected"'}
+_KEPT_EPISODES = 24
 
 
 def plan_evaluation(study: Study, first: Spec, simulator: Simulator) -> tuple[Evaluation, str]:
@@ -74,8 +76,8 @@ def _formula(name: str, spec: Spec) -> str | None:
     return metric_fingerprint(spec, name)
 
 
-def evaluate(job: Job, policy: Any) -> dict[str, Any]:
-    """The fields of a `Run` that come from its evaluation episodes."""
+def evaluate(job: Job, policy: Any) -> tuple[dict[str, Any], Recording | None]:
+    """The fields of a `Run` that come from its evaluation episodes, and those that it keeps."""
     evaluation, simulator = job.evaluation, simulator_of(job)
     specs = {"the measure": parse(evaluation.spec)} if evaluation.spec else {}
     if simulator.env_id in _ENDINGS:
@@ -87,7 +89,12 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
     keep = claims.inputs if claims else ()
     # No more environments than it trained in, since some cannot be made twice.
     more = {"keep": keep, "together": job.training.n_envs if job.training else 1}
-    _, specs, [recording] = options._replace(vec_normalize=False).play(specs, **more)
+    options, kept = options._replace(vec_normalize=False), None
+    paid = {"the reward": parse(job.training.spec)} if job.training and job.keeps_episodes else {}
+    # All that a reward reads of many episodes would not fit in memory, so a few are played again.
+    if paid and evaluation.episodes > _KEPT_EPISODES:
+        [kept], paid = options._replace(episodes=_KEPT_EPISODES).play(paid, **more)[2], {}
+    _, specs, [recording] = options.play(specs | paid, **more)
     lengths, own = recording.lengths, recording.outcomes["env_reward"]
     measured = specs.get("the measure")
     metrics = (
@@ -106,4 +113,4 @@ def evaluate(job: Job, policy: Any) -> dict[str, Any]:
         "lengths": lengths.tolist(),
         "censored": (ends[np.cumsum(lengths) - 1] == 0).tolist(),
         "audit": claims.hold(recording) if claims else Audit(),
-    }
+    }, recording if paid else kept

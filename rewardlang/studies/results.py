@@ -89,6 +89,9 @@ class Job(Stored):
     baseline: str | None = None
     evaluation: Evaluation
     functions: Functions | None = None
+    # For a trial of `tune`: the step at which it waits to be judged, and whether it keeps episodes.
+    pause: int | None = None
+    keeps_episodes: bool = False
 
     @property
     def training_id(self) -> str:

@@ -12,6 +12,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rewardlang.loading.worlds import all_worlds
+from rewardlang.rollouts.recording import Recording
 from rewardlang.studies.checkpoints import Checkpoint
 from rewardlang.studies.functions import search_too, unpack
 from rewardlang.studies.measures import evaluate
@@ -26,6 +27,7 @@ _ONE_AT_A_TIME = threading.Lock()
 class Finished(NamedTuple):
     run: Run
     model: bytes | None
+    episodes: Recording | None = None
 
 
 class Setup(NamedTuple):
@@ -68,10 +70,10 @@ def run_job(
             else:
                 made = train_model(job, job.training, checkpoint, on_steps)
                 policy, saved, curve, seconds, resumed = made
-        measured = evaluate(job, policy)
+        measured, episodes = evaluate(job, policy)
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
     run = Run(job=job, versions=versions, seconds=seconds, curve=curve, resumed=resumed, **measured)
-    return Finished(run, saved)
+    return Finished(run, saved, episodes)
 
 
 def _adopt(setup: Setup, job: Job) -> None:

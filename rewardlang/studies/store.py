@@ -23,7 +23,8 @@ from rewardlang.studies.results import EARLIER, FORMAT, Job, Results, Run, runs_
 from rewardlang.studies.running import Finished
 
 _Stored = TypeVar("_Stored", Run, Results)
-_INDEX, _RUN, _MODEL, _FIRST_SEEN = "study.json", "run.json", "model.zip", "environment.json"
+_INDEX, _RUN, MODEL, _FIRST_SEEN = "study.json", "run.json", "model.zip", "environment.json"
+EPISODES = "episodes.npz"
 _OUTPUTS = ("episodes.csv", "report.html", "figures", "tables")
 _UNINDEXED: dict[str, Any] = {"folder": True, "variants": {"__all__": {"runs"}}}
 _ABSENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
@@ -56,7 +57,7 @@ class StoredRuns:
         if not run.job.training:
             return True
         try:
-            with zipfile.ZipFile(self._runs / run.job.id / _MODEL) as model:
+            with zipfile.ZipFile(self._runs / run.job.id / MODEL) as model:
                 return {"data", "policy.pth"} <= set(model.namelist()) and not model.testzip()
         except PermissionError:
             raise
@@ -135,17 +136,20 @@ def checkpoint_of(folder: Path, job: Job, record: Mapping[str, str]) -> FileChec
 
 
 def read_model(folder: Path, run: Run) -> Finished:
-    return Finished(run, (folder / "runs" / run.job.id / _MODEL).read_bytes())
+    return Finished(run, (folder / "runs" / run.job.id / MODEL).read_bytes())
 
 
 def write_run(folder: Path, finished: Finished) -> None:
     job = finished.run.job
     files = {_RUN: finished.run.model_dump_json(indent=1).encode()}
     if job.training and finished.model:
-        files |= {_MODEL: finished.model, "spec.reward": job.training.spec.encode()}
+        files |= {MODEL: finished.model, "spec.reward": job.training.spec.encode()}
     with tempfile.TemporaryDirectory(prefix=".", dir=folder / "runs") as scratch:
         staged = Path(scratch) / job.id
         staged.mkdir()
+        if finished.episodes:
+            finished.episodes.save(staged / EPISODES)
+            files[EPISODES] = (staged / EPISODES).read_bytes()
         for name, content in files.items():
             with (staged / name).open("wb") as file:
                 file.write(content)

@@ -1,7 +1,7 @@
 """`study` and `train`: runs what a result folder still lacks, and reports."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from rewardlang.extras import requiring
 from rewardlang.rollouts.simulators import WorldLike, find_simulator
-from rewardlang.spec import SpecLike, load
+from rewardlang.spec import Spec, SpecLike, load
 from rewardlang.studies import store, workers
 from rewardlang.studies.auditing import audit_notes
 from rewardlang.studies.checkpoints import FileCheckpoint
@@ -27,6 +27,9 @@ from rewardlang.wrappers.functions import FunctionsLike
 
 with requiring("train"):
     from filelock import FileLock
+
+# A scheduler's address, workers that are there already, or a number of processes; 0 is this one.
+Where = str | workers.Processes | int | None
 
 _UNPICKLABLE = " Define the environment in a module that workers can import."
 
@@ -48,9 +51,8 @@ def study(
     `earlier/`. A run that fails is listed in `failures`, and stops no other. `world` takes the
     place of the study's own, and `inputs` are added to its own.
     """
-    if workers is not None and (workers < 1 or scheduler):
-        raise ValueError("give either a number of workers, at least 1, or a scheduler")
-    return _conduct(
+    require_one_place(workers, scheduler)
+    return conduct(
         plan_study(file, preset, world, inputs), Path(out), scheduler or workers, progress
     )
 
@@ -91,36 +93,59 @@ def train(
     if world:
         find_simulator(world)  # It may register the environment that the spec names.
     loaded = load(spec)
-    name = Path(loaded.checked.name.removesuffix(" (edited)")).stem
-    described = {
-        "title": name,
-        "world": world,
-        "inputs": inputs or {},
-        "rewards": {name: name},
-        "algorithms": [algorithm.upper()],
-        "steps": steps,
-        "seeds": [seed],
-        "normalize_reward": normalize_reward,
-        "normalize_observations": normalize_observations,
-        "env": {key: [value] for key, value in (settings or {}).items()},
-        "evaluation": {"episodes": episodes},
-    }
-    checked = Study.of(described, "train")
-    learner = {checked.algorithms[0]: dict(hyperparameters or {})}
-    costs = [Measure(of=COST + cost) for cost in loaded.model.costs]
-    checked = checked.model_copy(update={"learners": learner, "extra_measures": costs})
-    planned = plan(checked, Path(), {name: loaded})
-    if len(planned.jobs) > 1:
-        raise ValueError("`train` takes one value of each learner's setting; a study sweeps them")
+    checked = study_of(
+        loaded,
+        algorithm,
+        settings,
+        hyperparameters,
+        world=world,
+        inputs=inputs or {},
+        steps=steps,
+        seeds=[seed],
+        normalize_reward=normalize_reward,
+        normalize_observations=normalize_observations,
+        evaluation={"episodes": episodes},
+        extra_measures=[Measure(of=COST + cost) for cost in loaded.model.costs],
+    )
+    planned = plan_one(checked, loaded)
     # This process would train on the code that it imported, and not on what has been saved since.
-    results = _conduct(planned, Path(out), 1 if planned.provenance.stale else 0, progress)
+    results = conduct(planned, Path(out), 1 if planned.provenance.stale else 0, progress)
     for reason in results.failures.values():
         raise ValueError(reason)
     return results
 
 
-def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bool) -> Results:
-    """`where` is a scheduler's address or a number of processes; 0 is this one."""
+def study_of(
+    spec: Spec,
+    algorithm: str,
+    settings: Mapping[str, Any] | None,
+    hyperparameters: Mapping[str, Any] | None,
+    extra_measures: Sequence[Measure] = (),
+    command: str = "train",
+    **keys: Any,
+) -> Study:
+    """Of one spec, with nothing swept. `keys` are as in a study file."""
+    name = Path(spec.checked.name.removesuffix(" (edited)")).stem
+    keys |= {"title": name, "rewards": {name: name}, "algorithms": [algorithm.upper()]}
+    env = {key: [value] for key, value in (settings or {}).items()}
+    checked = Study.of({**keys, "env": env}, command)
+    learner = {checked.algorithms[0]: dict(hyperparameters or {})}
+    return checked.model_copy(update={"learners": learner, "extra_measures": [*extra_measures]})
+
+
+def plan_one(study: Study, spec: Spec) -> StudyPlan:
+    planned = plan(study, Path(), {study.title: spec})
+    if len(planned.results.variants) > 1:
+        raise ValueError("give one value of each learner's setting; a study sweeps them")
+    return planned
+
+
+def require_one_place(workers: int | None, scheduler: str | None) -> None:
+    if workers is not None and (workers < 1 or scheduler):
+        raise ValueError("give either a number of workers, at least 1, or a scheduler")
+
+
+def conduct(planned: StudyPlan, folder: Path, where: Where, show: bool) -> Results:
     from rewardlang.studies.report import write_report  # Workers import this package too.
 
     store.claim_folder(folder)
@@ -140,7 +165,7 @@ def _conduct(planned: StudyPlan, folder: Path, where: str | int | None, show: bo
     failures: dict[str, str] = {}
     try:
         for turn in rounds(found, folder):
-            _run(turn, folder, where, show, failures)
+            run_lacking(turn, folder, where, show, failures)
     except BaseException:
         with lock:
             _conclude(folder, planned, failures)
@@ -168,8 +193,8 @@ def _conclude(folder: Path, planned: StudyPlan, failures: dict[str, str]) -> Res
     return results
 
 
-def _run(
-    found: Resumption, folder: Path, where: str | int | None, show: bool, failures: dict[str, str]
+def run_lacking(
+    found: Resumption, folder: Path, where: Where, show: bool, failures: dict[str, str]
 ) -> None:
     planned = found.plan
     # The longest first, so that no worker is left alone with one at the end.
@@ -192,7 +217,7 @@ def _run(
         # A model with no record gains none by being evaluated again.
         is_known = not earlier or earlier.environment is not None
         run = finished.run.replace(environment=record if is_known else None)
-        store.write_run(folder, Finished(run, finished.model))
+        store.write_run(folder, finished._replace(run=run))
         store.note_environment(folder, run, record)
         checkpoint(run.job).remove()
 

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from rewardlang.extras import requiring
@@ -19,8 +19,8 @@ Task = tuple[str, tuple[Job, Setup, Finished | None, FileCheckpoint]]
 Outcomes = Generator[tuple[str, Finished | BaseException], None, None]
 
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# Windows tells no process that its parent has gone, so a worker also leaves when this long idle.
-_IDLE_SECONDS = 20
+# Windows tells no process that its parent has gone, so there a worker leaves when this long idle.
+_IDLE_SECONDS = None if os.name == "posix" else 20
 _POLL_SECONDS = 1
 
 
@@ -29,28 +29,47 @@ def in_this_process(tasks: Iterable[Task], on_steps: Callable[[int], None]) -> O
         yield run_id, run_job(job, None, trained, checkpoint, on_steps)
 
 
-def in_processes(tasks: Iterable[Task], count: int | None) -> Outcomes:
-    """Each worker is a pool of its own, so that one that dies takes only its own run along."""
-    with requiring("train"):
-        import loky
-    pending, running = iter(tasks), dict[Future[Finished], tuple[str, Any]]()
-    options = {"timeout": _IDLE_SECONDS, "initializer": _leave_with, "initargs": (os.getpid(),)}
+class Processes(ExitStack):
+    """Workers that stay until the block ends, since starting one takes seconds.
 
-    def feed(pool: Any) -> None:
-        if task := next(pending, None):
-            if pool is None:
-                pool = loky.ProcessPoolExecutor(1, env=_ONE_CORE, **options)
-                pools.callback(pool.shutdown, kill_workers=True)
-            running[pool.submit(run_job, *task[1])] = task[0], pool
+    Each is a pool of its own, so that one that dies takes only its own run along.
+    """
 
-    with ExitStack() as pools:
-        for _ in range(count or loky.cpu_count()):
-            feed(None)
+    def __init__(self, count: int | None) -> None:
+        super().__init__()
+        self._count, self._idle = count, list[Any]()
+
+    def run(self, tasks: Iterable[Task]) -> Outcomes:
+        with requiring("train"):
+            import loky
+        pending, running = iter(tasks), dict[Future[Finished], tuple[str, Any]]()
+        options = {"timeout": _IDLE_SECONDS, "initializer": _leave_with, "initargs": (os.getpid(),)}
+
+        def start(task: Task | None) -> None:
+            if task:
+                if not self._idle:
+                    self._idle.append(loky.ProcessPoolExecutor(1, env=_ONE_CORE, **options))
+                    self.callback(self._idle[0].shutdown, kill_workers=True)
+                pool = self._idle.pop()
+                try:
+                    running[pool.submit(run_job, *task[1])] = task[0], pool
+                except loky.BrokenProcessPool:  # Its worker has died, in a run or since.
+                    start(task)
+
+        for _ in range(self._count or loky.cpu_count()):
+            start(next(pending, None))
         while running:
             future = wait(running, return_when=FIRST_COMPLETED).done.pop()
             run_id, pool = running.pop(future)
+            self._idle.append(pool)
             yield run_id, future.exception() or future.result()
-            feed(None if isinstance(future.exception(), loky.BrokenProcessPool) else pool)
+            start(next(pending, None))
+
+
+def in_processes(tasks: Iterable[Task], where: Processes | int | None) -> Outcomes:
+    """In workers that are there already, or in so many new ones."""
+    with nullcontext(where) if isinstance(where, Processes) else Processes(where) as processes:
+        yield from processes.run(tasks)
 
 
 def _leave_with(parent: int) -> None:

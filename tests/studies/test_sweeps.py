@@ -130,5 +130,5 @@ def test_only_an_infection_ends_an_episode_whatever_the_flags(swap, env, lengths
     study = {"rewards": "epidemic/constant", "seeds": 1, "baselines": "stationary"}
     study |= {"env": env | {"swap_end_flags": swap}, "evaluation": {"episodes": 2}}
     *_, job = plan_study(study, None).jobs.values()
-    found = evaluate(job, "stationary")
+    found, _ = evaluate(job, "stationary")
     assert (found["lengths"], found["censored"]) == ([lengths] * 2, [censored] * 2)

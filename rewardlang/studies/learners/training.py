@@ -2,6 +2,9 @@
 
 A checkpoint is a Stable-Baselines3 model file with one more member, for what such a file leaves
 out. An environment cannot in general be saved, so a run that goes on starts new episodes.
+
+A job with a `pause` stops there, part of the way along its schedules and `progress`, and its model
+file is then a checkpoint for another job to go on from.
 """
 
 import io
@@ -55,6 +58,8 @@ def train_model(
             # The checksums fail on a damaged checkpoint, and the run then starts again.
             with suppress(zipfile.BadZipFile, zlib.error):
                 earlier, is_finished = _restored(content, model)
+        if content and job.pause and (is_finished or earlier.model.num_timesteps >= job.pause):
+            return earlier._replace(file=content)
         if is_finished:
             return earlier
         model, recorder = earlier.model, CurveCallback(training, on_steps, earlier.curve)
@@ -66,27 +71,36 @@ def train_model(
             seconds = earlier.seconds + time.monotonic() - began
             trained = Trained(model, file.getvalue(), recorder.curve, seconds, resumed)
             if checkpoint:
-                checkpoint.write(_packed(trained, is_finished))
-            return trained
+                checkpoint.write(packed := _packed(trained, is_finished))
+            return trained._replace(file=packed) if checkpoint and job.pause else trained
 
         # Its default logger would leave a folder behind for every run.
         model.set_logger(Logger(None, []))
-        callbacks = [RewardCallback(), recorder, _Saver(lambda: save(False))]
-        model.learn(
-            training.steps - model.num_timesteps,
-            callback=callbacks if checkpoint else callbacks[:2],
-            reset_num_timesteps=not resumed,
-        )
+        callbacks = [RewardCallback(), recorder, _Saver(lambda: save(False), job.pause)]
+        try:
+            model.learn(
+                training.steps - model.num_timesteps,
+                callback=callbacks if checkpoint else callbacks[:2],
+                reset_num_timesteps=not resumed,
+            )
+        except _PausedError:
+            return save(False)
         return save(True)
 
 
+class _PausedError(Exception):
+    """A callback can otherwise stop a learner only after a step that it does not learn from."""
+
+
 class _Saver(BaseCallback):
-    def __init__(self, save: Callable[[], object]) -> None:
+    def __init__(self, save: Callable[[], object], pause: int | None) -> None:
         super().__init__()
-        self._save, self._due = save, time.monotonic() + CHECKPOINT_SECONDS
+        self._save, self._pause, self._due = save, pause, time.monotonic() + CHECKPOINT_SECONDS
 
     def _on_rollout_start(self) -> None:
         """Here the learner has learned from every step that it has taken."""
+        if self._pause and self.num_timesteps >= self._pause:
+            raise _PausedError
         if (began := time.monotonic()) >= self._due:
             self._save()
             self._due = began + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / _SAVING_SHARE)

@@ -1,0 +1,1 @@
+"""`tune`: a search of a reward's params by training."""
