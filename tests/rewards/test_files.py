@@ -9,7 +9,7 @@ import rewardlang
 from rewardlang.loading.library import library_names
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("gymnasium", "robotics", "examples")
+FOLDERS = ("gymnasium", "robotics", "playground", "examples")
 FILES = sorted(file for folder in FOLDERS for file in ROOT.glob(f"rewards/{folder}/*.reward"))
 
 

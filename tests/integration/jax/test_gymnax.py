@@ -101,3 +101,13 @@ def test_as_a_gymnasium_environment():
 def test_other_wrappers_go_round_it():
     with pytest.raises(RewardError, match="not a LogWrapper; put any other wrappers round"):
         GymnaxRewardWrapper(LogWrapper(gymnax.make("CartPole-v1")[0]), "term t = 1")
+
+
+def test_a_wrapper_for_each_member_of_a_population():
+    pole = gymnax.make("CartPole-v1")[0]
+
+    def paid(gain):
+        env = GymnaxRewardWrapper(pole, "term age = step", params={"age.weight": gain})
+        return env.step(KEY, env.reset(KEY)[1], 0)[2]
+
+    np.testing.assert_allclose(jax.jit(jax.vmap(paid))(GAINS), GAINS)
