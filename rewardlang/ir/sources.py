@@ -67,7 +67,7 @@ def absent(declared: Input, depth: int, parent: Any) -> SourceError:
     wanted = found.child(step)
     if isinstance(step, str) and declared.table and _is_list_of_rows(parent) and len(parent):
         parent = parent[0]
-    if not getattr(parent, "ndim", 0) and (names := _names(parent)):
+    if not _has_axes(parent) and (names := _names(parent)):
         there = f"has {listing(names, most=60)}"
         if isinstance(step, str) and (hint := nearest(step, names)):
             there += f"; {hint}"
@@ -85,8 +85,13 @@ def _names(value: Any) -> list[str]:
     return [str(key) for key in keys if not str(key).startswith("_")]
 
 
+def _has_axes(value: Any) -> bool:
+    """An array of any library."""
+    return bool(getattr(value, "ndim", None))
+
+
 def describe(value: Any) -> str:
-    if isinstance(value, np.ndarray) or getattr(value, "ndim", 0):
+    if isinstance(value, np.ndarray) or _has_axes(value):
         return f"has shape {tuple(value.shape)}"
     if isinstance(value, list | tuple):
         return f"has length {len(value)}"

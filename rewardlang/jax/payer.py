@@ -137,10 +137,10 @@ class JaxPayer:
             raise needed_at_reset(failure) from failure.__cause__
 
     def _begin(self, key: jax.Array, first: Values, mark: Any) -> Episode:
-        params = self._params
-        if callable(params):
-            params = self._checked(params(jax.random.fold_in(key, _PARAMS_STREAM)))
-        given = {**params, **self._progress}
+        given = self._params
+        if callable(given):
+            given = self._checked(given(jax.random.fold_in(key, _PARAMS_STREAM)))
+        given = given | self._progress
         progress, params = _split(given)
         return Episode(self._reward.start({**first, **progress}, params=params), given, mark)
 
