@@ -54,7 +54,7 @@ def train_model(
     with closing(make_envs(parse(training.spec), simulator, job.env, training.n_envs)) as envs:
         model = make_model(training, envs)
         earlier, is_finished = Trained(model, b"", {}, 0.0, []), False
-        if checkpoint and (content := checkpoint.read()):
+        if content := checkpoint.read() if checkpoint else None:
             # The checksums fail on a damaged checkpoint, and the run then starts again.
             with suppress(zipfile.BadZipFile, zlib.error):
                 earlier, is_finished = _restored(content, model)
