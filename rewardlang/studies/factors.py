@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
@@ -56,6 +56,14 @@ def variant_name(factors: Mapping[str, str]) -> str:
         else value
         for key, value in factors.items()
     )
+
+
+def levels_of(rows: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
+    """The values of each factor that has several, in the order that they come."""
+    levels: dict[str, dict[str, None]] = {}
+    for key, value in (item for row in rows for item in row.items()):
+        levels.setdefault(key, {})[value] = None
+    return {key: list(values) for key, values in levels.items() if len(values) > 1}
 
 
 def is_setting(key: str) -> bool:

@@ -1,8 +1,10 @@
-"""What a study found: its statistics, and a verdict for each setting of the environment."""
+"""What a study found: its statistics, and a verdict for each setting and each factor."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isfinite
 
+from rewardlang.studies.factors import is_setting, variant_name
 from rewardlang.studies.results import Measure, Results
 from rewardlang.studies.statistics.comparisons import (
     Comparison,
@@ -11,6 +13,7 @@ from rewardlang.studies.statistics.comparisons import (
     has_losses,
     is_full,
 )
+from rewardlang.studies.statistics.effects import Effect, effects
 from rewardlang.studies.statistics.seed_level import FEWEST_SEEDS
 from rewardlang.studies.statistics.summaries import Summary, number, ranked
 
@@ -22,6 +25,8 @@ _VERBS: dict[Standing, str] = {
     "unclear": "cannot be told apart from",
     "untested": "has too few seeds or scores to be compared with",
 }
+# An easier setting has not won anything.
+_SETTING_VERBS: dict[Standing, str] = {"better": "scores better than", "worse": "scores worse than"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class SettingVerdict:
 @dataclass(frozen=True)
 class Findings:
     """`best` and `subject` are None if settings are swept, and `verdict` then has a line for each
-    of `rankings` and one on the settings. `extras` judges by each extra measure."""
+    of `rankings` and one on the settings. It has one for each factor in `effects` too. `extras`
+    judges by each extra measure."""
 
     title: str
     measure: Measure
@@ -48,6 +54,7 @@ class Findings:
     rankings: list[SettingVerdict]
     summaries: list[Summary]
     comparisons: list[Comparison]
+    effects: list[Effect]
     notes: list[str]
     failures: dict[str, str]
     extras: list["Findings"]
@@ -56,7 +63,9 @@ class Findings:
 def judge(results: Results) -> Findings:
     groups, comparisons = ranked(results), compare(results)
     rankings = [_ranking(*group, comparisons, results) for group in groups.items()]
-    lines = [ranking.verdict for ranking in rankings] + _on_settings(comparisons)
+    found = effects(results)
+    lines = [ranking.verdict for ranking in rankings]
+    lines += [*_on_effects(found, results), *_on_settings(comparisons)]
     return Findings(
         title=results.title,
         measure=results.measure,
@@ -66,13 +75,14 @@ def judge(results: Results) -> Findings:
         rankings=rankings,
         summaries=[row for rows in groups.values() for row in rows],
         comparisons=comparisons,
+        effects=found,
         notes=[*results.notes, *_gaps(results), *_budgets(results)],
         failures=results.failures,
-        extras=[judge(_rescored(results, index)) for index in range(len(results.extra_measures))],
+        extras=[judge(rescored(results, index)) for index in range(len(results.extra_measures))],
     )
 
 
-def _rescored(results: Results, index: int) -> Results:
+def rescored(results: Results, index: int) -> Results:
     """The same study, as if this extra measure had been its only one."""
     variants = [
         variant.replace(runs=[run.replace(scores=run.extra_scores[index]) for run in variant.runs])
@@ -159,6 +169,53 @@ def _advice(needed: dict[str, int]) -> str:
     return f" If more seeds fall like these, {fewest} would settle it against {names}."
 
 
+def _on_effects(found: list[Effect], results: Results) -> Iterator[str]:
+    """A line for each factor, about `full` or else the value with the best mean."""
+    sign, said = 1 if results.measure.better == "higher" else -1, set[frozenset[str]]()
+    for factor in dict.fromkeys(effect.factor for effect in found):
+        own = [effect for effect in found if effect.factor == factor]
+        if not (tested := [effect for effect in own if effect.outcome != "untested"]):
+            continue
+        leads: dict[str, float] = {}
+        for effect in tested:
+            for level, way in ((effect.level, sign), (effect.against, -sign)):
+                leads[level] = leads.get(level, 0) + way * effect.difference
+        has_full = factor == "ablation" and "full" in leads
+        subject = "full" if has_full else max(leads, key=leads.__getitem__)
+        across = dict.fromkeys(results.factor_label(key) for each in own for key in each.across)
+        line = f"Averaged over {_joined(list(across))}, {_standing(subject, own)}."
+        for effect, other in [(each, other) for each in own for other in each.depends_on]:
+            if (pair := frozenset((factor, other.factor))) not in said:
+                said.add(pair)
+                least, *_, most = sorted(other.differences.items(), key=lambda item: item[1])
+                line += (
+                    f" The effect differs with {results.factor_label(other.factor)}: "
+                    f"{_level(factor, effect.level)} minus {_level(factor, effect.against)} is "
+                    f"{number(least[1])} with {_level(other.factor, least[0])}, and "
+                    f"{number(most[1])} with {_level(other.factor, most[0])}."
+                )
+        yield line
+
+
+def _standing(subject: str, own: list[Effect]) -> str:
+    factor, met = own[0].factor, dict[Standing, list[str]]()
+    for effect in (effect for effect in own if subject in (effect.level, effect.against)):
+        is_first = effect.level == subject
+        outcome = effect.outcome if is_first else _REVERSED.get(effect.outcome, effect.outcome)
+        gap = f" by {number(abs(effect.difference))}" * (outcome in _REVERSED)
+        other = _level(factor, effect.against if is_first else effect.level)
+        met.setdefault(outcome, []).append(other + gap)
+    verbs = _VERBS | (_SETTING_VERBS if is_setting(factor) else {})
+    clauses = (
+        f"{verb} {_joined(met[outcome])}" for outcome, verb in verbs.items() if outcome in met
+    )
+    return f"{_level(factor, subject)} {'; it '.join(clauses)}"
+
+
+def _level(factor: str, value: str) -> str:
+    return f"`{variant_name({factor: value})}`"
+
+
 def _on_settings(comparisons: list[Comparison]) -> list[str]:
     rows = [row for row in comparisons if row.family == "settings"]
     if not rows:
@@ -170,7 +227,10 @@ def _on_settings(comparisons: list[Comparison]) -> list[str]:
 
 
 def _named(names: list[str]) -> str:
-    words = [f"`{name}`" for name in names]
+    return _joined([f"`{name}`" for name in names])
+
+
+def _joined(words: list[str]) -> str:
     if len(words) > _MOST_NAMED + 1:
         words[_MOST_NAMED:] = [f"{len(words) - _MOST_NAMED} others"]
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

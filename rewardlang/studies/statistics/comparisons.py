@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from math import isfinite, isnan, nan
+from math import isfinite, isnan
 from typing import Literal
 
 from rewardlang.studies.factors import is_learners
@@ -92,13 +92,14 @@ def _test(
         else seed_level.difference(first, second)
         for pair, (first, second) in zip(pairs, scores, strict=True)
     ]
-    adjusted = iter(seed_level.holm([each.p for each in estimates if not isnan(each.p)]))
+    adjusted = seed_level.holm([each.p for each in estimates])
     comparisons = []
-    for pair, (first, second), estimate in zip(pairs, scores, estimates, strict=True):
-        p_holm = nan if isnan(estimate.p) else next(adjusted)
+    for pair, (first, second), estimate, p_holm in zip(
+        pairs, scores, estimates, adjusted, strict=True
+    ):
         improvement, pooled_p = pooled.mann_whitney(sign * first.pooled, sign * second.pooled)
         pooled_p = min(1.0, pooled_p * len(pairs))
-        outcome, needed = _outcome(p_holm, sign * estimate.value), None
+        outcome, needed = outcome_of(p_holm, sign * estimate.value), None
         if outcome == "unclear" and estimate.value:
             needed = seed_level.seeds_needed(first, second, ALPHA / len(pairs))
         comparisons.append(
@@ -115,13 +116,13 @@ def _test(
                 cohens_d=pooled.cohens_d(first.pooled, second.pooled),
                 probability_of_improvement=improvement,
                 pooled_p_bonferroni=pooled_p,
-                pooled_outcome=_outcome(pooled_p, improvement - 0.5),
+                pooled_outcome=outcome_of(pooled_p, improvement - 0.5),
             )
         )
     return comparisons
 
 
-def _outcome(p: float, advantage: float) -> Standing:
+def outcome_of(p: float, advantage: float) -> Standing:
     if isnan(p):
         return "untested"
     return "unclear" if p > ALPHA else "better" if advantage > 0 else "worse"

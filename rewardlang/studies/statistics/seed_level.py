@@ -84,18 +84,21 @@ def mean(scores: Scores) -> Estimate:
     found = _student(scores.mean, *_error([replace(scores, usual_variance=0.0)]))
     if isnan(found.error):
         return found
-    least, most = scores.scale.seen
-    is_counted = _is_all_or_nothing(scores, (most - least) / 10)
-    low, high = _with_unseen(scores, found.interval) if is_counted else found.interval
+    low, high = _with_unseen(scores, found.interval) if is_counted(scores) else found.interval
     interval = _within((low, high), scores.scale.limits) if low < high else (nan, nan)
     return found._replace(interval=interval)
+
+
+def is_counted(scores: Scores) -> bool:
+    """Whether its seeds succeed or fail, on the scale of its setting."""
+    least, most = scores.scale.seen
+    return _is_all_or_nothing(scores, (most - least) / 10)
 
 
 def difference(first: Scores, second: Scores) -> Estimate:
     """Welch's test on per-seed means, plus the noise that the evaluation seeds add to them all."""
     sides = [first, second]
-    is_rounding = isclose(first.mean, second.mean, rel_tol=1e-12)
-    found = _student(0.0 if is_rounding else first.mean - second.mean, *_error(sides))
+    found = _student(_gap(first, second), *_error(sides))
     if isnan(found.error):
         return found
     (low, high), p = found.interval, found.p
@@ -110,9 +113,31 @@ def difference(first: Scores, second: Scores) -> Estimate:
             low, high = min(low, 0.0), max(high, 0.0)
         else:
             low, high = _within((low, high), (0.0, inf) if found.value > 0 else (-inf, 0.0))
+    return found._replace(interval=_possible((low, high), first, second), p=p)
+
+
+def matched_difference(first: Scores, second: Scores) -> Estimate:
+    """For rows of the same seeds. The paired test is the keener where a seed's luck holds on both
+    sides, and Welch's where it does not, so each is given half of the false alarms."""
+    if _needs_exact_test(sides := [first, second]):
+        return difference(first, second)
+    paired = [Scores(first.table - second.table, is_trained=True)]
+    tests = [_student(_gap(first, second), *_error(each), ALPHA / 2) for each in (sides, paired)]
+    low, high = _within(tests[0].interval, tests[1].interval)
+    found = min(tests, key=lambda test: test.p)
+    interval = _possible((low, high), first, second) if found.error else found.interval
+    return found._replace(interval=interval, p=min(1.0, 2 * found.p))
+
+
+def _gap(first: Scores, second: Scores) -> float:
+    return 0.0 if isclose(first.mean, second.mean, rel_tol=1e-12) else first.mean - second.mean
+
+
+def _possible(interval: Range, first: Scores, second: Scores) -> Range:
+    """What of an interval of their difference the measure's limits allow."""
     (floor, ceiling), (other_floor, other_ceiling) = first.scale.limits, second.scale.limits
-    interval = _within((low, high), (floor - other_ceiling, ceiling - other_floor))
-    return found._replace(interval=interval if low < high else (nan, nan), p=p)
+    limits = floor - other_ceiling, ceiling - other_floor
+    return _within(interval, limits) if interval[0] < interval[1] else (nan, nan)
 
 
 def seeds_needed(first: Scores, second: Scores, level: float) -> int | None:
@@ -131,18 +156,21 @@ def seeds_needed(first: Scores, second: Scores, level: float) -> int | None:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false alarm is at most the threshold (Holm, 1979)."""
+    """Adjusted so that the chance of any false alarm is at most the threshold (Holm, 1979).
+
+    A NaN is a test that was not made, and does not count.
+    """
     order = np.argsort(p_values)
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    scaled = np.asarray(p_values)[order] * (np.isfinite(p_values).sum() - np.arange(len(order)))
     return [float(p) for p in np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]]
 
 
-def _student(value: float, error: float, freedom: float) -> Estimate:
+def _student(value: float, error: float, freedom: float, level: float = ALPHA) -> Estimate:
     if isnan(error):
         return Estimate(value)
     if error == 0:
         return Estimate(value, 0.0, (value, value), float(value == 0))
-    half = float(error * special.stdtrit(freedom, 1 - ALPHA / 2))
+    half = float(error * special.stdtrit(freedom, 1 - level / 2))
     p = float(2 * special.stdtr(freedom, -abs(value) / error))
     return Estimate(value, float(error), (value - half, value + half), p)
 

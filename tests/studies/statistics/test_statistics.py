@@ -313,6 +313,9 @@ def test_rewards_are_ranked_within_each_setting():
     assert found.verdict.splitlines()[1:] == [
         "`b-hard` averages 30 on episode length, the best of 2 trained variants in its setting: "
         "over 3 seeds it beats `a-hard`.",
+        "Averaged over beta, `b` cannot be told apart from `a`. The effect differs with beta: "
+        "`b` minus `a` is -20 with `beta=easy`, and 20 with `beta=hard`.",
+        "Averaged over reward, `beta=easy` scores better than `beta=hard` by 60.",
         "Settings are not ranked. Pairs that a setting alone makes differ: 2 of 2.",
     ]
     alone = judge(study(variants[0], variants[2])).verdict
