@@ -148,7 +148,7 @@ def report(
     ] = True,
     as_json: Json = False,
 ) -> None:
-    """Rebuild a study's report from the runs that have finished, and print its verdict.
+    """Rebuild a study's report, figures and tables from its finished runs, and print its verdict.
 
     Example: rewardlang report results/ablation
     """
@@ -160,4 +160,4 @@ def report(
     page = write_report(results, episode=episode)
     print_results(results, as_json)
     if not as_json:
-        say(f"Wrote {page}")
+        say(f"Wrote {page}, and beside it figures/ (PNG, PDF) and tables/ (CSV, LaTeX).")

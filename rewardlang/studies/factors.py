@@ -3,6 +3,8 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "DQN")
@@ -64,6 +66,15 @@ def levels_of(rows: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
     for key, value in (item for row in rows for item in row.items()):
         levels.setdefault(key, {})[value] = None
     return {key: list(values) for key, values in levels.items() if len(values) > 1}
+
+
+def numbers_of(values: list[str]) -> dict[str, float]:
+    """Empty unless they all are finite numbers, and different ones."""
+    with suppress(ValueError):
+        numbers = {value: float(value) for value in values}
+        if len(set(filter(isfinite, numbers.values()))) == len(values):
+            return numbers
+    return {}
 
 
 def is_setting(key: str) -> bool:

@@ -84,7 +84,10 @@ def _check_labels(study: Study, first: Spec, results: Results) -> None:
         *measure_names(first),
         *(measure.column for measure in (results.measure, *results.extra_measures)),
     ]
+    measures = results.measure, *results.extra_measures
     for key in study.labels:
+        if len(both := {measure.column for measure in measures if measure.of == key}) > 1:
+            raise ValueError(f"`[labels]`: `{key}` is measured twice; name {listing(sorted(both))}")
         if key not in known:
             full = [name for name in known if name.partition(".")[2] == key]
             hint = f"did you mean `{full[0]}`?" if full else nearest_or_all(key, known)

@@ -157,11 +157,13 @@ class Results(Stored):
     failures: dict[str, str] = {}
     folder: Path = Path()
 
-    def label(self, measure: Measure) -> str:
-        return self.labels.get(measure.column) or self.labels.get(measure.of) or measure.label
+    def label(self, measure: Measure, default: str = "") -> str:
+        given = self.labels.get(measure.column) or self.labels.get(measure.of)
+        return given or default or measure.label
 
     def heading(self, measure: Measure) -> str:
-        return f"{self.label(measure)} ({measure.better} is better)"
+        """For an axis, where the user's own words stand alone."""
+        return self.label(measure, f"{measure.label} ({measure.better} is better)")
 
     def factor_label(self, key: str) -> str:
         section, _, name = key.partition(".")

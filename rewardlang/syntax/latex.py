@@ -1,8 +1,10 @@
 """Expressions as LaTeX (amsmath), in the writer's own names."""
 
+import re
 import unicodedata
 
 from rewardlang.syntax import tree
+from rewardlang.syntax.source import printable
 
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
@@ -11,6 +13,17 @@ _GREEK = {
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "_#$%&{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+)
+# In running text. A `[` or `*` that starts a row of a table would be read as part of `\\`.
+_TEXT = _ESCAPES | str.maketrans(
+    {c: f"{{{c}}}" for c in "[*"}
+    | {c: f"${c}$" for c in "<>|"}
+    | {letter: rf"$\{word}$" for letter, word in _GREEK.items()}
+    | {
+        c: rf"$\{unicodedata.name(c).split()[-1].title().replace('Lamda', 'Lambda')}$"
+        for c in "ΓΔΘΛΞΠΣΦΨΩ"
+    }
+    | {"−": "$-$", "–": "--", "≤": r"$\le$", "≥": r"$\ge$", "`": r"\textasciigrave{}"}
 )
 _SYMBOLS = {
     "*": r"\cdot",
@@ -53,6 +66,12 @@ def name(text: str) -> str:
 
 def words(text: str) -> str:
     return rf"\text{{{text.translate(_ESCAPES)}}}"
+
+
+def plain_text(text: str) -> str:
+    """On one line, outside maths, and with no two hyphens joined into a dash."""
+    line = printable(" ".join(text.split())).replace("\ufffd", "?")
+    return "-{}".join(part.translate(_TEXT) for part in re.split("-(?=-)", line))
 
 
 def latex(expression: tree.Expr, binding: int = LOOSE) -> str:

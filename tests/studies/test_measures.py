@@ -95,7 +95,7 @@ def test_the_figure_joins_a_sweep_in_numerical_order(sweep):
 def test_the_report_shows_it_and_names_stay_text(sweep):
     page = write_report(sweep, episode=False).read_text(encoding="utf-8")
     assert 'class="trade_off"' in page
-    assert '<td class="n">25</td>' in page
+    assert 'class="n">25</td>' in page
     assert "<script>" not in page
 
 

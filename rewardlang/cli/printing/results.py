@@ -54,7 +54,7 @@ def print_run(results: Results, run: Run) -> None:
     measured = zip(
         (results.measure, *results.extra_measures), (run.scores, *run.extra_scores), strict=True
     )
-    rows = {measure.label: fmean(scores) for measure, scores in measured}
+    rows = {results.label(measure): fmean(scores) for measure, scores in measured}
     rows["episode length"] = fmean(run.lengths)
     terms = {
         k.removeprefix("terms/"): v[-1]

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.stats import gaussian_kde
 
-from rewardlang.plots.style import BLUE, GREEN, INK, MUTED, ORANGE, RULE, wrapped
+from rewardlang.plots.style import BLUE, GREEN, INK, MUTED, ORANGE, RULE, round_ticks, wrapped
 from rewardlang.runtime.batch import Array
-from rewardlang.studies.report.layout import new_figure
+from rewardlang.studies.report.layout import axis_label, new_figure
 from rewardlang.studies.results import Results
 from rewardlang.studies.statistics.comparisons import Standing
 from rewardlang.studies.statistics.seed_level import Scores
@@ -21,7 +21,7 @@ from rewardlang.studies.statistics.settings import setting_of
 from rewardlang.studies.statistics.summaries import number
 from rewardlang.studies.verdict import Findings, outcomes_against
 
-_NAME_WIDTH = 36
+_NAME_WIDTH = 29
 # From the subject's outcome against a row, to what that says of the row.
 _TAGS: dict[Standing | None, tuple[str, str]] = {
     "better": ("worse", ORANGE),
@@ -44,7 +44,7 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
     for subject in subjects:
         outcomes |= outcomes_against(subject, findings.comparisons)
     settings = [setting_of(row.factors) for row in findings.summaries]
-    beside = {"transform": axes.get_yaxis_transform(), "va": "center"}
+    beside = {"transform": axes.get_yaxis_transform()}
     for y, row in enumerate(findings.summaries):
         tag, tint = _TAGS.get(outcomes.get(row.name), ("not compared" * bool(outcomes), MUTED))
         colour = MUTED if row.is_baseline else BLUE if tint == MUTED else tint
@@ -53,8 +53,8 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
             top = settings.index(settings[y]) - 0.5
             ends = [top, top + settings.count(settings[y])]
             axes.plot([row.mean] * 2, ends, color=INK, lw=0.8, linestyle=(0, (2, 3)), zorder=1)
-        axes.text(1.1, y, number(row.mean), beside, ha="right", weight="bold")
-        axes.text(1.125, y, tag if row.runs else "no scores", beside, color=tint)
+        axes.text(1.04, y, number(row.mean), beside, va="bottom", weight="bold")
+        axes.text(1.04, y, tag if row.runs else "no scores", beside, va="top", color=tint, size=9)
         if not row.runs:
             continue
         _violin(axes, episodes[row.name], y, colour)
@@ -64,16 +64,12 @@ def scores_figure(results: Results, findings: Findings) -> Figure:
             below = np.full(row.runs, y + 0.22)
             axes.plot(row.run_means, below, "o", color=colour, markersize=5.5, mec="white", mew=0.6)
     axes.margins(x=0.03)
-    axes.text(1.1, -0.85, "mean", beside, ha="right", color=MUTED, size=9)
-    if outcomes:
-        name = findings.subject or ""
-        heading = f"against {name}" if 0 < len(name) <= 16 else "against reference"
-        axes.text(1.125, -0.85, wrapped(heading, 30), beside, color=MUTED, size=9)
+    axes.text(1.04, -0.6, "mean", beside, va="bottom", color=MUTED, size=9)
     return figure
 
 
 def intervals_figure(results: Results, findings: Findings) -> Figure:
-    kinds = {"seed-level": BLUE, "pooled bootstrap (the paper's)": ORANGE}
+    kinds = {"seed-level": BLUE, "pooled bootstrap": ORANGE}
     key = {f"95% {kind}": Line2D([], [], color=colour, lw=2.2) for kind, colour in kinds.items()}
     key["mean"] = Line2D([], [], color=INK, marker="D", linestyle="", ms=4.5)
     figure, axes = _rows(results, findings, key)
@@ -88,18 +84,19 @@ def intervals_figure(results: Results, findings: Findings) -> Figure:
 
 def _rows(results: Results, findings: Findings, key: Mapping[str, Artist]) -> tuple[Figure, Axes]:
     rows = findings.summaries
-    labels = [wrapped(row.name + " (baseline)" * row.is_baseline, _NAME_WIDTH) for row in rows]
-    pitch = max(0.4, 0.1 + 0.16 * max(label.count("\n") + 1 for label in labels))
+    labels = [wrapped(row.name + " (baseline)" * row.is_baseline, _NAME_WIDTH, 4) for row in rows]
+    pitch = max(0.42, 0.1 + 0.15 * max(label.count("\n") + 1 for label in labels))
     figure = new_figure(1.65 + pitch * len(rows), [*key.items()], findings.title)
-    figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.08)
+    figure.set_layout_engine("constrained", w_pad=0.06, h_pad=0.08)
     axes = figure.subplots()
-    axes.set_yticks(range(len(rows)), labels)
+    axes.set_yticks(range(len(rows)), labels, size=9)
     subjects = [ranking.subject for ranking in findings.rankings]
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):
         label.set_color(MUTED if row.is_baseline else INK)
         label.set_fontweight("bold" if row.name in subjects else "normal")
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.set_xlabel(wrapped(results.heading(results.measure), 70))
+    axes.set_xlabel(axis_label(results.heading(results.measure), 42))
+    round_ticks(axes.xaxis)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

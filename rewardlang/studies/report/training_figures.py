@@ -11,10 +11,11 @@ from matplotlib.ticker import EngFormatter
 
 from rewardlang.plots.strips import largest
 from rewardlang.plots.style import ORANGE, line_style, round_ticks, wrapped
+from rewardlang.studies.factors import variant_name
 from rewardlang.studies.report.layout import new_figure
 from rewardlang.studies.results import Results, Variant
 
-_PANELS = {"length": "episode length", "return": "return, in each variant's own reward"}
+_PANELS = {"length": "episode length", "return": "return, in each one's own reward"}
 _TERM = "terms/"
 
 
@@ -30,11 +31,11 @@ def biased_curves(results: Results) -> str:
 
 
 def curves_figure(results: Results) -> Figure | None:
-    variants = [variant for variant in results.variants if _keys(variant) & _PANELS.keys()]
+    variants = [variant for variant in _trainings(results) if _keys(variant) & _PANELS.keys()]
     if not variants:
         return None
     names = [variant.name for variant in variants]
-    figure = _with_legend(3.6, names, biased_curves(results))
+    figure = _with_legend(2.9, names, biased_curves(results))
     for axes, (key, title) in zip(figure.subplots(1, 2), _PANELS.items(), strict=True):
         _prepare(axes, title)
         axes.set_xlabel("training steps")
@@ -44,7 +45,7 @@ def curves_figure(results: Results) -> Figure | None:
 
 
 def terms_figure(results: Results) -> Figure | None:
-    paid = [(v, {key for key in _keys(v) if key.startswith(_TERM)}) for v in results.variants]
+    paid = [(v, {key for key in _keys(v) if key.startswith(_TERM)}) for v in _trainings(results)]
     paid = [(variant, keys) for variant, keys in paid if keys]
     if not paid:
         return None
@@ -53,14 +54,14 @@ def terms_figure(results: Results) -> Figure | None:
         for key in sorted(keys):
             sizes.setdefault(key, []).extend(v for r in variant.runs for v in r.curve.get(key, ()))
     terms = sorted(largest(sizes))
-    columns = min(4, len(paid))
+    columns = 2 if len(paid) == 4 else min(3, len(paid))
     rows = ceil(len(paid) / columns)
-    titles = [wrapped(variant.name, 108 // columns, 4) for variant, _ in paid]
-    pitch = 1.7 + 0.15 * max(title.count("\n") for title in titles)
+    titles = [wrapped(variant.name, 63 // columns, 4) for variant, _ in paid]
+    pitch = 1.45 + 0.15 * max(title.count("\n") for title in titles)
     names = [key.removeprefix(_TERM) for key in terms]
     figure = _with_legend(max(3.2, 0.4 + pitch * rows), names, biased_curves(results))
     some = f" (largest {len(terms)} terms)" * (len(terms) < len(sizes))
-    figure.supylabel(f"paid per training episode{some}", size=10)
+    figure.supylabel(wrapped(f"paid per training episode{some}", 36 * min(rows, 2)), size=10)
     for place, ((variant, keys), title) in enumerate(zip(paid, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1)
         _prepare(axes, title, size=9)
@@ -71,6 +72,20 @@ def terms_figure(results: Results) -> Figure | None:
     return figure
 
 
+def _trainings(results: Results) -> list[Variant]:
+    """A training that is evaluated in several settings is drawn once, and named without them."""
+    runs = [run for variant in results.variants for run in variant.runs]
+    evaluated = {f"env.{name}" for run in runs for name in run.job.evaluation.env}
+    if not evaluated:
+        return results.variants
+    named: dict[str, Variant] = {}
+    for variant in sorted(results.variants, key=lambda variant: -len(variant.runs)):
+        if variant.baseline is None:
+            name = variant_name({k: v for k, v in variant.factors.items() if k not in evaluated})
+            named.setdefault(name, variant.replace(name=name or "trained"))
+    return list(named.values())
+
+
 def _keys(variant: Variant) -> set[str]:
     return {key for run in variant.runs for key, values in run.curve.items() if values}
 
@@ -79,7 +94,7 @@ def _with_legend(height: float, names: list[str], warning: str) -> Figure:
     key = [(name, Line2D([], [], **line_style(index))) for index, name in enumerate(names)]
     figure = new_figure(height, key)
     if warning:
-        figure.suptitle(wrapped(warning, 125), color=ORANGE, size=9, weight="normal")
+        figure.suptitle(wrapped(warning, 82, 4), color=ORANGE, size=9, weight="normal")
     return figure
 
 
@@ -87,7 +102,7 @@ def _prepare(axes: Axes, title: str, size: int = 10) -> None:
     # A given height saves matplotlib from measuring every tick label to find one.
     axes.set_title(title, size=size, y=1)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    round_ticks(axes.xaxis, 4)
+    round_ticks(axes.xaxis, 3)
     round_ticks(axes.yaxis)
     axes.update_datalim([(0, 0)], updatey=False)
     axes.tick_params(labelsize=size - 1)

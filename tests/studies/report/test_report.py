@@ -81,8 +81,9 @@ def test_the_page_stands_alone_and_names_stay_text(tmp_path):
     page = Page(write_report(study(tmp_path, trained("full", [51, 50, 49]), odd, **texts)))
     assert not page.tags & {"script", "b", "i", "u"}
     assert all(link.startswith(("data:", "#")) for link in page.links)
-    for text in (f"it beats {HOSTILE}", "drop <b>", "a <i>note", "a <u>failure", "The paper's"):
+    for text in (f"it beats {HOSTILE}", "drop <b>", "a <i>note", "a <u>failure"):
         assert text in page.text
+    assert "paper" not in page.text
     assert "3 of 3 runs are from an earlier release" in page.text
     assert "No episode is shown: the model of full is not in the folder" in page.text
     assert list(page.images) == ["scores", "intervals", "curves", "terms"]
