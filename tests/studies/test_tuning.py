@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from types import SimpleNamespace
 
 import gymnasium
@@ -245,5 +246,8 @@ def test_only_what_the_episodes_condemn_is_skipped(tmp_path):
     # Below -0.2, half way between them, the poor dial is paid more than the good ones.
     candidates = [Trial(9, {"aim": aim}) for aim in (-1, -0.25, -0.15, 0.5, 1)]
     assert list(Screen(trainer, task).objections(candidates, trials)) == candidates[:2]
+    # Scores that differ by no more than their noise tell no poor policy from a good one.
+    noisy = [replace(trial, error=0.4) for trial in trials]
+    assert not Screen(trainer, task).objections(candidates, noisy)
     # Once such a reward has taught the right thing all the same, the test is not trusted.
     assert not Screen(trainer, task).objections(candidates, [*trials, played(3, -0.5, 0.45)])

@@ -8,6 +8,7 @@ would have spared every trial that did well.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -26,7 +27,8 @@ from rewardlang.studies.tuning.trials import Trainer, Trial
 # best, and a poor one is further off than the second.
 _GOOD, _POOR = 0.25, 0.5
 _MOST_GOOD, _MOST_POOR = 5, 5
-_STANDARD_ERRORS = 2
+# In standard errors. The first is the larger, since the best of many scores is a lucky one.
+_CLEARLY_WORSE, _CLEARLY_PAID = 3, 2
 
 
 class Screen:
@@ -43,9 +45,10 @@ class Screen:
         if not ranked or not candidates:
             return {}
         shortfalls = np.abs([trial.scores[-1] - ranked[0].scores[-1] for trial in ranked])
-        limits = _GOOD * shortfalls[-1], _POOR * shortfalls[-1]
-        good = ranked[: min(_MOST_GOOD, int(np.sum(shortfalls <= limits[0])))]
-        poor = ranked[int(np.sum(shortfalls <= limits[1])) :]
+        noise = _CLEARLY_WORSE * np.hypot([trial.error for trial in ranked], ranked[0].error)
+        is_poor = shortfalls > np.maximum(_POOR * shortfalls[-1], noise)
+        good = ranked[: min(_MOST_GOOD, int(np.sum(shortfalls <= _GOOD * shortfalls[-1])))]
+        poor = list(compress(ranked, is_poor))
         # Those that trained longest have had the most time to find a flaw.
         poor = sorted(poor, key=lambda trial: (trial.steps, trial.number))[-_MOST_POOR:]
         if not poor:
@@ -74,7 +77,7 @@ class Screen:
                 return False
             errors = gaps.std(axis=1, ddof=1) / np.sqrt(gaps.shape[1])
             rounding = 1e-9 * np.abs(own).max()
-            return bool((gaps.mean(axis=1) > _STANDARD_ERRORS * errors + rounding).all())
+            return bool((gaps.mean(axis=1) > _CLEARLY_PAID * errors + rounding).all())
 
         return next((each for each in poor if all(is_ahead(each, other) for other in good)), None)
 

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Any, Literal
 
 from filelock import FileLock
@@ -28,7 +28,8 @@ from rewardlang.studies.tuning.space import Space
 @dataclass(eq=False)
 class Trial:
     """Number 0 is the original. `scores` and `runs` have an entry for each stretch of training, and
-    `steps` is how far it got. `reason` says why it was skipped or failed."""
+    `steps` is how far it got. `error` is the last score's standard error over its episodes.
+    `reason` says why it was skipped or failed."""
 
     number: int
     values: dict[str, Any]
@@ -36,6 +37,7 @@ class Trial:
     scores: list[float] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)
     steps: int = 0
+    error: float = 0.0
     reason: str = ""
 
 
@@ -95,6 +97,7 @@ class Trainer:
                 continue
             trial.runs.append(run_id)
             trial.scores.append(fmean(run.scores))
+            trial.error = pstdev(run.scores) / math.sqrt(max(1, len(run.scores) - 1))
 
     def _model(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id / store.MODEL
