@@ -121,8 +121,8 @@ def play_in_parts(
         env_id, placement = placed(specs, simulator, env)
         if not (is_batch or isinstance(env, gymnasium.Env) or isinstance(policy, Lineup)):
             group = Agents(env) if is_parallel(env) else Rows(env)
-            together = GroupGame(group, simulator, policy, vec_normalize, recorder, MOST_STEPS)
-            yield part(0, together.play(episodes, seeds[0]))
+            members = GroupGame(group, simulator, policy, vec_normalize, recorder, MOST_STEPS)
+            yield part(0, members.play(episodes, seeds[0]))
             return
         prefix = "single_" * is_batch
         own = world_within(env, placement.registered) if placement.hidden else env
@@ -302,21 +302,18 @@ def _as_batch(env: Any, size: int) -> Any:
 
 def _play_together(games: list[_Game], batch: Any, seeds: Sequence[int]) -> Array:
     """In rounds of one episode for each game. One that has ended is shown its last observation."""
-    space, actions = (
-        batch.single_observation_space,
-        batch_space(batch.single_action_space, len(games)),
-    )
+    space, size = batch.single_observation_space, len(games)
+    actions = batch_space(batch.single_action_space, size)
     lengths = np.zeros(len(seeds), np.int64)
-    for first in range(0, len(seeds), len(games)):
-        episodes = range(first, min(first + len(games), len(seeds)))
+    for first in range(0, len(seeds), size):
+        episodes = range(first, min(first + size, len(seeds)))
         running = {row: games[row].turns(e, seeds[e]) for row, e in enumerate(episodes)}
         seen: list[Any] = [next(turns) for turns in running.values()]
-        seen += seen[:1] * (len(games) - len(seen))
+        seen += seen[:1] * (size - len(seen))
         act = games[0].start_acting()
         while running:
-            shown = concatenate(
-                space, [each[0] for each in seen], create_empty_array(space, len(games))
-            )
+            empty: Any = create_empty_array(space, size)
+            shown = concatenate(space, [each[0] for each in seen], empty)
             chosen = list(iterate(actions, act(shown, {})))
             for row, turns in list(running.items()):
                 lengths[first + row] += 1

@@ -137,7 +137,7 @@ class ArrayKernel(Kernel):
                 is_direct = False
             elif is_direct:
                 scalars.append((self._order.index(position), type(value), conversion))
-        ordered = ([each[position] for position in self._order] for each in (values, options))
+        ordered = [values[i] for i in self._order], [options[i] for i in self._order]
         guarded = is_direct and self._program.guarded(batch.length, batch.rows, *ordered)
         direct = _Direct(key[:2], batch, scalars, guarded) if guarded else None
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
