@@ -7,7 +7,7 @@ import typer
 
 from rewardlang.cli.options import Json, SetOption, SpecArgument
 from rewardlang.cli.output import counted, print_json, say, say_wrapped
-from rewardlang.cli.playing import flag, load_for_play, playing
+from rewardlang.cli.playing import completed, flag, load_for_play, playing
 
 
 @playing()
@@ -37,7 +37,6 @@ def score(
     """
     from rewardlang.cli.printing.scores import print_scores
     from rewardlang.rollouts import recording_file, scoring
-    from rewardlang.rollouts.options import PlayOptions
     from rewardlang.rollouts.simulators import by_name
 
     files = [name for name in names if name.lower().endswith(".npz")]
@@ -56,7 +55,7 @@ def score(
         specs = {"(full)" if "full" in variants else "full": spec, **variants}
     saved = recording_file.read(files[0]) if files else None
     scores = scoring.score(specs, recording=saved, rankings=rankings, **options)
-    asked = PlayOptions(**options)
+    asked, notes = completed(options, specs)
     run: dict[str, Any] = {
         "policy": saved.policy if saved else Path(str(asked.policy)).name,
         "episodes": len(saved.lengths) if saved else asked.episodes,
@@ -67,7 +66,7 @@ def score(
         print_json({**run, "scores": scores})
     else:
         is_held = any(each.progress is not None for each in scores.values())
-        print_scores(scores, _played(run), [_progress_note(asked.progress)] * is_held)
+        print_scores(scores, _played(run), notes + [_progress_note(asked.progress)] * is_held)
 
 
 @playing()
@@ -91,9 +90,11 @@ def record(
     Example: rewardlang record --world Pendulum-v1 --episodes 20 --out swings.npz
     """
     from rewardlang.rollouts import recording_file, scoring
+    from rewardlang.rollouts.simulators import by_name
 
     recording_file.check_destination(out)
-    recording = scoring.record(names or (), omit=omit or (), **options)
+    specs = by_name(names or ())
+    recording = scoring.record(specs, omit=omit or (), **options)
     recording.save(out)
     run = {"policy": recording.policy, "episodes": len(recording.lengths), "seed": recording.seed}
     steps = int(recording.lengths.sum())
@@ -102,7 +103,7 @@ def record(
         print_json({**place, **run, "steps": steps, "audit": recording.audit})
     else:
         say(f"Wrote {_played(run)} to {out}: {counted(steps, 'step')}")
-        for line in recording.audit.lines():
+        for line in (*completed(options, specs)[1], *recording.audit.lines()):
             say_wrapped(line)
 
 
@@ -121,13 +122,13 @@ def watch(
     Example: rewardlang watch epidemic/potential_field --policy greedy --out greedy.gif
     """
     from rewardlang.plots.animation import animate
-    from rewardlang.rollouts.options import PlayOptions
     from rewardlang.rollouts.replay import reads_progress
 
-    spec, asked = load_for_play(name, sets), PlayOptions(**options)
+    spec = load_for_play(name, sets)
+    asked, notes = completed(options, {name: spec})
     say(f"Wrote {counted(animate(spec, out, steps, asked), 'step')} to {out}")
-    if reads_progress(spec):
-        say(_progress_note(asked.progress))
+    for note in notes + [_progress_note(asked.progress)] * reads_progress(spec):
+        say(note)
 
 
 def _played(run: dict[str, Any]) -> str:

@@ -1,16 +1,20 @@
 """The options of the commands that make a world or play episodes in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rewardlang.cli.options import assignments, split_assignment
 from rewardlang.semantics.settings import WEIGHT
+from rewardlang.shell import command_line
 from rewardlang.spec import Spec, load
 from rewardlang.syntax.diagnostics import SpecError, error
+
+if TYPE_CHECKING:
+    from rewardlang.rollouts.options import PlayOptions
 
 Command = Callable[..., None]
 # By the names of `PlayOptions`: the flag, what it takes, and its help.
@@ -58,20 +62,16 @@ def playing(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**values: Any) -> None:
-            from rewardlang.rollouts.simulators import (
-                find_simulator,  # Gymnasium is slow to import.
-            )
+            from rewardlang.rollouts.options import PlayOptions  # Gymnasium is slow to import.
 
             given = {k: v for k in names or _OPTIONS if (v := values.pop(k)) not in (None, [])}
-            # Before specs are loaded, since `module:Env-v0` may register the world that they name.
-            if given.get("world"):
-                find_simulator(given["world"])
             if "settings" in given:
                 given["settings"] = assignments(given["settings"])
             if "inputs" in given:
                 given["inputs"] = dict(map(split_assignment, given["inputs"]))
             if given.get("vec_normalize") == "none":
                 given["vec_normalize"] = False
+            PlayOptions(**given).import_world()
             command(**values, **given)
 
         *own, _ = signature(command).parameters.values()
@@ -91,6 +91,22 @@ def flag(name: str) -> str:
     return _OPTIONS[name][0] if name in _OPTIONS else f"--{name}"
 
 
+def completed(
+    options: Mapping[str, Any], specs: Mapping[str, Spec]
+) -> tuple["PlayOptions", list[str]]:
+    """The options with what a study's model takes from its run, and any note that says what."""
+    from rewardlang.rollouts.options import PlayOptions
+
+    whole = PlayOptions(**options).with_run(specs)
+    is_named = "world" in options or any(spec.world for spec in specs.values())
+    is_made = ":" in str(whole.world) and "world" not in options
+    taken = [f"the world {whole.world}"] * bool(whole.world and (is_made or not is_named))
+    for key, values in (("settings", whole.settings), ("inputs", whole.inputs)):
+        own = {name: v for name, v in (values or {}).items() if name not in options.get(key, ())}
+        taken += [f"its {name}" if "\n" in str(v) else f"{name}={v}" for name, v in own.items()]
+    return whole, [f"From the model's run.json: {', '.join(taken)}"] * bool(taken)
+
+
 def load_for_play(name: str, sets: list[str] | None) -> Spec:
     """As `load_spec`, but a name that the spec lacks may have been meant for the world."""
     spec, changes = load(name), assignments(sets)
@@ -100,7 +116,8 @@ def load_for_play(name: str, sets: list[str] | None) -> Spec:
         found = failure.diagnostics[0]
         for key in changes.keys() - {*spec.params, "discount"}:
             if f"`{key}`" in found.message and not key.endswith(WEIGHT):
-                hint = f"for a setting of the world, use `--env {key}={changes[key]}`"
+                setting = f"{key}={dict(map(split_assignment, sets or []))[key]}"
+                hint = f"for a setting of the world, use `{command_line('--env', setting)}`"
                 hint = f"{hint}; in the spec, {found.hint}" if found.hint else hint
                 raise error(found.code, f"{name}: {found.message}", found.span, hint) from None
         raise

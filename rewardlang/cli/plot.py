@@ -7,7 +7,7 @@ import typer
 
 from rewardlang.cli.options import SetOption, SpecsArgument, assignments
 from rewardlang.cli.output import counted, say
-from rewardlang.cli.playing import flag, load_for_play, playing
+from rewardlang.cli.playing import completed, flag, load_for_play, playing
 from rewardlang.spec import load
 
 _DEFAULT_STEP = 10
@@ -62,13 +62,13 @@ def plot(
     from rewardlang.plots.fields import field_sheet
     from rewardlang.plots.policies import policy_sheet
     from rewardlang.plots.sheet import check_out, write
-    from rewardlang.rollouts.options import PlayOptions
     from rewardlang.rollouts.simulators import by_name
 
     check_out(out)
     of_play = [*options, *["step"] * bool(step)]
     of_terms = _given({"term": term, "over": over, "no-scene": no_scene})
     specs, held = by_name(load_for_play(name, sets) for name in names), assignments(at)
+    notes: list[str] = []
     if fields:
         others = _given({"at": at, "policies": policies, "against": against is not None})
         _refuse("--fields", of_play + of_terms + others)
@@ -78,14 +78,17 @@ def plot(
         _refuse("--policies" if policies else "--against", of_scene + of_terms)
         sheet = policy_sheet(specs, None if against is None else load(against), held, **options)
     else:
-        if no_scene or not (options.get("world") or any(spec.world for spec in specs.values())):
+        asked, notes = completed({} if no_scene else options, specs)
+        if no_scene or not (asked.world or any(spec.world for spec in specs.values())):
             _refuse("--no-scene" if no_scene else "a spec that has no world", of_play)
             scenes = {name: held_inputs.made_up(spec) for name, spec in specs.items()}
         else:
-            scenes = held_inputs.sampled(specs, step or _DEFAULT_STEP, PlayOptions(**options))
+            scenes = held_inputs.sampled(specs, step or _DEFAULT_STEP, asked)
         sheet = terms.term_sheet(scenes, term or [], over or [], held)
     write(sheet, out)
     say(f"Wrote {counted(len(sheet.panels), 'panel')} to {out}")
+    for note in notes:
+        say(note)
 
 
 def _given(options: dict[str, Any]) -> list[str]:

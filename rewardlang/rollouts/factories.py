@@ -55,8 +55,9 @@ def look_in(folder: Path, given: object, is_first: bool = False) -> None:
 
 
 def name_of_function(given: Factory | str) -> str:
-    while isinstance(given, partial):
-        given = given.func
+    """It can be imported only if that gives the same function, so a `partial` is marked."""
+    if isinstance(given, partial):
+        return f"{name_of_function(given.func)}(…)"
     if isinstance(given, str):
         return given
     named: Any = given if hasattr(given, "__qualname__") else type(given)

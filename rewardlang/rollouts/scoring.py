@@ -23,7 +23,7 @@ from rewardlang.rollouts.recording import Recording
 from rewardlang.rollouts.replay import Replayed, reads_progress, replay_each, with_metrics
 from rewardlang.rollouts.returns import aggregated, alignment, discounted_terms
 from rewardlang.rollouts.shares import effect_metrics, shares_of
-from rewardlang.rollouts.simulators import Specs, WorldLike, by_name, env_id_of, find_simulator
+from rewardlang.rollouts.simulators import Specs, WorldLike, by_name, env_id_of
 from rewardlang.runtime.batch import Array
 from rewardlang.runtime.errors import RewardError
 from rewardlang.spec import Spec
@@ -140,9 +140,11 @@ def score(
     `world` may be a function that makes the environment, and `inputs` gives declared inputs by
     functions of the unwrapped one; each may be named as `module:name`.
     `policy` is a baseline's name, a function, an object with `predict`, or the path of a
-    Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. `vec_normalize` is
-    its `VecNormalize`, that one's file, or False for none; by default it is found. `progress` is
-    held at one value, 0 by default. `rankings` are a CSV file or a mapping from episode to rank.
+    Stable-Baselines3 `.zip`, which is a pickle: load only files that you trust. A study's model
+    takes any `world`, `settings` and `inputs` that are not given from its `run.json`.
+    `vec_normalize` is a model's `VecNormalize`, that one's file, or False for none; by default it
+    is found. `progress` is held at one value, 0 by default. `rankings` are a CSV file or a mapping
+    from episode to rank.
     """
     asked: dict[str, Any] = {"world": world, "policy": policy, "episodes": episodes, "seed": seed}
     asked |= {
@@ -153,15 +155,14 @@ def score(
     given = {name: value for name, value in asked.items() if value is not None}
     if recording is not None:
         refuse_with_recording(given)
-    if world:
-        find_simulator(world)  # It may register the environment that the specs name.
+    options = PlayOptions(**given, progress=progress)
+    options.import_world()
     named = by_name(specs)
     if not named:
         raise ValueError("give at least one spec")
     held = checked_progress(progress)
     parts: Iterable[Recording]
     if recording is None:
-        options = PlayOptions(**given, progress=progress)
         keep = {given for spec in named.values() for given in Claims(spec.checked).inputs}
         _, named, parts = options.play(named, part_bytes=_PART_BYTES, keep=keep)
         count = options.episodes

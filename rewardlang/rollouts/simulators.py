@@ -49,10 +49,7 @@ class Simulator(NamedTuple):
 
     def inputs_of(self, spec: Spec) -> dict[str, InputFunction]:
         """Without the functions that are for other specs."""
-        declared = [f"{name}." for name in spec.model.inputs]
-        return {
-            k: f for k, f in self.inputs.items() if any(d.startswith(f"{k}.") for d in declared)
-        }
+        return {name: function for name, function in self.inputs.items() if declares(spec, name)}
 
     @property
     def baselines(self) -> list[str]:
@@ -120,6 +117,11 @@ class Simulator(NamedTuple):
             maker = load_env_creator(maker) if isinstance(maker, str) else maker
             return inspect.signature(maker).parameters[key].default
         return None
+
+
+def declares(spec: Spec, name: str) -> bool:
+    """Whether it has an input, a record or a table of that name."""
+    return any(f"{declared}.".startswith(f"{name}.") for declared in spec.model.inputs)
 
 
 def reason_for(failure: Exception) -> str:
