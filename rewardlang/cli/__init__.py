@@ -1,6 +1,7 @@
 """The command line. Exit 0: fine. 1: the spec is wrong or a check failed. 2: bad usage."""
 
 import gc
+import shutil
 import sys
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -11,8 +12,10 @@ from typing import Annotated, Any
 
 import typer
 
+from rewardlang.cli.help import ByQuestion, help_text
 from rewardlang.cli.output import complain, print_json, say
 from rewardlang.runtime.errors import RewardError
+from rewardlang.shell import command_line
 from rewardlang.syntax.diagnostics import SpecError
 
 # The module of each command.
@@ -47,7 +50,8 @@ def _root(
         ),
     ] = None,
 ) -> None:
-    """Check, ablate and compare reinforcement-learning rewards written as .reward files.
+    """Write a reinforcement-learning reward as a .reward file, find how it can be exploited,
+    and compare its variants. `rewardlang COMMAND --help` gives a command's options.
 
     Example: rewardlang new --world Pendulum-v1 && rewardlang score pendulum.reward
     """
@@ -92,17 +96,20 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
 
 def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        name="rewardlang",
+        cls=ByQuestion,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         callback=_root,
+        help=help_text(_root),
     )
     for name in commands:
         module = import_module(f"{__name__}.{COMMANDS[name]}")
         # A function called `list` would hide the built-in.
         command = getattr(module, "listing" if name == "list" else name)
-        app.command(name)(_without_tracebacks(command))
+        app.command(name, help=help_text(command))(_without_tracebacks(command))
     return app
 
 
@@ -112,4 +119,6 @@ def main() -> None:
     app = application(asked or COMMANDS)
     # What has been imported stays until the end, so the collector need not walk it, even at exit.
     gc.freeze()
-    app(prog_name="rewardlang")
+    # Messages suggest commands under this name, and the environment may not be activated.
+    unlisted = command_line(sys.executable, "-m", "rewardlang")
+    app(prog_name="rewardlang" if shutil.which("rewardlang") else unlisted)

@@ -21,9 +21,9 @@ def fmt(
     ] = False,
     stdout: Annotated[bool, typer.Option("--stdout", help="Print instead of writing.")] = False,
 ) -> None:
-    """Give specs one spacing and indentation, in place. Comments and line breaks are kept.
+    """Format specs, in place. Comments and line breaks are kept.
 
-    Example: rewardlang fmt --check rewards/
+    Example: rewardlang fmt --check .
     """
     files = [f for p in paths for f in (sorted(p.rglob(f"*{SUFFIX}")) if p.is_dir() else [p])]
     # Every file is formatted before any is written, so a syntax error leaves them all alone.

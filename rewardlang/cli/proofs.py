@@ -27,7 +27,7 @@ def prove(
 ) -> None:
     """Decide for each term whether it is potential-based. Exits 1 unless all are proved.
 
-    Example: rewardlang prove gymnasium/lunar_lander --term shaping
+    Example: rewardlang prove arena/linear_potential --term closeness
     """
     from rewardlang import verdicts  # sympy is slow to import.
 

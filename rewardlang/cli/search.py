@@ -46,7 +46,7 @@ def exploit(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Search the environment for what the reward really teaches. Exits 1 if it is exploited.
+    """Search for behaviour that is paid well but misses the objective. Exits 1 if there is one.
 
     Example: rewardlang exploit gallery/pole_quits
     """
@@ -94,7 +94,7 @@ def repair(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Change params as little as it takes to leave no exploit. Exits 1 if that fails.
+    """Find the smallest change of params that removes the exploits. Exits 1 if that fails.
 
     Example: rewardlang repair gallery/pole_quits --out pole.reward
     """

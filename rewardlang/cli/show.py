@@ -20,7 +20,7 @@ def show(
     latex: Annotated[bool, typer.Option("--latex", help="Print equations (amsmath).")] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the tree of terms with their real weights and bounds, and what each one wants.
+    """Print the terms with their effective weights and bounds, and what each one rewards.
 
     Example: rewardlang show epidemic/potential_field --set movement.weight=0.5
     """

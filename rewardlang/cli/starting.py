@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import textwrap
 from pathlib import Path
 from typing import Annotated
@@ -16,9 +15,11 @@ from rewardlang.files import write_all
 from rewardlang.loading.library import library_names
 from rewardlang.loading.worlds import all_worlds
 from rewardlang.rollouts.simulators import Simulator, find_simulator
+from rewardlang.shell import command_line
 
 
 def new(
+    context: typer.Context,
     world: Annotated[str, typer.Option(metavar="ID", help="A world or a Gymnasium id.")],
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="By default, named after the world.")
@@ -35,7 +36,11 @@ def new(
     if os.path.lexists(path):
         raise ValueError(f"{path}: File exists; name another")
     write_all({path: text.encode()})
-    say(f"Wrote {path}. Try: rewardlang score {shlex.quote(str(path))}")
+    root, module = context.find_root(), world.rpartition(":")[0]
+    modules = [*(root.params["modules"] or ()), *filter(None, [module])]
+    imports = [word for name in modules for word in ("--import", name)]
+    words = command_line(*imports, "score", *["--"] * str(path).startswith("-"), path)
+    say(f"Wrote {path}. Try: {root.info_name} {words}")
 
 
 def listing(
@@ -46,7 +51,7 @@ def listing(
 ) -> None:
     """List the library and the worlds, or what a spec can read in one world.
 
-    Example: rewardlang list LunarLander-v3
+    Example: rewardlang list Pendulum-v1
     """
     if world is None:
         _list_everything(as_json)

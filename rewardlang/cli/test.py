@@ -26,7 +26,7 @@ def test(
     ] = runner.TIME_LIMIT,
     as_json: Json = False,
 ) -> None:
-    """Prove each property or search for a counterexample, and try the laws that every spec obeys.
+    """Prove each property or find a counterexample. Also run the checks that every spec gets.
 
     Example: rewardlang test epidemic/potential_field
     """
