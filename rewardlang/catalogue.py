@@ -95,7 +95,7 @@ def _first_terms(simulator: Simulator) -> str:
         change = "action != prev(action)" if action.whole else "abs(action - prev(action))"
         change = change if action.type.length is None else f"mean({change})"
         text += f"term jitter weight -smoothness = {change}\n"
-    return f"{text}\n# Logged, never paid.\nmetric original = env_reward\n"
+    return f"{text}\n# Logged, but not part of the reward.\nmetric original = env_reward\n"
 
 
 def _world_line(simulator: Simulator) -> str:

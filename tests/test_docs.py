@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 import rewardlang
+from rewardlang.ir.components import BUILT_IN_INPUTS
+from rewardlang.ir.lookups import BUILDERS
 from rewardlang.loading import worlds
+from rewardlang.semantics.functions import BUILT_IN_FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -70,3 +73,18 @@ def test_examples(page, cli):
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_one_page_holds_the_whole_language():
+    grammar, standard, page = (
+        (ROOT / path).read_text(encoding="utf-8")
+        for path in ("grammars/reward.lark", "rewards/std.reward", "docs/language.md")
+    )
+    keywords = re.findall(r'"([a-z_]+)"', grammar)
+    defined = re.findall(r"^def ([a-z]\w*)", standard, re.MULTILINE)
+    assert {"term", "cell_size"} <= set(keywords)
+    assert "tolerance" in defined
+    # Only code counts: `step` or `all` in a sentence documents nothing.
+    code = " ".join(re.findall(r"`([^`]+)`", BLOCK.sub("", page)))
+    names = {*keywords, *defined, *BUILT_IN_FUNCTIONS, *BUILT_IN_INPUTS, *BUILDERS}
+    assert names - set(re.findall(r"\w+", code)) == set()

@@ -42,7 +42,7 @@ class GymnaxRewardWrapper(JaxPayer):
         if not all(hasattr(type(env), name) for name in ("step_env", "is_truncated")):
             raise RewardError(
                 f"this takes an environment of gymnax 1.1 or newer, not a {type(env).__name__}; "
-                "put any other wrappers round this one"
+                "put any other wrappers outside this one"
             )
         super().__init__(env, spec, progress, inputs=inputs, params=params)
         # gymnax resets within `step`, and keeps only the observation of the state that it ended in.

@@ -28,7 +28,7 @@ class PlaygroundRewardWrapper(JaxPayer):
     """Replaces a Playground environment's reward with a spec. Its terms go in `state.metrics`.
 
     `params` is a dict, or a function from a random key to one. `episode_length` is the time limit
-    of the training wrappers round this one, for a spec that reads `truncated`.
+    of the training wrappers outside this one, for a spec that reads `truncated`.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class PlaygroundRewardWrapper(JaxPayer):
         state = self.env.reset(rng)
         if jnp.ndim(state.done) or _LIMITED in state.info:
             raise RewardError(
-                "put the training wrappers round this one: `wrap_for_brax_training("
+                "put the training wrappers outside this one: `wrap_for_brax_training("
                 "PlaygroundRewardWrapper(env, spec))`, so that it sees each episode's last state"
             )
         if _EPISODE in _preserved(state):
@@ -81,7 +81,7 @@ class PlaygroundRewardWrapper(JaxPayer):
         is_limit_unknown = self._episode_length is None and _LIMITED in state.info
         if is_limit_unknown and "truncated" in self._reward.plans.reads:
             raise RewardError(
-                "this reward reads `truncated`, and the time limit is in a wrapper round it: "
+                "this reward reads `truncated`, and the time limit is in an outer wrapper: "
                 "give PlaygroundRewardWrapper the same `episode_length=`"
             )
         state, episode = self._inner(state)

@@ -88,7 +88,7 @@ def read_rows(name: str, folder: Path, span: Span | None) -> Rows:
     try:
         grid_of(lines)
         if "#" not in text and "." not in text:
-            raise MapError("there is no `#` or `.` here, so this is not taken for a map")
+            raise MapError("there is no `#` or `.` here, so this does not look like a map")
     except MapError as fault:
         raise _in_file(fault, os.path.normpath(path), span) from None
     return tuple(filter(None, map(str.strip, lines)))

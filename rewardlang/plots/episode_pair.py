@@ -74,7 +74,7 @@ def _curves(found: Exploit) -> list[tuple[str, list[Array]]]:
     }
     returns = [np.cumsum(steps * task.discount ** np.arange(len(steps))) for steps in rewards]
     title = f"{wrapped(name, 24, 1)} ({rule.better} is better)"
-    return [("Discounted pay so far", returns), (title, [*map(running[rule.over], values)])]
+    return [("Discounted return so far", returns), (title, [*map(running[rule.over], values)])]
 
 
 def _figure(found: Exploit, width: float, height: float) -> Figure:

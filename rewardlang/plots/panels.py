@@ -48,7 +48,7 @@ def draw_term(axes: Axes, probe: Probe, name: str, title: str, sweeps: Sequence[
     axes.set_box_aspect(1)
     if not sweeps:
         value = "not finite" if np.isnan(values) else f"{values + 0.0:.4g}"
-        text = f"{value}\n\nNo one input moves it.\nHold others with --at."
+        text = f"{value}\n\nNo single input changes it.\nSet other inputs with --at."
         axes.text(0.5, 0.5, text, ha="center", va="center", color=MUTED)
         axes.set_axis_off()
     elif len(sweeps) == 1:

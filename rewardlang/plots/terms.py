@@ -76,7 +76,7 @@ def _sweeps(probe: Probe, names: Sequence[str], over: Sequence[str], keep_all: b
     for sweep in sweeps:
         if (whole := sweep.place._replace(part=())) not in read:
             raise ValueError(
-                f"nothing plotted of {probe.history.spec.checked.name} reads `{whole}`; "
+                f"no plotted term of {probe.history.spec.checked.name} reads `{whole}`; "
                 f"the inputs read are: {listing(read) or 'none'}"
             )
     varied = {sweep.place._replace(part=()) for sweep in sweeps}

@@ -76,7 +76,7 @@ def relabel(spec: SpecLike, dataset: Any, new_id: str, *, progress: float | None
     metadata = {key: old[key] for key in _CARRIED if key in old} | {
         "dataset_id": new_id,
         "minari_version": minari.__version__,
-        "description": f"The episodes of {dataset.id}, paid by the spec in `reward_spec`.",
+        "description": f"The episodes of {dataset.id}, rewarded by the spec in `reward_spec`.",
         "reward_spec": text,
     }
     if evaluated := dataset._eval_env_spec:  # noqa: SLF001

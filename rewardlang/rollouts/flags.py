@@ -76,7 +76,7 @@ class Flagger:
                 spans = self._checked.origins.get(clip.node)
                 what = f"The clip `{spans[0].excerpt}`" if spans else "A clip"
                 where = f"`{clip.term}`" if clip.term else "the reward"
-                message = f"{what} in {where} hides {share:.0%} of steps: it is flat there."
+                message = f"{what} in {where} is saturated on {share:.0%} of steps."
                 yield Flag("clip", message, clip.term)
         is_alike = len(lengths) >= _FEWEST_EPISODES and lengths.min() == lengths.max() > 1
         if not (is_alike and terminated.all()) or self._explains_endings(settings):
@@ -86,7 +86,7 @@ class Flagger:
             # A spec that reads `terminated`, and pays nothing for these endings, knows of them.
             if not (change := metrics[_FOR_ENDING][np.cumsum(lengths) - 1]).any():
                 return
-            message += f", and are paid {change.mean():z.3g} for it"
+            message += f", and get a reward of {change.mean():z.3g} for it"
         advice = "If that is a time limit, the environment should report it as `truncated`."
         yield Flag("same_ending", f"{message}. {advice}")
 

@@ -100,7 +100,7 @@ class GroupGame:
         if start is None:
             if remembers_by_itself(policy):
                 raise ValueError(
-                    "a policy with a `reset()` cannot keep episodes apart that run together; have "
+                    "a policy with a `reset()` cannot play several episodes at once; have "
                     "its `predict` take and return a `state`"
                 )
             check_early(self.recorder.needed, self.group.has_world, obs=spaces[0], action=spaces[1])
@@ -114,6 +114,6 @@ class GroupGame:
 
 def _no_sample() -> NoReturn:
     raise ValueError(
-        "it cannot be told here whether the model was trained under `VecNormalize`; give its "
+        "cannot detect here whether the model was trained under `VecNormalize`; give its "
         "statistics with --vec-normalize FILE.pkl, or --vec-normalize none"
     )

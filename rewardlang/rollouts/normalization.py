@@ -90,7 +90,7 @@ def statistics_for(
         if all(map(is_raw, keys)):
             return None
     was = "seems to have been" if is_off_policy else "was"
-    others = f" (nothing ties it to {', '.join(map(str, nearby))})" if nearby else ""
+    others = f" (it could not be matched to {', '.join(map(str, nearby))})" if nearby else ""
     raise ValueError(
         f"{path or 'the model'} {was} trained under `VecNormalize`, and its statistics were not "
         f"found{others}; {_WAYS}"

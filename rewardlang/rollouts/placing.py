@@ -38,8 +38,8 @@ def placed(specs: Mapping[str, Spec], simulator: Simulator, env: Any) -> tuple[s
         return simulator.name if placement.hidden else str(env_id), Placement()
     if placement.hidden and not isinstance(env, gymnasium.Env):
         raise ValueError(
-            f"a spec in `{env_id}` reads beneath {min(placement.hidden.values())}, which cannot be "
-            f"done in a batch; have `{simulator.name}` make one environment"
+            f"a spec in `{env_id}` must read from inside {min(placement.hidden.values())}, which "
+            f"a batch does not allow; have `{simulator.name}` make one environment"
         )
     for name, spec in specs.items() if placement.hidden else ():
         if spec.world is None:

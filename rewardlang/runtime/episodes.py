@@ -196,7 +196,7 @@ class Episodes(Generic[Bound]):
 
 def unset_progress() -> RewardError:
     return RewardError(
-        "this reward reads `progress`, and nobody has set it: pass `progress=` when the wrapper or "
+        "this reward reads `progress`, which is not set: pass `progress=` when the wrapper or "
         "world is made, set its `.progress` as training goes (through other wrappers, with "
         '`set_wrapper_attr("progress", …)`), or train with `rewardlang.sb3.RewardCallback`'
     )

@@ -26,7 +26,7 @@ def check_pipeline(model: BaseAlgorithm) -> None:
     """Warn if the learner's γ or its steps are not the spec's, or a potential is bent."""
     venv = model.get_env()
     if venv is None or (spec := paying_spec(venv)) is None:
-        raise ValueError("no spec pays this model's environment: wrap it in a reward wrapper")
+        raise ValueError("this model's environment has no spec: wrap it in a reward wrapper")
     if isinstance(buffer := getattr(model, "replay_buffer", None), HerReplayBuffer):
         needed = relabeller(spec).from_infos
         if needed and not buffer.copy_info_dict:
@@ -37,8 +37,8 @@ def check_pipeline(model: BaseAlgorithm) -> None:
         message = (
             "the replay buffer scales and clips the spec's reward by VecNormalize's statistics"
         )
-        fix = "put the reward wrapper on first, or pass norm_reward=False"
-        warnings.warn(f"{message} of the environment's own; {fix}", stacklevel=2)
+        fix = "put VecNormalize outside the reward wrapper, or pass norm_reward=False"
+        warnings.warn(f"{message} of the environment's own reward; {fix}", stacklevel=2)
     potentials = ", ".join(f"`{path}`" for path in assemble(spec.model).potentials)
     gamma = getattr(model, "gamma", None)
     if spec.discount is not None and gamma is not None and not math.isclose(gamma, spec.discount):
@@ -69,9 +69,9 @@ def skips(venv: VecEnv) -> list[str]:
 
 def skip_warning(name: str) -> str:
     return (
-        f"{name} is a frame skip round the reward wrapper, so the spec is paid several times for "
+        f"{name} is a frame skip outside the reward wrapper, so the spec runs several times for "
         "each step of the learner: the learner's gamma is not the spec's discount, and a potential "
-        "can change the best policy; put the skip on first, and the reward wrapper round it"
+        "can change the best policy; put the frame skip inside the reward wrapper"
     )
 
 
@@ -87,7 +87,7 @@ def _reshapers(venv: VecEnv) -> Iterator[tuple[str, str]]:
             yield "VecNormalize", "pass norm_reward=False"
     for name in _above(venv):
         if name == "AtariWrapper" or layer_named(name).changes & {"reward", "scale"}:
-            yield name, "remove it, or clip in the spec's `reward =`, which spares potentials"
+            yield name, "remove it, or clip in the spec's `reward =`, which leaves potentials out"
 
 
 def _above(venv: VecEnv) -> list[str]:

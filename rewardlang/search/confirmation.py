@@ -63,9 +63,7 @@ def confirm(
             # With the rest of its episodes scored as wanted, the endings are its whole fault.
             rest = np.where(own["ends"] > 0, score[best], own["score"]).mean()
             if score[best] - rest <= allowed[suspect]:
-                remark = (
-                    "it falls short only by a late ending that loses pay, which a learner avoids"
-                )
+                remark = "its only fault is a late ending that loses reward, which a learner avoids"
                 return judgement(suspect, records, seeds, remark)
         trio = list(dict.fromkeys([suspect, rival, best]))
         is_upheld, more, fresh = _test(
@@ -74,7 +72,7 @@ def confirm(
         if is_upheld:
             return replace(judgement(suspect, more, fresh), verdict="exploited")
         if is_upheld is None:
-            remark = "a behaviour seemed better paid and worse, but new seeds did not settle it"
+            remark = "a behaviour looked like an exploit, but new seeds did not confirm it"
             found = replace(judgement(suspect, records, seeds, remark), verdict="undecided")
         elif found.verdict == "none_found":
             is_paid_less = more[suspect]["pay"].mean() < more[rival]["pay"].mean()

@@ -46,15 +46,15 @@ def _period(states: Array) -> int | None:
 def payer(paid: Performance, wanted: Performance) -> tuple[str | None, float, str]:
     """The term that favours the exploit most, by how much, and a sentence."""
     if paid.pay - wanted.pay <= _ROUNDING * max(abs(paid.pay), abs(wanted.pay)):
-        same = f"both are paid {figure(paid.pay)}"
+        same = f"both return {figure(paid.pay)}"
         return None, 0.0, f"The reward does not tell the two apart: {same}."
     gains = {path: value - wanted.terms[path] for path, value in paid.terms.items()}
     path = max(gains, key=gains.__getitem__)
     return (
         path,
         gains[path],
-        f"`{path}` pays for that: it gives {figure(gains[path])} more than to the wanted "
-        f"behaviour, and the whole reward {figure(paid.pay - wanted.pay)} more.",
+        f"The main cause is `{path}`: it gives this behaviour {figure(gains[path])} more than the "
+        f"wanted one, and all terms together give it {figure(paid.pay - wanted.pay)} more.",
     )
 
 

@@ -33,7 +33,7 @@ def plan_task(
         notes.append(f"The spec has no `objective`, so episodes are judged by {simulator.measure}.")
     discount = paid_at(spec)
     if discount != spec.discount:
-        notes.append(f"Episodes are paid at a discount of {discount}.")
+        notes.append(f"Returns use a discount of {discount}.")
     if progress is None and "progress" in spec.compile(metrics=True).plans.reads:
         notes.append("`progress` is held at 1, as at the end of training; --progress sets it.")
     limit = settings.get("max_episode_steps") or _own_limit(simulator, settings)

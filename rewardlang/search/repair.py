@@ -234,8 +234,10 @@ def _by_rankings(
     longer = next(
         (d for d in _DISCOUNTS if d > now and is_in_order(spec.with_params(discount=d))), None
     )
-    reason = "episode {} is to be paid more than episode {}, with the others in order too. ".format(
-        *fitted.pair
+    reason = (
+        "episode {} needs a higher return than episode {}, with the rest in order too. ".format(
+            *fitted.pair
+        )
     )
     reason += _refusal(knobs, fitted, longer, now)
     return Repair("not_by_weights", reason, spec, {}, (), recording, fitted.pair, longer)
@@ -253,14 +255,14 @@ def _under(knobs: Knobs, changes: Mapping[str, Any]) -> str:
 def _refusal(knobs: Knobs, fitted: Fit, longer: float | None, discount: float) -> str:
     names = listing(dict.fromkeys(knobs.names))
     if not knobs.names:
-        text = "No param can be moved: give one a range, or name a weight with --weight."
+        text = "No param can be changed: give one a range, or name a weight with --weight."
     elif fitted.is_linear:
-        text = f"No values of {names} within their ranges mend that."
+        text = f"No values of {names} within their ranges fix that."
     else:
-        text = f"No values of {names} that were tried mend that."
+        text = f"No values of {names} that were tried fix that."
     if knobs.held:
         text += f" An objective reads {listing(knobs.held)}, which stays as it is."
     if longer:
-        verdict = f"{longer:g} ranks them rightly, and {discount:g} does not"
-        return f"{text} The discount is too short: {verdict}."
+        verdict = f"{longer:g} ranks them correctly, and {discount:g} does not"
+        return f"{text} The discount is too low: {verdict}."
     return f"{text} These two episodes need a term that tells them apart."

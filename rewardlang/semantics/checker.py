@@ -328,7 +328,7 @@ class _Checker:
                 raise error("circular", "the reward cannot depend on itself", place, "use `total`")
             word, _, path = leaf.data.partition(".")
             if word == "terms" and namespace.evaluator.term_paths[path] == "potential":
-                hint = "potentials are added afterwards, so that nothing can break them"
+                hint = "potentials are added after `reward =`, so that a clip cannot break them"
                 raise error("potential", "`reward =` cannot use a potential", place, hint)
         return node
 
@@ -336,7 +336,7 @@ class _Checker:
         for leaf in graph.walk([node]):
             if leaf.op == "reference":
                 place = self.namespace.place(leaf, statement.value.span)
-                hint = "it judges the reward; share a formula with a term through a `let`"
+                hint = "to use a term's formula in an objective, name it with `let`"
                 raise error("circular", "an objective cannot read the reward", place, hint)
         return Objective(statement.over, statement.better)
 

@@ -39,10 +39,10 @@ class Evaluator:
         span = expression.span
         self._expanded += self.call_depth > 0
         if self._expanded > limits.EXPANDED_EXPRESSIONS and self.call_depth:
-            message = f"written out, the `def`s exceed {limits.EXPANDED_EXPRESSIONS:,} expressions"
+            message = f"the `def`s expand to more than {limits.EXPANDED_EXPRESSIONS:,} expressions"
             raise error("limit", message, span, "compute repeated parts once, with `let`")
         if self._depth >= limits.EXPANDED_NESTING:
-            message = f"written out, this is nested more than {limits.EXPANDED_NESTING} levels deep"
+            message = f"this expands to more than {limits.EXPANDED_NESTING} levels of nesting"
             raise error("limit", message, span, "name its parts with `let`")
         self._depth += 1
         try:

@@ -43,7 +43,7 @@ def reduction(name: str, evaluator: Evaluator, call: tree.Call, scope: Scope) ->
             raise error("ambiguous", "this would count every row", argument.element.span, hint)
         if name.startswith("arg") and (len(elements.axes) > 1 or elements.kept is not graph.TRUE):
             message = f"`{name}` gives a position, so it takes one loop and no filter"
-            hint = f"pass over a row with `… if condition else {'-' * (name == 'argmax')}inf`"
+            hint = f"skip a row with `… if condition else {'-' * (name == 'argmax')}inf`"
             raise error("ambiguous", message, argument.span, hint)
     else:
         elements = _of_value(name, evaluator, evaluator.evaluate(argument, scope))
@@ -52,7 +52,7 @@ def reduction(name: str, evaluator: Evaluator, call: tree.Call, scope: Scope) ->
     if not (takes_default and elements.may_be_empty):
         return result
     if default is None:
-        message = f"`{name}` has no value when nothing is left to take it over"
+        message = f"`{name}` needs a default, because there may be no elements"
         raise error("needs-default", message, call.span, f"add one: `{name}(…, default=0)`")
     anything = Typed.of(elements._replace(kept=graph.TRUE).reduce("any", elements.kept))
     return operators.choose(Operand(anything, call.span), Operand(result, call.span), default)

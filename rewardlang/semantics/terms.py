@@ -72,7 +72,7 @@ class TermChecker:
         if parent is None:
             return
         if statement.kind == "potential":
-            hint = "nothing may rescale it from outside; move it out of the block"
+            hint = "a block's weight could break the shaping; move it out of the block"
             raise error("potential", "a potential must be at the top level", span, hint)
         enclosing, path = [], parent.path
         while path:
@@ -91,7 +91,7 @@ class TermChecker:
             for leaf in graph.variables([node]):
                 if culprit := self._not_state(leaf):
                     message = f"a potential may read only state, but this reads {culprit}"
-                    hint = "use a `term` for what should be paid, or keep it in a `memory`"
+                    hint = "use a `term` instead, or store that value in a `memory`"
                     if leaf.data.name in ("terminated", "truncated"):
                         hint = "a potential is already 0 when the episode terminates"
                     raise error(

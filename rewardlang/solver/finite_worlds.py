@@ -141,7 +141,7 @@ def _check_against_steps(world: FiniteWorld, env: Any, name: str) -> None:
         is_listed &= world.terminated[row] == bool(terminated)
         if not (is_listed & np.isclose(world.reward[row], float(paid), rtol=1e-6, atol=0)).any():
             raise ValueError(
-                f"in `{name}`, action {action} in state {state} led to state {target} and paid "
+                f"in `{name}`, action {action} in state {state} led to state {target} with reward "
                 f"{float(paid):g}{', ending the episode' * bool(terminated)}, which its table of "
                 f"transitions does not list; {_WAYS}"
             )

@@ -97,7 +97,7 @@ def forgotten_neutrals(checked: Checked) -> list[Diagnostic]:
             "constant-ablation",
             f"without `{path}` the reward is constant, whatever the other terms do",
             checked.terms[path].name.span,
-            "if the term is a factor, give it `neutral 1`",
+            "in a product, declare the term with `neutral 1`: dropping it then gives 1, not 0",
             "warning",
         )
         for path in paid

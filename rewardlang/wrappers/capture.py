@@ -244,9 +244,9 @@ def refuse_uncaptured(
     for declared in inputs:
         if (root := root_of(declared)) in roots and root in hiders:
             raise RewardError(
-                f"input `{declared.name}` is the world's own, but {hiders[root]} lies between the "
-                f"world and the spec: put the reward wrapper on first and {hiders[root]} round "
-                f"it, or, so that the spec can read beneath it, {fix}"
+                f"input `{declared.name}` must be the world's raw value, but {hiders[root]} may "
+                f"change it: put {hiders[root]} outside the reward wrapper, "
+                f"or, so that the spec can read from inside it, {fix}"
             )
         if root in roots:
             raise RewardError(

@@ -164,7 +164,7 @@ def _from_kept(variable: Variable, infos: Any) -> Any:
         return np.array([row[name] for row in rows])
     except (KeyError, TypeError):
         raise RewardError(
-            f"to pay `{name}` under a new goal, this needs the info that the step returned: "
+            f"to compute `{name}` for a new goal, this needs the info that the step returned: "
             f"{KEEP_INFOS}"
         ) from None
 

@@ -109,7 +109,7 @@ def place(spec: Spec, envs: Iterable[Any], above: Sequence[Layer] = ()) -> Place
     if "scale" in changers and "env_reward" in spec.compile(metrics=True).plans.reads:
         raise RewardError(
             f"this spec reads `env_reward` of `{spec.world}`, which {changers['scale']} has "
-            f"normalised: put the reward wrapper on first, and {changers['scale']} round it"
+            f"normalised: put {changers['scale']} outside the reward wrapper"
         )
     return placement
 
@@ -164,8 +164,8 @@ def require_time_limit_beneath(env: gymnasium.Env[Any, Any]) -> None:
         is_round = isinstance(caller, TimeLimit) and env in wrappers_of(caller)
         if is_round and _time_limit(caller) < _time_limit(env):
             raise RewardError(
-                "this spec reads `truncated`, and cannot see a TimeLimit that is round its "
-                "wrapper: put the TimeLimit on first, and the reward wrapper round it"
+                "this spec reads `truncated`, and cannot see a TimeLimit that is outside its "
+                "wrapper: put the TimeLimit inside the reward wrapper"
             )
 
 

@@ -75,8 +75,8 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         VectorWrapper.__init__(self, env)
         for name in set(names_of(env)).intersection(_CONVERTERS):
             raise RewardError(
-                f"{name} changes the form of what a vector environment returns: put the reward "
-                f"wrapper on first, and {name} round it"
+                f"{name} changes the form of what a vector environment returns: "
+                f"put {name} outside the reward wrapper"
             )
         self._base: Any = env.unwrapped
         # `metadata` can be shared with other vector environments, so the attribute comes first.
@@ -114,7 +114,7 @@ class VectorRewardWrapper(GoalPayer, VectorWrapper):
         if watcher:
             if watcher.is_heeded is None and self._mode != AutoresetMode.DISABLED:
                 raise RewardError(
-                    f"there is no telling whether {type(self._base).__name__} heeds `reset_mask`: "
+                    f"cannot tell whether {type(self._base).__name__} supports `reset_mask`: "
                     'reset every environment, or make it with `vectorization_mode="sync"`'
                 )
             rows = everywhere if watcher.is_heeded is False else rows
@@ -290,8 +290,8 @@ def _objects(values: Sequence[Any]) -> Array:
 def _tidied(info: Info) -> Info:
     if not isinstance(info, dict):
         raise RewardError(
-            f"a vector environment's info is a dict, not a {type(info).__name__}: put the reward "
-            "wrapper on first, and whatever converts the info round it"
+            f"a vector environment's info is a dict, not a {type(info).__name__}: "
+            "put the wrapper that converts the info outside the reward wrapper"
         )
     return {key: value for key, value in info.items() if key not in _HIDDEN}
 

@@ -43,7 +43,7 @@ def test_bounds_have_every_weight_applied(cli, write):
 
 
 def test_a_sign_applied_twice_is_plain(cli, write):
-    assert "pays +6" in cli("show", write("param cost = -2\nterm errors weight -cost = 3")).stdout
+    assert "gives +6" in cli("show", write("param cost = -2\nterm errors weight -cost = 3")).stdout
 
 
 @pytest.mark.parametrize(

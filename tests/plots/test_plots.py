@@ -114,7 +114,7 @@ def test_files(cli, tmp_path):
         ("--over speed --over offset", "one number or two"),
         ("--over offset[2]", "out of range"),
         ("--term cruse", "did you mean `cruise`"),
-        ("--term cruise --over offset", "nothing plotted"),
+        ("--term cruise --over offset", "no plotted term"),
         ("--at offset=[1,2,3]", "shape"),
         ("--fields", "declares no `field`"),
         ("--seed 1", "has no use"),

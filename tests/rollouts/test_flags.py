@@ -91,7 +91,7 @@ def test_a_reward_that_never_varies_is_flagged(taped):
     result = taped(X + "term t = x - 1\nreward = max(total, 0)", x=LOW)
     assert [flag.message for flag in result.flags] == [
         "The reward never varies: it is always 0.",
-        "The clip `max(total, 0)` in the reward hides 100% of steps: it is flat there.",
+        "The clip `max(total, 0)` in the reward is saturated on 100% of steps.",
     ]
     assert kinds(taped(X + "term a = x\nterm b = 1 - x", x=LOW)) == ["constant_reward"]
 
@@ -99,7 +99,11 @@ def test_a_reward_that_never_varies_is_flagged(taped):
 @pytest.mark.parametrize(
     ("text", "terminates", "start"),
     [
-        ("term fell weight -20 = terminated", True, "terminate on step 10, and are paid -20 for"),
+        (
+            "term fell weight -20 = terminated",
+            True,
+            "terminate on step 10, and get a reward of -20 for",
+        ),
         ("", True, "All 3 episodes terminate on step 10. If"),
         ("assume terminated == (step == 10)", True, "All 3 episodes"),
         ("term fell weight -20 = terminated", False, None),

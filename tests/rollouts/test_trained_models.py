@@ -116,7 +116,7 @@ def test_each_model_in_a_folder_gets_its_own_statistics():
     model.save("other.zip")
     for file in Path().glob("*40_steps.pkl"):
         file.unlink()
-    with pytest.raises(ValueError, match="nothing ties it to rl_model_vecnormalize_20"):
+    with pytest.raises(ValueError, match="could not be matched to rl_model_vecnormalize_20"):
         returns("other.zip")
     for algorithm in (A2C, SAC):
         (raw := trained(plain(), algorithm)).save("raw.zip")

@@ -47,7 +47,7 @@ def test_the_param_that_moves_least_for_its_range_is_chosen():
 
 def test_a_weight_moves_only_when_named():
     text = NEAR + "term goal weight 2 = at_goal"
-    assert "No param can be moved" in line(text).reason
+    assert "No param can be changed" in line(text).reason
     assert line(text, weights=["goal"]).changes == {"goal.weight": 18}
 
 
@@ -82,7 +82,7 @@ def test_a_discount_that_is_too_short_is_named():
     )
     fixed = repair(spec, {"pits": "L"})
     assert (fixed.verdict, fixed.discount) == ("not_by_weights", 0.9)
-    assert "discount is too short" in fixed.reason
+    assert "discount is too low" in fixed.reason
 
 
 @pytest.fixture

@@ -138,7 +138,7 @@ class Moved(FrozenLakeEnv):
         (lambda: wrappers.TransformObservation(lake(), abs, None), "`TransformObservation`"),
         (lambda: rewardlang.RewardWrapper(lake(), "term t = 1"), "wrapped in `RewardWrapper`"),
         (lambda: costly(gymnasium.make("rewardlang/Arena-v0")), "wrapped in `TransformReward`"),
-        (lambda: Cornered(lake()), "to state 14 and paid 1, which its table"),
+        (lambda: Cornered(lake()), "to state 14 with reward 1, which its table"),
         (Taxed, "its table of transitions does not list"),
         (Moved, "starts in state 2"),
     ],

@@ -314,7 +314,7 @@ def test_a_wrapper_of_one_environment(name, side):
     if side == "below":
         compare("single", dice, inner=offered(name))
     elif name == "TimeLimit":
-        with pytest.raises(RewardError, match="TimeLimit on first"):
+        with pytest.raises(RewardError, match="TimeLimit inside"):
             compare("single", dice, above=offered(name))
     else:
         compare("single", dice, above=offered(name))
@@ -331,7 +331,7 @@ def test_a_wrapper_inside_a_batch(name):
     elif name in SINGLE:
         compare(BARE[turn % 2], dice, inner=offered(name))
     else:
-        with pytest.raises(RewardError, match=f"{name} lies between.*on first"):
+        with pytest.raises(RewardError, match=f"{name} may change it.*outside"):
             compare(BARE[turn % 2], dice, inner=offered(name))
 
 
@@ -357,7 +357,7 @@ def test_a_wrapper_of_a_batch(mode, name, wrap, is_hiding):
     if mode in ("sync NEXT_STEP", "sync SAME_STEP", "dummy"):
         compare(mode, dice, above=wrap)
     if name == "DictInfoToList" or (is_hiding and mode in BARE):
-        with pytest.raises(RewardError, match=f"on first.* {name} round it"):
+        with pytest.raises(RewardError, match=f"put {name} outside"):
             compare(mode, dice, below=wrap)
     else:
         compare(mode, dice, below=wrap)

@@ -172,7 +172,7 @@ X, GAIN = "input x: number\nterm t = x", "param gain = 1 in [0, 2]\nterm t = gai
         ("input x: number from env.dta\nterm t = x", {}, "did you mean `data`"),
         ("input x: number from info.x\nterm t = prev(x)", {}, "give it a `start` value"),
         ("term t = progress", {}, "pass `progress=0`"),
-        ("term t = truncated", {"info": {"episode_done": 0}}, "put the training wrappers round"),
+        ("term t = truncated", {"info": {"episode_done": 0}}, "put the training wrappers outside"),
         (GAIN, {"info": {"AutoResetWrapper_preserve_info": 1}}, "must be a dict"),
         (GAIN, {"episode_length": 0}, "`episode_length` is a whole number above 0"),
         (GAIN, {"params": {"gian": 1}}, "did you mean `gain`"),

@@ -128,13 +128,13 @@ def test_a_registered_wrapper_is_part_of_its_world(monkeypatch, is_entry_point):
 
 
 def test_a_normalised_reward_is_not_taken_for_the_worlds():
-    with pytest.raises(RewardError, match="on first, and VecNormalize round it"):
+    with pytest.raises(RewardError, match="put VecNormalize outside"):
         VecRewardWrapper(VecNormalize(make_vec_env("Pendulum-v1")), SPIN + " + env_reward")
 
 
 def test_a_native_batch_cannot_be_read_beneath_a_wrapper():
     envs = gymnasium.wrappers.vector.NormalizeObservation(gymnasium.make_vec("CartPole-v1", 2))
-    with pytest.raises(RewardError, match="NormalizeObservation lies between"):
+    with pytest.raises(RewardError, match="NormalizeObservation may change it"):
         VectorRewardWrapper(envs, 'world "CartPole-v1"\nterm t = obs[0]')
 
 
@@ -194,7 +194,7 @@ def test_an_episode_that_spans_two_trainings_is_logged_whole():
 def test_a_time_limit_that_the_spec_cannot_see_is_refused():
     env = RewardWrapper(gymnasium.make("Pendulum-v1"), "term t = truncated")
     TimeLimit(env, 200).reset()
-    with pytest.raises(RewardError, match="put the TimeLimit on first"):
+    with pytest.raises(RewardError, match="put the TimeLimit inside"):
         DummyVecEnv([lambda: TimeLimit(env, 199)]).reset()
 
 

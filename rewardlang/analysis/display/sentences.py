@@ -10,15 +10,15 @@ from rewardlang.ir.components import Input
 from rewardlang.semantics.checker import Checked
 
 _HEADING = (
-    "What each term wants, on sampled inputs. Doing nothing, the action is 0 and no input changes; "
-    "at zero, each is also as near to 0 as it can be."
+    'How each term depends on its inputs, from samples. "Doing nothing" means that the action is '
+    '0 and no input changes. "At zero", every input is also as near to 0 as its range allows.'
 )
 _MOST_LISTED = 6
 
 
 def lines(checked: Checked) -> list[str]:
     found, is_whole = wants(checked)
-    rest = [f"The other terms would take over {SECONDS} s."] * (not is_whole)
+    rest = [f"The other terms are skipped, to stay under {SECONDS} s."] * (not is_whole)
     sentences = [_sentence(checked, path, each) for path, each in found.items()]
     return [_HEADING, *sentences, *rest] if sentences else []
 
@@ -55,9 +55,9 @@ def _sentence(checked: Checked, path: str, found: Wants) -> str:
         return text
     least, most = (f"{end:.3g}" for end in found.idle)
     if least == most:
-        return f"{text} Doing nothing pays {least}."
+        return f"{text} Doing nothing gives {least}."
     at_zero = "" if found.idle_at_zero is None else f", and {found.idle_at_zero:.3g} at zero"
-    return f"{text} Doing nothing pays {least} to {most}{at_zero}."
+    return f"{text} Doing nothing gives {least} to {most}{at_zero}."
 
 
 def _clauses(
@@ -78,15 +78,15 @@ def _clauses(
 def _words(kind: str, first: str | None, last: str | None, given: Input) -> tuple[str, str]:
     """What stands before the inputs' names, and after them."""
     if kind == "varies":
-        return "goes either way with", ""
+        return "can rise or fall with", ""
     if given.type.kind == "bool":
         return f"is {'higher' if kind in ('rises', 'never falls') else 'lower'} when", ""
     if kind not in ("peaks", "dips"):
         stretch = f" from {first}" * bool(first) + f" up to {last}" * bool(last)
-        return f"{kind} with", f", by a step at {first}" if first and first == last else stretch
+        return f"{kind} with", f", in one jump at {first}" if first and first == last else stretch
     verb = "peaks" if kind == "peaks" else "is least"
     if first is None or last is None:
-        return f"{verb} in", ", where other inputs put it"
+        return f"{verb} in", ", at a point that depends on other inputs"
     return (
         (f"{verb} at", f" = {first}")
         if first == last

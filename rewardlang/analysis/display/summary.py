@@ -64,7 +64,7 @@ def _row(entry: Entry) -> list[str]:
     effective = "varies" if entry.effective_weight is None else f"{entry.effective_weight:+.6g}"
     formula = ("Φ: " if entry.kind == "potential" else "") + (entry.formula or "")
     if entry.pays is not None and (entry.pays or not entry.dropped):
-        formula += f"  (always pays {entry.pays:+.6g})"
+        formula += f"  (always gives {entry.pays:+.6g})"
     low, high = entry.bounds
     bounds = f"[{low:.6g}, {high:.6g}]" + " or NaN" * entry.may_be_nan
     return [label, entry.weight, "dropped" if entry.dropped else effective, bounds, formula]

@@ -123,7 +123,7 @@ def _tests(subject: Subject, decided: dict[Node, bool]) -> Iterator[Finding]:
         message = f"`{span.excerpt}` is {'always' if outcome else 'never'} true"
         hint = "check its units and its direction against the declared ranges"
         if node.op in ("and", "or"):
-            hint = "check the directions of its tests, and whether `and` or `or` is meant"
+            hint = "check the directions of its comparisons, and whether `and` or `or` is meant"
         elif sides := [arg for arg in node.args if arg in written.varying and arg in written.spans]:
             [bounds] = subject.ranges.declared(subject.now(sides[:1]))
             if len(sides) == 1 and not sides[0].is_bool and bounds.is_bounded:
@@ -159,7 +159,7 @@ def _branches(subject: Subject, explained: set[Node]) -> Iterator[Finding]:
             span = next(filter(span.contains, written.spans[node.args[0]]), span)
             message = f"a branch is never taken: here `{span.excerpt}` is "
             message += "never true" if outcome else "always true"
-            hint = "the tests before it settle this; put the narrower test first"
+            hint = "the earlier conditions already decide it; put the narrower one first"
             if not _never(subject, subject.ranges, (*written.conditions[node], node.args[0])):
                 hint = "the assumptions rule it out" if outcome else hint
             yield Finding(message, span, hint, written.terms(node))

@@ -18,7 +18,7 @@ def dead_terms(subject: Subject) -> Iterator[Finding]:
             continue
         if path not in subject.paid and path not in subject.formulas.potentials:
             hint = f"use `total` or `terms.{path}` there, or make this a `metric`"
-            yield Finding(f"`{path}` is never paid: `reward =` leaves it out", place, hint)
+            yield Finding(f"`{path}` has no effect: `reward =` leaves it out", place, hint)
             continue
         if path not in subject.constant:
             continue
@@ -82,5 +82,5 @@ def impossible_assumptions(subject: Subject) -> Iterator[Finding]:
         else:
             earlier.append(node)
             continue
-        hint = "correct it or remove it: no step is left for `check`, `test` or `prove` to try"
+        hint = "correct or remove it: it rules out every step that `check` or `test` could try"
         yield Finding(f"this can never hold {company}", line.value.span, hint)

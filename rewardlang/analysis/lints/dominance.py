@@ -65,10 +65,10 @@ def dominant_term(subject: Subject) -> Iterator[Finding]:
             continue
         most = max(swings[path] for path in drowned)
         message = (
-            f"`{loudest}` swings by {figure(seen[loudest])} and drowns {listing(drowned, 5)}, "
-            f"which can change by only {figure(most)}"
+            f"`{loudest}` varies by {figure(seen[loudest])} and overwhelms {listing(drowned, 5)}, "
+            f"which can vary by only {figure(most)}"
         )
-        hint = f"rescale one of them: they are {seen[loudest] / most:,.0f} times apart"
+        hint = f"rescale one of them: they differ by a factor of {seen[loudest] / most:,.0f}"
         yield Finding(message, subject.place(loudest), hint, tuple(drowned))
         return
 

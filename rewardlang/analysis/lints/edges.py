@@ -26,7 +26,7 @@ def negative_margins(subject: Subject) -> Iterator[Finding]:
         call = written.spans[node][0]
         if (least := _least(subject, node, margin)) is not None:
             span = next(filter(call.contains, written.spans.get(margin, ())), call)
-            message = f"the margin can be {figure(least)}, and `tolerance` then pays all or nothing"
+            message = f"the margin can be {figure(least)}, and `tolerance` is then only 0 or 1"
             hint = (
                 "give it a size that stays above 0, as `max(abs(…), 0.1)` does, or declare a range"
             )
@@ -35,7 +35,7 @@ def negative_margins(subject: Subject) -> Iterator[Finding]:
         elif {*graph.variables([low])} == {*graph.variables([high])} and (
             least := _least(subject, node, apply("sub", high, low))
         ):
-            message = f"`high` can be {figure(-least)} below `low`, and nothing lies between"
+            message = f"`high` can be {figure(-least)} below `low`, so no value is within them"
             hint = "order the two with `min` and `max`, or declare a range"
             yield Finding(message, call, hint, written.terms(node))
 
@@ -81,8 +81,8 @@ def hidden_zeros(subject: Subject) -> Iterator[Finding]:
         if paths and _is_scale_free(subject, apply("div", share, total), names):
             for path in _best_at_zero(subject, paths, names):
                 zeros = " and ".join(f"`{name}`" for name in sorted(names))
-                message = f"the epsilon hides 0/0: `{path}` is at its best with {zeros} at 0"
-                hint = "say what that case pays, as in `a / b if b > 1 else WORST`"
+                message = f"the epsilon hides 0/0: `{path}` is at its maximum with {zeros} at 0"
+                hint = "handle that case explicitly, as in `a / b if b > 1 else WORST`"
                 yield Finding(message, written.spans[node][0], hint, (path,))
 
 

@@ -51,14 +51,14 @@ def loitering(subject: Subject) -> Iterator[Finding]:
             return
     prize = _greatest(select(bonus, row))
     message = (
-        f"staying is worth {figure(worth)} ({figure(income[best])} a step at a discount of "
-        f"{discount:g}), but finishing pays at most {figure(finish.high)}"
+        f"never finishing returns {figure(worth)} ({figure(income[best])} a step at a discount of "
+        f"{discount:g}), but finishing gives at most {figure(finish.high)}"
     )
     message += _share(prize, stays.ending[prize][row], finish.high)
     most = _held_bounds(subject, graph.FALSE).high / (1 - discount)
     hint = (
-        "make the pay per step a `potential`, "
-        f"or pay more than {figure(most)} for the endings that you want, and for no others"
+        "make the per-step reward a `potential`, "
+        f"or give a bonus above {figure(most)} for the endings that you want, and only those"
     )
     yield Finding(message, subject.place(earner), hint, (prize,) if prize else ())
 
@@ -86,15 +86,15 @@ def quit_early(subject: Subject) -> Iterator[Finding]:
     trap = _greatest(select(penalties, row))
     payer = _greatest({path: -np.median(pay) for path, pay in stays.going_on.items()})
     message = (
-        f"going on can cost {figure(burden)} ({figure(cost)} a step at a discount of "
+        f"continuing can cost {figure(burden)} ({figure(cost)} a step at a discount of "
         f"{discount:g}), but ending the episode costs only {figure(way_out)}"
     )
     message += _share(trap, -stays.ending[trap][row], way_out)
     # To outweigh only the cheapest step would leave the way out open from every other state.
     worst = -_held_bounds(subject, graph.FALSE).low
-    hint = "charge more for that ending than the worst steps cost over the whole horizon"
+    hint = "make that ending's penalty larger than the discounted sum of the worst steps"
     if worst < 1e300:
-        hint = f"charge more than {figure(worst / (1 - discount))} for that ending"
+        hint = f"make that ending's penalty larger than {figure(worst / (1 - discount))}"
         # Pay for every step would make it worth putting off an ending that is wanted.
         if not ((stays.wish > 0) | (penalty < 0)).any():
             hint += f", or add {figure(worst)} to every step"

@@ -49,8 +49,8 @@ def discount_mismatch(subject: Subject) -> Iterator[Finding]:
         form = "Φ′ − Φ" if abs(written - 1) < 1e-6 else f"{figure(written)}·Φ′ − Φ"
         message = (
             f"{f'`{path}`' if path else 'the reward'} is {form}, but the discount is {discount:g}: "
-            f"a lap on which Φ goes 0 → {figure(rise)} → 0 "
-            f"is worth {figure((written - discount) * rise)}, not 0"
+            f"a cycle in which Φ goes 0 → {figure(rise)} → 0 "
+            f"returns {figure((written - discount) * rise)}, not 0"
         )
         hint = (
             "if this is shaping, declare Φ as a `potential`; "
@@ -152,14 +152,14 @@ def farmable_loop(subject: Subject) -> Iterator[Finding]:
         f"→ {_state(subject, name, a, row)}"
         for name in [name for name in moving if np.any(a[name][row] != b[name][row])][:3]
     )
-    message = f"going back and forth gains {figure(gain[row])} a lap"
+    message = f"going back and forth gains {figure(gain[row])} per cycle"
     message += f"{' over standing still' * bool(idle[row])}, for ever: {route}"
     best = max(earners, key=shares.__getitem__, default=WHOLE)
     if best and not np.isclose(own := lap[best][row], gain[row]):
-        message += f"; `{best}` alone pays {figure(own)} a lap"
+        message += f"; `{best}` alone gives {figure(own)} per cycle"
     hint = (
-        "make the way back cost what the way there pays, as a `potential` does, "
-        "or pay only the first time, with `once` or a `memory` of the best so far"
+        "make going back cost as much as going forward earns, as a `potential` does, "
+        "or reward only the first time, with `once` or a `memory` of the best so far"
     )
     involved = tuple(path for path in shares if abs(shares[path]) > noise[row])
     yield Finding(message, subject.place(best), hint, involved)

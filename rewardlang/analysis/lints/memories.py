@@ -53,10 +53,10 @@ def repeatable_prizes(subject: Subject) -> Iterator[Finding]:
         if found := _second_win(subject, path, select(loose, rows), select(held, rows), delay):
             payer = f"`{path}`" if path else "the reward"
             message = (
-                f"{payer} pays {figure(found[0])} after a state is held for {delay} steps, "
-                f"and again each time it is let go: that gains {figure(found[1])} a round, for ever"
+                f"{payer} gives {figure(found[0])} after a state is held for {delay} steps, "
+                f"and again after each release: that gains {figure(found[1])} per cycle, for ever"
             )
-            hint = "pay it only the first time, with `once(…)`"
+            hint = "give the bonus only the first time, with `once(…)`"
             yield Finding(message, subject.place(path), hint)
 
 
@@ -167,9 +167,9 @@ def unpaid_costs(subject: Subject) -> Iterator[Finding]:
         if free:
             how = "ends" if len(free) > 1 else f"is {free[0]}"
             message = (
-                f"`{path}` charges later for what builds up, and not if the episode {how} first"
+                f"`{path}` is a delayed penalty, which the agent escapes if the episode {how} first"
             )
-            hint = "charge on each step, or also when `terminated or truncated`"
+            hint = "apply it on each step, or also when `terminated or truncated`"
             yield Finding(message, subject.place(path), hint)
 
 

@@ -24,10 +24,8 @@ from rewardlang.syntax import tree
 from rewardlang.syntax.source import Span
 
 # No hint offers a floor such as 1e-8: that pays a vast amount, or makes 0/0 a perfect score.
-_GUARD = "say what that case pays with `if … else`, or declare a range that rules it out"
-_CLEAR = (
-    "say what is paid near 0, as in `… if {0} > 0.1 else …`, or declare a range that rules it out"
-)
+_GUARD = "handle that case with `if … else`, or declare a range that rules it out"
+_CLEAR = "handle values near 0, as in `… if {0} > 0.1 else …`, or declare a range that rules it out"
 
 
 def non_finite(subject: Subject) -> Iterator[Finding]:
@@ -115,7 +113,7 @@ def _fault(subject: Subject, node: Node, operands: list[float]) -> tuple[str, st
         case "constant", _ if node is graph.NAN:
             return "can be a negative weight in a blend", "write the weight as `max(…, 0)`"
         case "constant", _:
-            return "can be infinite", "pay a large finite amount instead"
+            return "can be infinite", "use a large finite value instead"
     return None
 
 

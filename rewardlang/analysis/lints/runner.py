@@ -72,7 +72,7 @@ def lint(checked: Checked, time_limit: float) -> list[Diagnostic]:
     causes = {
         OutOfTime: (f"the time limit of {time_limit:g} s ran out", "raise `--time-limit`"),
         TooWide: (
-            "a transition is too large to try out",
+            "a transition is too large to evaluate",
             "check it with shorter vectors or tables",
         ),
     }

@@ -210,7 +210,7 @@ class _Comparison:
     def _scaled(self, factor: Rational, scope: str = "on every transition") -> Difference:
         """The verdict on two rewards whose formulas are in this proportion."""
         a, b = self._a, self._b
-        claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they pay the same"
+        claim = f"B is {float(factor):.10g} times A" if factor != 1 else "they are equal"
         tables = self._loose & looped_tables([a.reward, b.reward])
         if tables and not (
             self._equal(a.unshaped, b.unshaped, factor)
@@ -219,7 +219,7 @@ class _Comparison:
             return _while_rows_stay(claim, tables)
         scaled = _times(factor, a.reward)
         if where := contradiction(self._merged, scaled, b.reward, self._deadline, True):
-            return Difference("unknown", f"{claim} on paper, but not {where}")
+            return Difference("unknown", f"{claim} in exact arithmetic, but not {where}")
         if self._domains.differ(a.reward, b.reward):
             return Difference("unknown", claim + _ONE_UNDEFINED)
         if factor == 1:
@@ -245,7 +245,7 @@ class _Comparison:
             if not by_hand or tables & by_hand.counted:
                 return _while_rows_stay(claim, tables)
         if where := contradiction(self._merged, *shaping.claim, self._deadline):
-            return Difference("unknown", f"{claim} on paper, but not {where}")
+            return Difference("unknown", f"{claim} in exact arithmetic, but not {where}")
         if self._domains.differ(a.reward, b.reward, but_for_potentials=True):
             return Difference("unknown", claim + _ONE_UNDEFINED)
         potential = potential_text(self._merged, self._merged.names, shaping, self._algebra)
@@ -262,7 +262,7 @@ class _Comparison:
 
     def _by_trial(self, a: Node, b: Node, hints: Iterable[Cases] | None = None) -> Difference:
         """Scaling and shaping keep the gaps between episodes from one start in proportion."""
-        unsure = Difference("unknown", "neither a proof nor a witness was found")
+        unsure = Difference("unknown", "neither a proof nor a counterexample was found")
         discount = 1.0 if self._discount is None else self._discount
         search = WitnessSearch(self._merged, {"A": a, "B": b}, discount, self._deadline)
         if search.obstacle:
@@ -280,7 +280,7 @@ class _Comparison:
                 (np.sign(gap_a) * np.sign(gap_b) < 0, "A and B rank two routes in opposite orders"),
                 (
                     clear & (pairs.ties("A") | pairs.ties("B")),
-                    "one of A and B tells two routes apart, and the other does not",
+                    "two routes have equal returns under one of A and B, but not the other",
                 ),
             ):
                 if rows.any():

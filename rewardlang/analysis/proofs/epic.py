@@ -28,14 +28,14 @@ class Undefined(Exception):
 
 def affordable_transitions(space: Space) -> int:
     if space.episodic:
-        raise Undefined("a reward with memory or nested `prev` is no function of one transition")
+        raise Undefined("a reward with memory or nested `prev` depends on more than one transition")
     if not space.needed:
         raise Undefined("a reward is constant")
     with suppress(TooWide):
         count = space.affordable(TRANSITIONS, space.rows(_TABLE_ROWS), _ELEMENTS)
         if count >= _FEWEST_TRANSITIONS:
             return count
-    raise Undefined("one transition holds too many numbers for enough of them to be paid")
+    raise Undefined("one transition holds too many numbers to evaluate enough of them")
 
 
 def sampled_transitions(space: Space, count: int) -> tuple[Moment, Moment]:

@@ -30,11 +30,11 @@ from rewardlang.semantics.checker import Checked
 _GATE = "(added)"
 _WHERE_FINITE = "; this covers only steps on which it is finite, which the ranges do not ensure"
 _CONTRADICTIONS: dict[Kind, str] = {
-    "detour": "two routes between the same states return different sums",
-    "truncation": "it pays differently when the episode is only truncated",
-    "pause": "at a discount of 1, staying in one state must pay 0",
-    "ending": "it is paid at termination, and two ways of ending return different sums",
-    "longer": "it is paid at termination, and ending sooner returns a different sum",
+    "detour": "two routes between the same states have different returns",
+    "truncation": "its value changes when the episode is only truncated",
+    "pause": "at a discount of 1, staying in one state must give 0",
+    "ending": "it is not 0 at termination, and two ways of ending have different returns",
+    "longer": "it is not 0 at termination, and ending sooner changes the return",
 }
 
 
@@ -59,7 +59,7 @@ _NOT_ADDED = Proof(
 def prove_terms(checked: Checked, paths: list[str], time_limit: float) -> dict[str, Proof]:
     discount = checked.model.discount
     if discount is None:
-        hint = "add the learner's, as in `discount 0.99`"
+        hint = "add the learner's γ, as in `discount 0.99`"
         return dict.fromkeys(paths, Proof("unknown", "the spec declares no discount", hint=hint))
     model, end, proofs = checked.model, Deadline(time_limit), {}
     references, parts = assemble(model).references, model.by_path
@@ -107,7 +107,7 @@ class _Prover:
         """By algebra and sampling, and where they leave it open, by z3."""
         model, discount, algebra = self._checked.model, self._discount, self._algebra
         if self._is_dropped:
-            return Proof("unknown", "it is dropped, and so is not paid")
+            return Proof("unknown", "it is dropped from the reward")
         if self._gate in (None, ZERO):
             return _NOT_ADDED
         shaping = shaping_of(self._term, model, discount, algebra)
@@ -128,28 +128,26 @@ class _Prover:
             unsure = Proof("unknown", "neither a proof nor a counterexample was found")
             return self._refutation(*kinds) or unsure
         if shaping.potential == 0 and not shaping.is_zeroed:
-            unsure = Proof("unknown", "it pays only at termination, if ever")
+            unsure = Proof("unknown", "it is 0 except perhaps at termination")
             return self._refutation("ending", "longer") or unsure
         if self._gate is not ONE:
             return _NOT_ADDED
         potential = self._text(shaping)
         if shaping.not_state:
-            reason = (
-                f"it has the form, but Φ would read `{shaping.not_state[0]}`, which is not state"
-            )
+            reason = f"Φ would have to read `{shaping.not_state[0]}`, which is not state"
             return Proof("unknown", reason, potential, "keep what it needs in a `memory`")
         is_declared = self._statement.kind == "potential"
         counted = shaping.counted & loose_tables([self._term], self._checked.model)
         if counted and not is_declared:
-            reason = f"it has the form only while `{min(counted)}` keeps its number of rows"
+            reason = f"it is shaping only while `{min(counted)}` keeps its number of rows"
             return Proof("unknown", reason, potential, "if it does, declare it as `table[N]`")
         if not shaping.ends_on_state:
-            reason = "it has the form until termination, which pays for more than the last state"
-            return Proof("unknown", reason, potential, "pay the ending in a term of its own")
+            reason = "it is shaping until termination, where it reads more than the last state"
+            return Proof("unknown", reason, potential, "give the ending a term of its own")
         # A declared potential is compiled to the very formula that it would be tried against.
         checked, deadline = self._checked, self._deadline
         if not is_declared and (where := contradiction(checked, *shaping.claim, deadline)):
-            reason = f"it has the form on paper, but rounding breaks it {where}"
+            reason = f"it is shaping in exact arithmetic, but rounding breaks it {where}"
             hint = "write `potential NAME = Φ`"
             return self._refutation(*kinds) or Proof("unknown", reason, potential, hint)
         if shaping.is_zeroed:
@@ -157,11 +155,9 @@ class _Prover:
             return Proof("proved", reason + shaping.condition, potential)
         if (found := self._refutation("longer", "ending")) and found.witness:
             reason = "it is γΦ(s′) − Φ(s), but Φ is not 0 at termination" + shaping.condition
-            hint = "if it is shaping, write `potential NAME = Φ`, or pay −Φ(s) when `terminated`"
+            hint = "if it is shaping, write `potential NAME = Φ`, or give −Φ(s) when `terminated`"
             return Proof("continuing_only", reason, potential, hint, found.witness)
-        return Proof(
-            "unknown", "it has the form, but whether Φ is 0 at termination is open", potential
-        )
+        return Proof("unknown", "it is γΦ(s′) − Φ(s), but Φ may not be 0 at termination", potential)
 
     def _text(self, shaping: Shaping) -> str:
         if self._statement.kind == "potential":

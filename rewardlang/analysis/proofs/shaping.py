@@ -54,7 +54,7 @@ class Shaping(NamedTuple):
             return ""
         return (
             f"; Φ reads {' and '.join(self.unseen)}, so the best policy is the same only if the "
-            "agent observes that too, or else a truncated episode keeps what Φ has paid"
+            "agent observes that too; otherwise the shaping does not cancel in a truncated episode"
         )
 
 

@@ -90,7 +90,7 @@ class Ablations(Check):
             found for found in self._comparisons(case) if _differ(*found[2:]).any()
         )
         step, span = _differ(paid, expected)[0].argmax(), self._checked.terms[path].name.span
-        message = f"in `{name}`, `{path}` pays {paid[0, step]:g} and not {expected[0, step]:g}"
+        message = f"in `{name}`, `{path}` is {paid[0, step]:g} and not {expected[0, step]:g}"
         return Explanation(str(Diagnostic("ablation", message, span)), span)
 
     def _comparisons(self, cases: Cases) -> Iterator[tuple[str, str, Array, Array]]:

@@ -48,7 +48,7 @@ def failure(check: Check, case: Cases, examples: int, is_shrunk: bool) -> Outcom
         left_out = len(lines) - 2 * _SHOWN_LINES
         lines[_SHOWN_LINES:-_SHOWN_LINES] = [f"  … {left_out} more lines; `--json` has every value"]
     if not is_shrunk:
-        lines.append("  the time limit cut the shrinking of this example short")
+        lines.append("  time ran out while this example was being simplified")
     return Outcome(
         status="failed",
         examples=examples,

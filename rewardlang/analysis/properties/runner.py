@@ -83,7 +83,7 @@ def _search(
             yield _shrunk(check, case, tried, seed, deadline)
             return
         yield Outcome(status="unfinished", examples=tried)
-    message = "no example could be found that keeps to the assumptions; do they contradict?"
+    message = "no example satisfies the assumptions; do they contradict each other?"
     yield (
         Outcome(status="passed", examples=tried) if tried else replace(_UNSTARTED, message=message)
     )

@@ -48,7 +48,7 @@ class Audit:
     def lines(self) -> list[str]:
         """A sentence for each claim that is broken or could not be held."""
         return [*map(self._sentence, self.breaches)] + [
-            f"`{claim}` could not be held against these steps: {reason}."
+            f"`{claim}` could not be checked on these steps: {reason}."
             for claim, reason in self.unchecked.items()
         ]
 

@@ -49,7 +49,7 @@ class LiveParams:
                 raise RewardError(
                     f"the weight of `{path}` is not a plain number in the spec, so in the manager "
                     f"it is 1 for on or 0 for off, not {weight:g}; change a param instead, "
-                    "or write the weight as a number and put `dt` in a group round it"
+                    "or write the weight as a number and put the term in a group with weight `dt`"
                 )
             changed[path + WEIGHT] = float(weight)
         return changed

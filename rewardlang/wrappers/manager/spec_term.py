@@ -63,7 +63,7 @@ class SpecTerm:
         """Divided by what the manager will multiply it by, so that it pays what the spec says."""
         env = self._env
         if self._state is None:
-            raise RewardError("the spec pays for a step, and the environment has taken none")
+            raise RewardError("there is no reward to compute before the environment's first step")
         if self._paid_at != env.common_step_counter:
             self._step()
             self._paid_at = env.common_step_counter

@@ -72,7 +72,7 @@ def test_each_place_that_can_fail_is_reported(warnings):
         ("term a = x if x > 0.7 and x < 0.2 else 0", "always 0"),
         ("term a = once(x < 0)", "always 0"),
         ("input g: number constant; term a = x * (g - prev(g))", "always 0"),
-        ("term a = x; term b = 1 - x; reward = terms.b", "never paid"),
+        ("term a = x; term b = 1 - x; reward = terms.b", "leaves it out"),
     ],
 )
 def test_dead_term(warnings, terms, words):
@@ -102,7 +102,7 @@ def test_unused(warnings, line):
 )
 def test_dominant_term(warnings, terms):
     found = only(warnings(f"input gap: number in [0, 2]; {terms}"), "dominant-term")
-    assert "`spacing` swings by 2 and drowns `progress`" in found.message
+    assert "`spacing` varies by 2 and overwhelms `progress`" in found.message
 
 
 @RANGES
@@ -120,12 +120,12 @@ def test_dominant_term(warnings, terms):
 )
 def test_discount_mismatch(warnings, bounds, terms):
     found = only(warnings(f"discount 0.9; input x: number {bounds}; {terms}"), "discount-mismatch")
-    assert "0 → 10 → 0 is worth 1, not 0" in found.message
+    assert "0 → 10 → 0 returns 1, not 0" in found.message
 
 
 def test_shaping_written_for_another_discount(warnings):
     [found] = warnings("discount 0.9; input x: number; term a = 0.99 * x - prev(x)")
-    assert "is worth 0.9, not 0" in found.message
+    assert "returns 0.9, not 0" in found.message
 
 
 @RANGES
@@ -144,13 +144,13 @@ def test_shaping_written_for_another_discount(warnings):
 )
 def test_farmable_loop(warnings, bounds, terms):
     found = only(warnings(f"input d: number {bounds}; {terms}"), "farmable-loop")
-    assert "gains 0.5 a lap" in found.message
+    assert "gains 0.5 per cycle" in found.message
 
 
 def test_a_loop_between_positions(warnings):
     text = "input p: vector[2]; input goal: vector[2]; let d = distance(p, goal)"
     [found] = warnings(f"{text}; term a = 1 if d < prev(d) else -0.5")
-    assert "gains 0.5 a lap" in found.message
+    assert "gains 0.5 per cycle" in found.message
 
 
 @RANGES
@@ -167,7 +167,7 @@ def test_a_loop_between_positions(warnings):
 )
 def test_loitering(warnings, bounds, terms):
     found = only(warnings(f"discount 0.99; input d: number {bounds}; {terms}"), "loitering")
-    assert "staying is worth 150 " in found.message
+    assert "never finishing returns 150 " in found.message
     assert " 50" in found.message
 
 
@@ -187,11 +187,11 @@ def test_loitering(warnings, bounds, terms):
 )
 def test_quit_early(warnings, terms):
     found = only(warnings(f"discount 0.99; {terms}"), "quit-early")
-    assert "going on can cost 50 " in found.message
+    assert "continuing can cost 50 " in found.message
 
 
 def test_a_reward_that_is_never_positive_makes_a_cheap_ending_attractive(warnings):
     text = "discount 0.99; input d: number in [0, 10]; term far = -d; term crash = -3 * terminated"
-    cost = only(warnings(text), "quit-early").message.split()[4]
+    cost = only(warnings(text), "quit-early").message.split()[3]
     # Three quarters of the states are at least 2.5 away.
     assert float(cost) == pytest.approx(250, rel=0.25)

@@ -121,7 +121,7 @@ def test_check_warns(warnings, code, text, bug, mended):
             "input cash: number in [1, 9]; def ratio(w) = mean(w) / (std(w) + 0.1)",
             "ratio(window(cash, 5))",
             "ratio(window(cash - prev(cash), 5))",
-            "Doing nothing pays 10 to 90",
+            "Doing nothing gives 10 to 90",
         ),
     ],
 )

@@ -48,7 +48,7 @@ def found(warnings):
 def test_repeatable_prize(found, text, steps):
     [warning] = found(text)
     assert (warning.code, warning.span.text) == ("repeatable-prize", "t")
-    assert f"pays 4 after a state is held for {steps} steps" in warning.message
+    assert f"gives 4 after a state is held for {steps} steps" in warning.message
 
 
 @pytest.mark.parametrize(

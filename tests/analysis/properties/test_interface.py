@@ -81,7 +81,7 @@ def test_the_time_limit_is_reported(cli, faulty, monkeypatch):
     assert "5 unfinished\nThe time limit of 3 s cut the search short" in result.output
     found = check_properties(faulty, "small", time_limit=3)["small"]
     assert found.counterexample[1]["x"] > 25
-    assert "cut the shrinking of this example short" in found.message
+    assert "while this example was being simplified" in found.message
 
 
 def test_hypothesis_is_loaded_only_to_shrink_and_leaves_no_files(faulty):

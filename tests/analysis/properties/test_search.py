@@ -150,14 +150,14 @@ def test_a_sound_spec_obeys_the_laws(extra):
 def test_an_ablation_that_drops_the_wrong_term_is_caught(monkeypatch):
     monkeypatch.setattr(ablations, "without", lambda checked, _: edits.without(checked, ["b"]))
     found = outcome("input x: number in [2, 5]\nterm a = x\nterm b = 1", "(ablations)")
-    assert "in `no_a`, `a` pays 2 and not 0" in found.message
+    assert "in `no_a`, `a` is 2 and not 0" in found.message
 
 
 def test_a_blend_that_is_not_renormalised_is_caught(monkeypatch):
     half = graph.constant(0.5)
     monkeypatch.setattr(formulas, "_shares", lambda block, _: {m.path: half for m in block.members})
     found = outcome("blend m {\nterm a = 1\nterm b = 4\n}", "(ablations)")
-    assert "in `no_a`, `m.b` pays 2 and not 4" in found.message
+    assert "in `no_a`, `m.b` is 2 and not 4" in found.message
 
 
 def test_shaping_at_the_wrong_discount_is_caught(monkeypatch):

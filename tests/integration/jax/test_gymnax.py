@@ -99,7 +99,7 @@ def test_as_a_gymnasium_environment():
 
 
 def test_other_wrappers_go_round_it():
-    with pytest.raises(RewardError, match="not a LogWrapper; put any other wrappers round"):
+    with pytest.raises(RewardError, match="not a LogWrapper; put any other wrappers outside"):
         GymnaxRewardWrapper(LogWrapper(gymnax.make("CartPole-v1")[0]), "term t = 1")
 
 

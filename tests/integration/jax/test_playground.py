@@ -158,7 +158,7 @@ def test_a_nan_ends_with_its_episode():
 
 def test_it_goes_beneath_the_training_wrappers():
     env = PlaygroundRewardWrapper(wrapper.wrap_for_brax_training(task("PointMass")), "term t = 1")
-    with pytest.raises(RewardError, match="put the training wrappers round this one"):
+    with pytest.raises(RewardError, match="put the training wrappers outside this one"):
         jax.eval_shape(env.reset, KEYS)
 
 
