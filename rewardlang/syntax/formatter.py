@@ -67,6 +67,8 @@ class _Page:
         previous, bracket = self._previous, self._open[-1][0] if self._open else ""
         if token == "." and previous.type == "NUMBER":
             return True
+        if previous == "," and token == ":":
+            return True
         if self._after_sign or previous in ("(", "[", ".") or token in (")", "]", ",", ":", "."):
             return False
         if bracket == "(" and "=" in (previous, token):

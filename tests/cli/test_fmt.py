@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
     [
         ("term  a  weight-1=x**-2-y", "term a weight -1 = x ** -2 - y"),
         ("let a=v[1 : -1]+f( x,k = [1,2])#why", "let a = v[1:-1] + f(x, k=[1, 2])  #why"),
+        ("let a=m[2:6,:2]+m[:,::2]+m[1:,:]", "let a = m[2:6, :2] + m[:, ::2] + m[1:, :]"),
         ("input t:table{a:vector [2] in[0,1]}", "input t: table { a: vector[2] in [0, 1] }"),
         ("\n\ngroup g{\n#c\n\n\n\tterm a=1\n  }\n\n", "group g {\n    #c\n\n    term a = 1\n}"),
         (
