@@ -54,6 +54,8 @@ class Expansion:
     extended: set[Path] = field(default_factory=set)
     # The memories that have come with an import.
     memories: set[tree.Memory] = field(default_factory=set)
+    # Where each other file is named.
+    named_at: dict[Source, Span] = field(default_factory=dict)
     # Each statement that has come from another file, by that file and its place there.
     _brought: set[tuple[Path, int]] = field(default_factory=set)
     # Each name of a map's file, and the rows that replace it.
@@ -123,6 +125,8 @@ class Expansion:
                 raise too_many_cells(name.span)
         except SpecError as failure:
             self.errors += failure.diagnostics
+            places = (found.span for found in failure.diagnostics if found.span)
+            self.named_at |= {at.source: name.span for at in places if at.source.is_withheld}
             # A file that is no map may be long too, so only so many are tried.
             self.cells += limits.MAP_CELLS // 10
             return None
@@ -142,6 +146,7 @@ class Expansion:
             return []
         file, path = parse_file(source), source.path.resolve()
         self.errors += file.errors
+        self.named_at[source] = statement.file.span
         pieces: list[Span | str] = [f"# From {statement.file.span.text}:\n"]
         self.memories |= set() if whole else self._needed_memories(file)
         start = 0

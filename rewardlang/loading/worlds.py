@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rewardlang.syntax.diagnostics import error, nearest_or_all
+from rewardlang.syntax.diagnostics import error, followed_by, nearest_or_all
 from rewardlang.syntax.source import Span
 
 Policy = Callable[[Mapping[str, Any], "np.random.Generator"], Any]
@@ -48,11 +48,15 @@ def _registered() -> dict[str, Any]:
 
 def find_world(name: str, span: Span | None = None) -> World:
     if name not in _registered():
-        hint = f"{nearest_or_all(name, _registered())} A Gymnasium id goes in quotes."
+        hint = followed_by(nearest_or_all(name, _registered()), "A Gymnasium id goes in quotes.")
         raise error("unknown-world", f"there is no world `{name}`", span, hint)
     world: World = _registered()[name].load()
     return world
 
 
+def world_names() -> list[str]:
+    return sorted(_registered())
+
+
 def all_worlds() -> dict[str, World]:
-    return {name: find_world(name) for name in sorted(_registered())}
+    return {name: find_world(name) for name in world_names()}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from rewardlang import limits
@@ -15,14 +16,14 @@ from rewardlang.loading.imports import Expansion, read_source
 from rewardlang.loading.library import LIBRARY
 from rewardlang.loading.worlds import find_world
 from rewardlang.semantics.assumptions import SETTING, Assumed
-from rewardlang.semantics.declarations import Declaration, Declarations
+from rewardlang.semantics.declarations import Declaration, Declarations, Declared
 from rewardlang.semantics.namespace import BUILT_INS, Namespace
 from rewardlang.semantics.paths import full_path
 from rewardlang.semantics.settings import WEIGHT, check_discount, check_setting
 from rewardlang.semantics.terms import TermChecker
 from rewardlang.semantics.values import Typed, Unusable
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import SpecError, error
+from rewardlang.syntax.diagnostics import Diagnostic, SpecError, error
 from rewardlang.syntax.names import function_key
 from rewardlang.syntax.parser import File, parse_file
 from rewardlang.syntax.repeats import with_repeats
@@ -59,54 +60,86 @@ class Checked:
         return self
 
 
-def check(source: Source) -> Checked:
-    expansion = Expansion.of(parse_file(source))
-    checker = _Checker(_standard_scope())
-    namespace = checker.namespace
-    namespace.errors += expansion.errors
-    namespace.imports, namespace.extended = expansion.reach, expansion.extended
-    with suppress(SpecError):  # Raised once there are too many errors to list.
-        checker.check_all(expansion.statements)
-    if not namespace.errors and not checker.components and checker.reward is None:
-        problem = "this spec has no terms" if source.text.strip() else "the file is empty"
-        raise error("empty", problem, Span(source, 0, 0), "add one: `term alive = 1`")
-    if namespace.errors:
+class Survey:
+    """All that the checker makes of a file, even of one with errors, as an editor needs it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.expansion = expansion = Expansion.of(parse_file(source))
+        self._checker = checker = _Checker(_standard_scope())
+        self.namespace = namespace = checker.namespace
+        self.terms = checker.terms.statements
+        namespace.errors += expansion.errors
+        namespace.imports, namespace.extended = expansion.reach, expansion.extended
+        with suppress(SpecError):  # Raised once there are too many errors to list.
+            checker.check_all(expansion.statements)
+        if not namespace.errors and not checker.components and checker.reward is None:
+            problem = "this spec has no terms" if source.text.strip() else "the file is empty"
+            hint = "add one: `term alive = 1`"
+            namespace.errors.append(Diagnostic("empty", problem, Span(source, 0, 0), hint))
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        own = self.source.name
         ordered = sorted(
-            dict.fromkeys(namespace.errors),
-            key=lambda found: (found.file == source.name, found.file, found.line, found.column),
+            dict.fromkeys(self.namespace.errors),
+            key=lambda found: (found.file == own, found.file, found.line, found.column),
         )
-        raise SpecError(*with_repeats(ordered[: limits.DIAGNOSTICS], expansion.statements))
-    return Checked(
-        checker.model(),
-        source.name,
-        expansion.text,
-        tuple(expansion.statements),
-        checker.terms.statements,
-        namespace.evaluator.origins,
-        frozenset(namespace.used),
-        {
-            name: span
-            for name, span in namespace.evaluator.built_in_params.items()
-            if not any(
-                isinstance(s, tree.Ablation) and s.span.contains(span) for s in expansion.statements
-            )
-        },
-        Assumed(tuple(checker.assumed), checker.settings),
-        checker.declarations.names,
-    ).under(None)
+        return ordered and with_repeats(ordered[: limits.DIAGNOSTICS], self.expansion.statements)
+
+    @property
+    def declared(self) -> list[Declared]:
+        """In order, with the standard library's and the world's."""
+        standard = (each for each in _standard().declarations.declared if each.key[0] != "_")
+        return [*standard, *self._checker.declarations.declared]
+
+    def checked(self) -> Checked:
+        """After an error, it lacks the wrong statements, and a wrong term is 0."""
+        checker, namespace, statements = self._checker, self.namespace, self.expansion.statements
+        return Checked(
+            checker.model(),
+            self.source.name,
+            self.expansion.text,
+            tuple(statements),
+            self.terms,
+            namespace.evaluator.origins,
+            frozenset(namespace.used),
+            {
+                name: span
+                for name, span in namespace.evaluator.built_in_params.items()
+                if not any(
+                    isinstance(s, tree.Ablation) and s.span.contains(span) for s in statements
+                )
+            },
+            Assumed(tuple(checker.assumed), checker.settings),
+            checker.declarations.names,
+        ).under(None)
+
+
+def check(source: Source) -> Checked:
+    survey = Survey(source)
+    if errors := survey.errors:
+        raise SpecError(*errors)
+    return survey.checked()
+
+
+@cache
+def _standard() -> "_Checker":
+    checker = _Checker(BUILT_INS)
+    checker.include_library(parse_file(read_source(LIBRARY / "std.reward", "std.reward")))
+    return checker
 
 
 @cache
 def _standard_scope() -> dict[str, Any]:
-    checker = _Checker(BUILT_INS)
-    checker.include_library(parse_file(read_source(LIBRARY / "std.reward", "std.reward")))
-    return {key: value for key, value in checker.namespace.scope.items() if key[0] != "_"}
+    return {key: value for key, value in _standard().namespace.scope.items() if key[0] != "_"}
 
 
 @cache
 def _world_file(name: str) -> File:
-    text = find_world(name).inputs.read_text(encoding="utf-8")
-    return parse_file(Source.from_text(text, f"world {name}"))
+    file = find_world(name).inputs
+    path = file if isinstance(file, Path) else None
+    return parse_file(Source.from_text(file.read_text(encoding="utf-8"), f"world {name}", path))
 
 
 class _Checker:

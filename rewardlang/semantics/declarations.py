@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from rewardlang.ir import graph
 from rewardlang.ir.components import BOOL, Memory, Param, ValueType
@@ -15,11 +16,19 @@ from rewardlang.semantics.namespace import Namespace
 from rewardlang.semantics.settings import check_param
 from rewardlang.semantics.values import Operand, Typed, Unusable, Value
 from rewardlang.syntax import tree
-from rewardlang.syntax.diagnostics import SpecError
+from rewardlang.syntax.diagnostics import SpecError, suggest
 from rewardlang.syntax.formatter import one_line
 from rewardlang.syntax.names import Scope, function_key, refuse_repeats
 
 Declaration = tree.Input | tree.Param | tree.Let | tree.Def | tree.Memory | tree.Map | tree.MapField
+
+
+class Declared(NamedTuple):
+    """A statement, and what it put in the scope."""
+
+    key: str
+    statement: Declaration
+    meaning: Value | Function
 
 
 class Declarations:
@@ -31,6 +40,7 @@ class Declarations:
         self.params: dict[str, Param] = {}
         self.maps = Maps(namespace)
         self.names: dict[str, Node] = {}
+        self.declared: list[Declared] = []
 
     def add(self, statement: Declaration) -> None:
         namespace, name = self._namespace, statement.name.value
@@ -44,13 +54,17 @@ class Declarations:
         except SpecError:
             namespace.scope[key] = Unusable()
             raise
+        finally:
+            self.declared.append(Declared(key, statement, namespace.scope.get(key, Unusable())))
 
     def add_inputs(self, name: str, layout: inputs.Layout) -> Value:
         self.inputs.update((leaf.name, leaf) for leaf in inputs.flatten(layout))
         for leaf in inputs.flatten(layout):
             for option in leaf.type.options:
                 hint = f'the value of an enum goes in quotes: `"{option}"`'
-                self._namespace.explanations.setdefault(option, hint)
+                self._namespace.explanations.setdefault(
+                    option, suggest(hint, option, f'"{option}"')
+                )
         return inputs.value_of(name, layout)
 
     def _meaning(self, statement: Declaration) -> Value | Function:

@@ -23,7 +23,7 @@ from rewardlang.syntax.names import refuse_repeats
 # An input as it nests, before it is flattened.
 Layout = Input | Unusable | dict[str, "Layout"]
 
-_ROOTS = ("obs", "action", "info", "env")
+ROOTS = ("obs", "action", "info", "env")
 _ORDERS = "write `quaternion(wxyz)` for MuJoCo's order, or `quaternion(xyzw)` for scipy's"
 
 
@@ -126,7 +126,7 @@ def _start(namespace: Namespace, expression: tree.Expr, kind: ValueType) -> Numb
 
 def _source_path(namespace: Namespace, expression: tree.Expr) -> SourcePath:
     match expression:
-        case tree.Name(value=root) if root in _ROOTS:
+        case tree.Name(value=root) if root in ROOTS:
             return SourcePath(root)
         case (
             tree.Attribute(base=base, name=key)
@@ -140,8 +140,8 @@ def _source_path(namespace: Namespace, expression: tree.Expr) -> SourcePath:
             return _source_path(namespace, base).child(step)
         case tree.Call():
             raise error("source", "a source cannot call anything", expression.span)
-    message = f"a source is a path that starts at one of {listing(_ROOTS)}"
-    hint = nearest(expression.span.excerpt, _ROOTS) or "compute values with `let`"
+    message = f"a source is a path that starts at one of {listing(ROOTS)}"
+    hint = nearest(expression.span.excerpt, ROOTS) or "compute values with `let`"
     raise error("source", message, expression.span, hint)
 
 

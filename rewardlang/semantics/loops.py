@@ -74,7 +74,7 @@ def entered(evaluator: "Evaluator", generator: tree.Generator, outer: Scope) -> 
         for loop in generator.loops:
             table = evaluator.evaluate(loop.collection, scope).table()
             axis = loops.enter_context(evaluator.loop(loop.span, table.name, table.rows or 0))
-            scope |= _unpacked(loop, table.row_at(axis))
+            scope |= unpacked(loop, table.row_at(axis))
             axes.append(axis)
             lengths.append(table.rows)
             for expression in loop.filters:
@@ -83,7 +83,7 @@ def entered(evaluator: "Evaluator", generator: tree.Generator, outer: Scope) -> 
         return Elements(evaluator.evaluate(generator.element, scope), axes, kept, tuple(lengths))
 
 
-def _unpacked(loop: tree.Loop, row: Value) -> dict[str, Value]:
+def unpacked(loop: tree.Loop, row: Value) -> dict[str, Value]:
     refuse_repeats(loop.variables)
     names, parts = [variable.value for variable in loop.variables], [row]
     if len(names) > 1 and isinstance(row, Record) and "0" in row.fields:

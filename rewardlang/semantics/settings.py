@@ -7,7 +7,7 @@ import numpy as np
 from rewardlang.ir.components import Param
 from rewardlang.ir.unrolling import Numbers
 from rewardlang.semantics.paths import full_path
-from rewardlang.syntax.diagnostics import error, nearest_or_all
+from rewardlang.syntax.diagnostics import error, nearest_or_all, suggest
 from rewardlang.syntax.source import Span
 
 WEIGHT = ".weight"
@@ -54,8 +54,8 @@ def check_setting(
         return full_path(name.removesuffix(WEIGHT), paths, span) + WEIGHT
     else:
         settings = [*params, "discount", *(path + WEIGHT for path in paths)]
-        hint = (
-            f"did you mean `{name}{WEIGHT}`?" if name in paths else nearest_or_all(name, settings)
-        )
+        hint = nearest_or_all(name, settings)
+        if name in paths:
+            hint = suggest(f"did you mean `{name}{WEIGHT}`?", name, name + WEIGHT)
         raise error("unknown-param", f"there is no param `{name}`", span, hint)
     return name

@@ -1,6 +1,7 @@
 """What is wrong with a spec, where, and what to do about it."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +9,19 @@ from typing import Literal
 from rewardlang.syntax.source import Span, printable
 
 _LINE_WIDTH = 160
+
+
+class Suggestion(str):
+    """A hint that an editor can follow, by writing `new` for the `old` at the error."""
+
+    old: str
+    new: str
+
+
+def suggest(hint: str, old: str, new: str) -> Suggestion:
+    suggestion = Suggestion(hint)
+    suggestion.old, suggestion.new = old, new
+    return suggestion
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,24 @@ class Diagnostic:
     @property
     def column(self) -> int | None:
         return self.span.column if self.span else None
+
+    @property
+    def fix(self) -> tuple[Span, str] | None:
+        """The text to replace and what to write there, if the hint says exactly that."""
+        span, hint = self.span, self.hint
+        if not (span and isinstance(hint, Suggestion) and hint.old):
+            return None
+        text, pattern = span.source.text, re.escape(hint.old)
+        if hint.old.isidentifier():
+            pattern = rf"(?<![^\W\d]){pattern}\b"
+        found = re.compile(pattern).search(text, span.start, span.end + len(hint.old))
+        if not found or found.start() >= span.end:
+            return None
+        start, end = found.span()
+        # `a&&b` must not become `aandb`.
+        joints = text[start - 1 : start] + hint.new[:1], hint.new[-1:] + text[end : end + 1]
+        before, after = (" " * bool(re.fullmatch(r"\w\w", joint)) for joint in joints)
+        return Span(span.source, start, end), before + hint.new + after
 
     def as_dict(self) -> dict[str, str | int | None]:
         keys = ("code", "severity", "message", "file", "line", "column", "hint")
@@ -76,8 +108,13 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if not matches:
         return None
-    hint = f"did you mean `{by_folded[matches[0]]}`?"
-    return hint + " Letter case matters." if matches[0] == name.casefold() else hint
+    meant, is_case = by_folded[matches[0]], matches[0] == name.casefold()
+    return suggest(f"did you mean `{meant}`?" + " Letter case matters." * is_case, name, meant)
+
+
+def followed_by(hint: str, more: str) -> str:
+    text = f"{hint} {more}"
+    return suggest(text, hint.old, hint.new) if isinstance(hint, Suggestion) else text
 
 
 def misspelt(name: str, candidates: Iterable[str]) -> str | None:

@@ -1,6 +1,8 @@
 """What to write for a name that the language lacks. Following a hint never changes the maths."""
 
-from rewardlang.syntax.diagnostics import misspelt, nearest
+import re
+
+from rewardlang.syntax.diagnostics import misspelt, nearest, suggest
 
 # Well-known functions, under each of their names, in the language.
 FORMULAS = {
@@ -61,9 +63,18 @@ _FUNCTIONS = {
     ),
 }
 
+# Those that differ only in their name.
+_RENAMED = {
+    name: call[1]
+    for names, text in FORMULAS.items()
+    if (call := re.fullmatch(r"(\w+)\(\w+(, \w+)*\)", text))
+    for name in names.split()
+}
+
+_MODULES = ("np", "numpy", "math", "torch", "jnp")
 _VALUES = {
     **dict.fromkeys(
-        ("np", "numpy", "math", "torch", "jnp"),
+        _MODULES,
         "functions have no prefix here: write `exp(x)`, not `np.exp(x)`",
     ),
     **dict.fromkeys(
@@ -82,6 +93,10 @@ _NUMBERS = ("pi", "inf", "step")
 
 
 def advice(name: str, is_call: bool, known: list[str]) -> str:
+    if is_call and name in _RENAMED:
+        return suggest(_FUNCTIONS[name], name, _RENAMED[name])
+    if not is_call and name in _MODULES:
+        return suggest(_VALUES[name], f"{name}.", "")
     if is_call:
         return _FUNCTIONS.get(name) or misspelt(name, known) or "define it with `def`"
     alike = nearest(name, (other for other in known if other not in _NUMBERS))

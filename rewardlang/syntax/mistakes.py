@@ -1,10 +1,11 @@
 """Says what a syntax error probably was, in the writer's terms."""
 
 import re
+from collections.abc import Iterable
 
 import lark
 
-from rewardlang.syntax.diagnostics import Diagnostic, listing, nearest
+from rewardlang.syntax.diagnostics import Diagnostic, listing, nearest, suggest
 from rewardlang.syntax.source import Span
 
 # Comments and strings are matched too, so that the brackets in them are passed over.
@@ -36,6 +37,11 @@ _NEAR_MISSES = {
     r"is\b": "compare with `==`",
 }
 
+# The near misses that can mean only one thing.
+_SPELLINGS = {"^": "**", "&&": "and", "||": "or", "∞": "inf"}
+_SPELLINGS |= {"÷": "/", "≤": "<=", "≥": ">=", "≠": "!="}
+_SPELLINGS |= dict.fromkeys("−–—", "-") | dict.fromkeys("×·⋅∗", "*")
+
 _FORMS = {
     "discount": "discount 0.99",
     "def": "def NAME(ARGS) = EXPR",
@@ -64,9 +70,12 @@ def explain(unexpected: lark.UnexpectedInput, statement: Span, parser: lark.Lark
     for pattern, advice in _NEAR_MISSES.items():
         if match := re.compile(pattern).match(statement.source.text, place.start):
             place = Span(place.source, *match.span())
+            if place.text in _SPELLINGS:
+                advice = suggest(advice, place.text, _SPELLINGS[place.text])
             return Diagnostic("syntax", f"unexpected `{place.text}`", place, advice)
 
-    expected = _expected(unexpected, parser)
+    terminals = getattr(unexpected, "accepts", None) or getattr(unexpected, "allowed", ())
+    expected = spelt(terminals, parser)
     found = f"`{place.text}`" if place.text.strip() else "the end of the line"
     if not place.text.strip().isprintable():
         found = f"the invisible character U+{ord(place.text[0]):04X}"
@@ -95,9 +104,8 @@ def _unclosed(statement: Span) -> Span | None:
     return Span(statement.source, left[0], left[0] + 1) if left else None
 
 
-def _expected(unexpected: lark.UnexpectedInput, parser: lark.Lark) -> set[str]:
-    """The words and symbols that could have come next; token kinds stay in capitals."""
-    names = getattr(unexpected, "accepts", None) or getattr(unexpected, "allowed", ())
+def spelt(names: Iterable[str], parser: lark.Lark) -> set[str]:
+    """The words and symbols that these terminals stand for; token kinds stay in capitals."""
     patterns = {terminal.name: terminal.pattern for terminal in parser.terminals}
     return {
         patterns[name].value if patterns[name].type == "str" else name
@@ -146,7 +154,9 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
     if found[:1] in ("'", '"') and before.rstrip()[-1:] in ("'", '"') and "," in expected:
         return "put a comma after each row"
     if found == "=" and not expected & {"NAME", ":", "(", "{"}:
-        return "compare with `==`"
+        if after[:1] in ("<", ">"):
+            return suggest(f"write `{after[0]}=`", f"={after[0]}", f"{after[0]}=")
+        return suggest("compare with `==`", "=", "==")
     if at_line_start and "let" in expected and re.match(r"\s*=", after) and found.isidentifier():
         return nearest(found, ["reward"]) or f"write `let {found} = …` or `term {found} = …`"
     if at_line_start and found in ("+", "-", "*", "/", "and", "or", "if", "else"):

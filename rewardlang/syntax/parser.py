@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import lark
 from lark.lark import PostLex
@@ -15,10 +16,10 @@ from rewardlang.files import cache_folder
 from rewardlang.syntax import tree
 from rewardlang.syntax.builder import build
 from rewardlang.syntax.diagnostics import Diagnostic, SpecError
-from rewardlang.syntax.mistakes import BRACKET_OR_BREAK, explain
+from rewardlang.syntax.mistakes import BRACKET_OR_BREAK, explain, spelt
 from rewardlang.syntax.source import Source, Span
 
-_OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
+OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "if", "else", "for"})
 _CARRIES_ON = re.compile(r"\s*([^\w\s]|\d|return\b|[\w.]+\s*($|[-+*/(\[]))")
 _COMMENT_OR_ROW = re.compile(r"""#.*|(["'])([#.\w]*)\1|"[^"\n]*"|'[^'\n]*'""")
 
@@ -40,7 +41,7 @@ class _Lines(PostLex):
         depth = 0
         for token in stream:
             depth += (token in ("(", "[")) - (token in (")", "]"))
-            if token.type == "NAME" and (token in _OPERATOR_WORDS or not token.isidentifier()):
+            if token.type == "NAME" and (token in OPERATOR_WORDS or not token.isidentifier()):
                 yield token.update(type="NOT_A_NAME")
             elif token.type != "_NL" or depth == 0:
                 yield token
@@ -74,6 +75,16 @@ def parse_file(source: Source) -> File:
         return File(source, _parse(Span(source, 0, len(source.text))))
     except SpecError:
         return _parse_each_statement(source)
+
+
+def expected_after(text: str) -> set[str]:
+    """What can follow the beginning of a statement, as `spelt` gives it; nothing if it is wrong."""
+    parser: Any = grammar().parse_interactive(text)  # lark leaves its methods untyped.
+    try:
+        parser.exhaust_lexer()
+    except lark.UnexpectedInput:
+        return set()
+    return spelt(parser.accepts(), grammar())
 
 
 def _parse(span: Span) -> tuple[tree.Statement, ...]:

@@ -49,14 +49,14 @@ def outline(checked: Checked) -> list[Entry]:
                 effective_weight=weight if isinstance(weight, float) else None,
                 formula=one_line(statement.value) if statement.value else None,
                 pays=pays if isinstance(pays, float) else None,
-                bounds=_ends(interval),
+                bounds=shown_ends(interval),
                 may_be_nan=interval.nan,
             )
         )
     return entries
 
 
-def _ends(interval: Interval) -> tuple[float, float]:
+def shown_ends(interval: Interval) -> tuple[float, float]:
     """Outwards to infinity or to 0, from the floats that stand next to them."""
     low, high = interval[:2] if interval.has_numbers else (-INF, INF)
     low = -INF if is_open(low) else 0.0 if 0 <= low < 1e-150 else low
