@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
-CLUTTER = shutil.ignore_patterns("__pycache__", ".*")
+CLUTTER = shutil.ignore_patterns("__pycache__", ".*", "node_modules")
 STUDY = """
 extends = "arena/shaping"
 rewards = ["arena/linear_potential"]

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from rewardlang.cli.help import ByQuestion, help_text
-from rewardlang.cli.output import complain, print_json, say
+from rewardlang.cli.output import complain, print_json, reserved_stdout, say
 from rewardlang.runtime.errors import RewardError
 from rewardlang.shell import command_line
 from rewardlang.syntax.diagnostics import SpecError
@@ -27,6 +27,7 @@ COMMANDS = {
     **dict.fromkeys(["exploit", "repair"], "search"),
     **dict.fromkeys(["train", "study", "report"], "training"),
     "tune": "tune",
+    "lsp": "lsp",
 }
 
 
@@ -64,7 +65,8 @@ def _import(module: str) -> None:
     file = Path(module)
     folder, name = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
     sys.path.insert(0, str(folder.resolve()))
-    import_module(name.lstrip("."))
+    with reserved_stdout():
+        import_module(name.lstrip("."))
 
 
 def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:

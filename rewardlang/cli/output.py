@@ -1,10 +1,12 @@
 """Printing. Users' text is never read as markup, and cannot steer the terminal."""
 
 import json
+import os
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, BinaryIO
 
 import typer
 from pydantic_core import to_jsonable_python
@@ -33,6 +35,20 @@ def counted(count: int, noun: str) -> str:
 
 def complain(text: str) -> None:
     typer.echo(printable(text), err=True)
+
+
+@contextmanager
+def reserved_stdout() -> Iterator[BinaryIO]:
+    """Standard output, for the caller alone. What Python or C prints goes to standard error."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    try:
+        with open(os.dup(1), "wb") as reserved, redirect_stdout(sys.stderr):
+            os.dup2(2, 1)
+            yield reserved
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def print_document(text: str) -> None:
