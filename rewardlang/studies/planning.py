@@ -151,10 +151,11 @@ class _Planner:
         named = {variant_name(factors) or "the reward": spec for factors, spec, _ in rewards}
         played = set[str]()
         for setting in self._settings(named):
-            for (factors, _, changes), (chosen, learner) in product(rewards, learners):
+            for (factors, _, changes), (chosen, algorithm, learner) in product(rewards, learners):
                 spec = setting.specs[variant_name(factors) or "the reward"]
                 own = factors | chosen | setting.factors
-                ids = [self._train(spec, setting, *learner, seed, may_normalize) for seed in seeds]
+                train = partial(self._train, spec, setting, algorithm, learner)
+                ids = [train(seed, may_normalize) for seed in seeds]
                 name = variant_name(own) or next(iter(self._specs))
                 variants.append(Variant(name=name, factors=own, changes=changes, run_ids=ids))
             place = {key: value for key, value in setting.factors.items() if is_setting(key)}
@@ -173,15 +174,15 @@ class _Planner:
         self._plan.provenance.ignore_own_changes()
         return replace(self._plan, may_normalize=may_normalize and not study.normalize_reward)
 
-    def _learners(self) -> Iterator[tuple[dict[str, str], tuple[str, dict[str, Any]]]]:
+    def _learners(self) -> Iterator[tuple[dict[str, str], str, dict[str, Any]]]:
         """Each with its factors. The table of an algorithm that is not used is only checked."""
         study = self._study
         for name in dict.fromkeys([*study.algorithms, *study.learners]):
             for swept, given in crossed(name, _as_sweeps(study.learners.get(name, {}))):
-                learner = name, settings_for(name, given, self._simulator)
+                learner = settings_for(name, given, self._simulator)
                 if name not in study.algorithms:
                     break
-                yield ({"algorithm": name} if study.algorithms[1:] else {}) | swept, learner
+                yield ({"algorithm": name} if study.algorithms[1:] else {}) | swept, name, learner
 
     def _settings(self, specs: Mapping[str, Spec]) -> Iterator[_Setting]:
         """A setting is named by where it is evaluated, since that is what scores depend on."""

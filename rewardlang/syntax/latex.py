@@ -19,10 +19,8 @@ _TEXT = _ESCAPES | str.maketrans(
     {c: f"{{{c}}}" for c in "[*"}
     | {c: f"${c}$" for c in "<>|"}
     | {letter: rf"$\{word}$" for letter, word in _GREEK.items()}
-    | {
-        c: rf"$\{unicodedata.name(c).split()[-1].title().replace('Lamda', 'Lambda')}$"
-        for c in "ΓΔΘΛΞΠΣΦΨΩ"
-    }
+    | {c: rf"$\{_GREEK[c.lower()].title()}$" for c in "ΓΔΘΛΞΠΣΦΨΩ"}
+    | {"ι": r"$\iota$", "υ": r"$\upsilon$"}
     | {"−": "$-$", "–": "--", "≤": r"$\le$", "≥": r"$\ge$", "`": r"\textasciigrave{}"}
 )
 _SYMBOLS = {

@@ -98,7 +98,7 @@ def sweep_figure(results: Results, rows: Rows, key: str) -> Figure | None:
         return None
     shown = [v for v in results.variants if key in v.factors or v.baseline is not None]
     styles = {
-        name: look | {"markersize": 5 * any(series_of(v, key) == name for v in swept)}
+        name: {**look, "markersize": 5 * any(series_of(v, key) == name for v in swept)}
         for name, look in looks((series_of(v, key), v) for v in shown).items()
     }
     panels: dict[str, dict[str, list[Variant]]] = {}

@@ -80,7 +80,7 @@ def series_of(variant: Variant, apart_from: str = "") -> str:
 
 def setting_title(results: Results, variant: Variant, apart_from: str = "") -> str:
     own = ((k, v) for k, v in variant.factors.items() if k != apart_from and is_setting(k))
-    return ", ".join(f"{results.factor_label(key)} = {value}" for key, value in own)
+    return ", ".join(f"{results.factor_label(key)}\xa0=\xa0{value}" for key, value in own)
 
 
 def looks(named: Iterable[tuple[str, Variant]]) -> Mapping[str, dict[str, Any]]:

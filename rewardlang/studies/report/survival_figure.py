@@ -23,7 +23,7 @@ def survival_figure(results: Results) -> Figure | None:
     if all((shares == 1).all() for _, shares in curves.values()):
         return None
     named = looks((series_of(variant), variant) for variant in results.variants)
-    styles = {name: look | {"marker": ""} for name, look in named.items()}
+    styles = {name: {**look, "marker": ""} for name, look in named.items()}
     key = [(name, Line2D([], [], **style)) for name, style in styles.items()]
     titles = [setting_title(results, setting[0]) for setting in settings]
     figure, grid = with_panels(titles, key, "steps", "share of episodes still running")

@@ -23,7 +23,7 @@ def trade_off_figure(results: Results, findings: Findings) -> Figure | None:
     variants = sorted(results.variants, key=lambda variant: variant.baseline is not None)
     styles = looks((variant.name, variant) for variant in variants)
     labels = [v.name + " (baseline)" * (v.baseline is not None) for v in variants]
-    handles = [Line2D([], [], **style | {"linestyle": ""}) for style in styles.values()]
+    handles = [Line2D([], [], **{**style, "linestyle": ""}) for style in styles.values()]
     across = min(2, len(findings.extras))
     down = ceil(len(findings.extras) / across)
     figure = new_figure(1 + 2.8 * down, [*zip(labels, handles, strict=True)], findings.title)

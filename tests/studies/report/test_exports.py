@@ -43,7 +43,7 @@ def figures(sweep):
 def test_a_sweep_is_in_numerical_order_with_a_panel_for_each_setting(figures):
     figure = figures["sweep-params.gain"]
     first, second = figure.axes
-    assert second.get_title("left") + second.get_title() == "Infection rate β = 0.9"
+    assert second.get_title("left") + second.get_title() == "Infection rate β\xa0=\xa00.9"
     assert second.lines[0].get_xydata().tolist() == [[1, 110], [10, 120], [100, 130]]
     assert [list(axes.lines[1].get_ydata()) for axes in (first, second)] == [[5, 5], [7, 7]]
     assert (first.get_xscale(), figures["sweep-env.beta"].axes[0].get_xscale()) == ("log", "linear")
