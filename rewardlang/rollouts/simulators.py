@@ -3,8 +3,9 @@
 import inspect
 import os
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,7 +90,8 @@ class Simulator(NamedTuple):
             if self.factory:
                 return made_by(self.factory, settings, is_drawn)
             if size is None:
-                env = gymnasium.make(self.env_id, **options)
+                with _drawing() if is_drawn else nullcontext():
+                    env = gymnasium.make(self.env_id, **options)
                 return env if self.world else CostInInfo(env)
             return gymnasium.make_vec(self.env_id, size, **options)
         except Exception as failure:  # An environment's constructor can raise anything.
@@ -117,6 +119,14 @@ class Simulator(NamedTuple):
             maker = load_env_creator(maker) if isinstance(maker, str) else maker
             return inspect.signature(maker).parameters[key].default
         return None
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """An environment that cannot be drawn is reported as such, so Gymnasium need not warn too."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not in the possible render_modes")
+        yield
 
 
 def declares(spec: Spec, name: str) -> bool:

@@ -2,7 +2,9 @@ import json
 from pathlib import Path
 from unittest.mock import Mock
 
+import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from PIL import Image
 
 WALK = ("--policy", "walk", "--episodes", 3)
@@ -179,3 +181,14 @@ def test_mujoco_is_not_asked_again_for_graphics_that_it_lacks(cli, monkeypatch):
     for name in ("gallery/hopper_stands", "gallery/reacher_ratchets"):
         assert "cannot be drawn: no OpenGL" in cli("watch", name).stderr
     assert render.call_count == 1
+
+
+def test_an_environment_that_cannot_be_drawn_gets_one_message(cli, tmp_path, monkeypatch, recwarn):
+    class Unseen(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    monkeypatch.setitem(gymnasium.registry, "Unseen-v0", EnvSpec("Unseen-v0", Unseen))
+    (tmp_path / "unseen.reward").write_text('world "Unseen-v0"\nterm t = 1')
+    result = cli("watch", tmp_path / "unseen.reward", "--out", tmp_path / "unseen.gif")
+    assert (result.exit_code, "render_mode" in result.stderr) == (2, True)
+    assert not [each for each in recwarn if "render_mode" in str(each.message)]
