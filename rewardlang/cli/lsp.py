@@ -10,9 +10,9 @@ from rewardlang.extras import requiring
 
 
 def lsp(linter: Annotated[bool, typer.Option("--linter", hidden=True)] = False) -> None:
-    """Run the language server, which an editor starts and talks to on standard input and output.
+    """Run the language server for an editor. It talks on standard input and output.
 
-    Example: rewardlang --import my_env.py lsp
+    Example: rewardlang lsp
     """
     with requiring("lsp"):
         from rewardlang.lsp import linting, server

@@ -67,8 +67,9 @@ class PlayOptions(NamedTuple):
 
         In another world than the run's, its settings and functions may mean nothing.
         """
-        run = None if isinstance(self.world, Simulator) else run_of(self.policy)
-        if not (run and self._is_in_world_of(run, specs)):
+        if isinstance(self.world, Simulator) or not (run := run_of(self.policy)):
+            return self
+        if not _is_world_of(run, self.world, specs):
             return self
         world = self.world or run.factory or run.world
         try:
@@ -95,16 +96,15 @@ class PlayOptions(NamedTuple):
         settings = {**run.settings, **(self.settings or {})}
         return self._replace(world=world, settings=settings, inputs={**inputs, **given} or None)
 
-    def _is_in_world_of(self, run: ModelRun, specs: Mapping[str, Spec]) -> bool:
-        known = all_worlds().get(run.world)
-        env_id = known.env_id if known else run.world
-        if self.world:
-            chosen = find_simulator(self.world)  # type: ignore[arg-type]
-            return (chosen.name if chosen.factory else chosen.env_id) == (run.factory or env_id)
-        # A factory whose specs named no world makes whichever these name.
-        return run.world == run.factory or all(
-            env_id_of(spec) in (None, env_id) for spec in specs.values()
-        )
+
+def _is_world_of(run: ModelRun, given: WorldLike | None, specs: Mapping[str, Spec]) -> bool:
+    known = all_worlds().get(run.world)
+    env_id = known.env_id if known else run.world
+    if given:
+        chosen = find_simulator(given)
+        return (chosen.name if chosen.factory else chosen.env_id) == (run.factory or env_id)
+    # A factory whose specs named no world makes whichever these name.
+    return run.world == run.factory or all(env_id_of(s) in (None, env_id) for s in specs.values())
 
 
 def _require_same_map(run: ModelRun, simulator: Simulator, specs: Mapping[str, Spec]) -> None:
