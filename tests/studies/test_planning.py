@@ -152,9 +152,8 @@ def test_the_papers_preset_has_its_settings():
     jobs = plan_study("epidemic/ablation", "paper").jobs.values()
     trainings = [job.training for job in jobs if job.training]
     assert len(trainings) == 7 * 3
-    assert {(t.steps, t.n_envs, t.gamma, t.normalize_reward) for t in trainings} == {
-        (8e6, 4, 0.96, False)
-    }
+    assert {(t.steps, t.gamma, t.normalize_reward) for t in trainings} == {(8e6, 0.96, False)}
+    assert {t.n_envs * t.hyperparameters["n_steps"] for t in trainings} == {4 * 1024}
 
 
 def test_a_folder_of_other_things_is_left_alone(study_file, tmp_path):
