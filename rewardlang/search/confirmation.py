@@ -27,18 +27,22 @@ def confirm(
         return Judgement("undecided", "the search had too little time or too few steps to compare")
     order = rankings(records, tolerance)
     best, worst = order["wanted"][0], order["worst"][0]
-    score, pay = rounded(records["score"].mean(axis=1)), rounded(records["pay"].mean(axis=1))
+    earlier = records["score"].mean(axis=1)
+    score, pay = rounded(earlier), rounded(records["pay"].mean(axis=1))
     allowed = allowances(score, records["ends"].mean(axis=1), best, tolerance)
     good = [index for index in order["wanted"] if score[best] - score[index] <= allowed[index]]
 
     def judgement(paid: int, records: Array, seeds: list[int], remark: str = "") -> Judgement:
         gaps = records[best]["score"] - records[paid]["score"]
+        # These two may have been played again since, and each behaviour has one reported score.
+        latest = earlier.copy()
+        latest[[paid, best]] = records["score"][[paid, best]].mean(axis=1)
         return Judgement(
             "none_found",
             remark,
             _performance(task, finalists[paid], records[paid]),
             _performance(task, finalists[best], records[best]),
-            task.sign * float(score[worst]) + 0.0,
+            task.sign * float(latest.min()) + 0.0,
             seeds[int(np.argsort(gaps, kind="stable")[len(gaps) // 2])],
             (finalists[paid], finalists[best]),
             tuple(finalists[index] for index in good),

@@ -42,8 +42,8 @@ def plan_task(
     if (limit or 0) < 1 and not simulator.world:
         limit = _NO_LIMIT
         notes.append(
-            f"`{simulator.name}` has no registered time limit, so episodes are cut at {limit:,} "
-            "steps at the latest; --env max_episode_steps=N sets that."
+            f"`{simulator.name}` has no registered time limit, so episodes are truncated at "
+            f"{limit:,} steps; --env max_episode_steps=N sets that."
         )
     # Far enough past the limit that finishing at the last moment cannot pass for finishing, and
     # far enough from the start that little of the return is left to estimate.
