@@ -172,4 +172,6 @@ def missing(name: str, label: str, given: Inputs) -> RewardError:
     hint = nearest(name, keys) or f"given: {listing(keys) or 'nothing'}"
     if name.partition(".")[0] in keys:
         hint = "inputs are a flat mapping, with dotted names as keys"
+    elif parts := [key for key in keys if key.startswith(f"{name}.")]:
+        hint = f"give it whole, as one array, and not as {listing(parts)}"
     return RewardError(f"{label} is missing; {hint}")

@@ -167,7 +167,10 @@ class _Checker:
                 self.namespace.explanations[statement.name.value] = hint
             elif isinstance(statement, tree.Component):
                 name = statement.name.value
-                hint = f"`reward =` and metrics can read `terms.{name}`; elsewhere, share a `let`"
+                hint = (
+                    f"`reward =`, costs, metrics and properties can read `terms.{name}`; "
+                    "elsewhere, name its formula with `let`"
+                )
                 self.namespace.explanations.setdefault(statement.name.value, hint)
             elif isinstance(statement, tree.Set):
                 self.declarations.settings[statement.path.value].append(statement.value)

@@ -86,7 +86,8 @@ class Namespace:
             same_file = earlier.source is name.span.source
             where = f"on line {earlier.line}" if same_file else f"in {earlier.source.name}"
             hint = None if same_file else _TO_CHANGE.get(key, _TO_CHANGE.get(kind))
-            message = f"`{key}` is already declared, {where}"
+            shown = f"{kind} `{name.value}`".lstrip()
+            message = f"{shown} is already declared, {where}"
             raise error("duplicate", message, name.span, hint and hint.format(name.value))
         self.declarations[key] = name.span
 

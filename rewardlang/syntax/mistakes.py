@@ -147,6 +147,15 @@ def _hint(before: str, place: Span, expected: set[str], at_line_start: bool) -> 
         return f'the file goes in quotes, as in `{word} "base.reward"`'
     if found == "=" and before.split()[-1:] in (["cost"], ["set"]) and "NAME" in expected:
         return f"write `let {word} = …` or `term {word} = …`, or `{_FORMS[word]}`"
+    if re.search(r"(:|\bof)\s*vector(\(|\[\s*[^\W\d]\w*)\s*$", before[-80:]) and found != "]":
+        return "write `vector[3]` for a length, or `vector(x, y, z)` to name the elements"
+    if expected == {"["} and before.split()[-1:] == ["in"]:
+        return "a range goes in square brackets, as in `in [-1, 1]`"
+    if word == "assume" and found == ":":
+        return "an assumption has no name; the form is `assume EXPR`"
+    if word == "property" and expected == {":"}:
+        return "the form is `property NAME: EXPR`"
+    is_misplaced |= word in ("set", "objective") and "=" in expected and "*" not in expected
     if word in _FORMS and (is_misplaced or is_option) and not is_variable:
         return f"the form is `{_FORMS[word]}`"
     if is_variable:

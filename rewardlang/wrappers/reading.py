@@ -41,7 +41,8 @@ def check_early(
         if declared.source is None and not has_world:
             raise RewardError(
                 f"input `{declared.name}` has no source in this environment; give it one, "
-                f"as in `from obs[0]` or `from info.{declared.name}`, or a function in `inputs=`"
+                f"as in `from obs[0]` or `from info.{declared.name}`, or give a function "
+                f"with `inputs=` or `--input {declared.name}=MODULE:FUNCTION`"
             )
         try:
             check_against(declared, samples)

@@ -24,6 +24,11 @@ def test_effective_weights_multiply_down_the_tree(cli, write):
     assert shown(cli, path, "--set", "y.weight=1")["g.b.x"]["effective_weight"] == 3
 
 
+def test_an_objective_is_shown_as_one_and_not_as_a_metric(cli, write):
+    path = write("term a = 1\nmetric seen = step\nobjective time over last better lower = step")
+    assert "objective time over last better lower\nmetrics: seen\n" in cli("show", path).stdout
+
+
 def test_bounds_have_every_weight_applied(cli, write):
     path = write("""
         input x: number in [-1, 4]

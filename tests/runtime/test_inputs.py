@@ -154,3 +154,9 @@ def test_prev_and_state_must_match_the_batch(build):
         reward.step(reward.start(one), two)
     with pytest.raises(rewardlang.RewardError, match="mask"):
         reward.start(two, reward.start(two), np.array([True]))
+
+
+def test_a_named_vector_that_is_given_by_element_is_asked_for_whole():
+    reward = rewardlang.parse("input pos: vector(x, z)\nterm up = pos.z").compile()
+    with pytest.raises(rewardlang.RewardError, match="`pos` is missing; give it whole"):
+        reward({"pos.x": 0, "pos.z": 1})

@@ -28,6 +28,16 @@ import rewardlang
         ("term a = 0,5", "decimal comma"),
         ("term a = −x", "minus"),
         ("term a = np.exp(x)", "no prefix"),
+        ("input v: vector(3)\nterm a = x", "`vector[3]` for a length"),
+        ("input v: vector[a, b]\nterm a = x", "`vector(x, y, z)` to name"),
+        ("input v: number in (-1, 1)\nterm a = x", "`in [-1, 1]`"),
+        ("param k = 1\nterm a = k\nset k 2", "`set NAME = VALUE`"),
+        ("term a = x\nobjective x > 1", "`objective NAME"),
+        ("term a = x\nassume low: x < 1", "`assume EXPR`"),
+        ("term a = x\nproperty low = reward < 1", "`property NAME: EXPR`"),
+        ("term a = x\nproperty one: reward = 1", "`==`"),
+        ("term a = x\nproperty low: a < 1", "properties can read `terms.a`"),
+        ("discount 0.9\ndiscount 0.8\nterm a = x", "the `discount` is already declared"),
     ],
 )
 def test_slip(text, advice):

@@ -151,7 +151,7 @@ def test_a_wrong_result_is_named(drive, kind, value, message):
         ({"x": "math:place"}, "input `x`: cannot load `math:place`"),
         ({"x": "math:pi"}, "input `x`: `math:pi` .* not a function"),
         (place, "`inputs` is a dict"),
-        ({}, "input `x` has no source.*`inputs=`"),
+        ({}, "input `x` has no source.*`inputs=` or `--input x="),
     ],
 )
 def test_mistakes_are_refused_when_the_wrapper_is_made(inputs, message):

@@ -22,13 +22,18 @@ def notes(checked: Checked) -> list[str]:
     model, form = checked.model, reward_form(checked)
     discount = {} if model.discount is None else {"discount": model.discount}
     settings = {**model.param_values, **discount}
+    metrics = [name for name in model.metrics if name not in dict(model.objectives)]
     lines = [
         f"These weights apply before: reward = {one_line(form)}" if form else "",
         ", ".join(f"{key} = {literal(value)}" for key, value in settings.items()),
         *(f"map {name}: {map_summary(grid)}" for name, grid in model.maps.items()),
         *(f"field {name} = {formula}" for name, formula in field_formulas(checked).items()),
         *(f"cost {name} = {formula}" for name, formula in cost_formulas(checked).items()),
-        "metrics: " + ", ".join(model.metrics) if model.metrics else "",
+        *(
+            f"objective {name} over {rule.over} better {rule.better}"
+            for name, rule in model.objectives
+        ),
+        "metrics: " + ", ".join(metrics) if metrics else "",
     ]
     return [line for line in lines if line]
 
