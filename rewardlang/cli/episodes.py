@@ -22,10 +22,11 @@ def score(
         bool, typer.Option("--ablations", help="Score each ablation of the spec too.")
     ] = False,
     recording: Annotated[
-        str | None, typer.Option(metavar="FILE.npz", help="Score on these episodes; play none.")
+        str | None,
+        typer.Option(metavar="FILE.npz", help="Score these recorded episodes instead of playing."),
     ] = None,
     rankings: Annotated[
-        str | None, typer.Option(metavar="FILE.csv", help="Your own order of the episodes.")
+        str | None, typer.Option(metavar="FILE.csv", help="Your own ranking of the episodes.")
     ] = None,
     sets: SetOption = None,
     as_json: Json = False,
@@ -74,7 +75,10 @@ def record(
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where to write.")],
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SPEC]...", help="Their world is played and `env.` sources kept."),
+        typer.Argument(
+            metavar="[SPEC]...",
+            help="Play these specs' world, and also save what they read `from env`.",
+        ),
     ] = None,
     omit: Annotated[
         list[str] | None,

@@ -25,7 +25,9 @@ SetOption = Annotated[
 EnvOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--env", metavar="NAME=VALUE", help="A setting that the world's assumptions follow."
+        "--env",
+        metavar="NAME=VALUE",
+        help="A setting of the world, which its assumptions may depend on.",
     ),
 ]
 

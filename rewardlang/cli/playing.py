@@ -29,7 +29,7 @@ _OPTIONS: dict[str, tuple[str, Any, str, str]] = {
         "--input",
         list[str],
         "NAME=MODULE:FUNCTION",
-        "Give an input by a function of the unwrapped environment.",
+        "Compute an input with a function of the unwrapped environment.",
     ),
     "policy": (
         "--policy",
@@ -44,9 +44,9 @@ _OPTIONS: dict[str, tuple[str, Any, str, str]] = {
         "--env",
         list[str],
         "NAME=VALUE",
-        "A setting of the world, or an argument of what makes it.",
+        "A setting of the world, or a keyword argument of the environment or its function.",
     ),
-    "progress": ("--progress", float, "P", "Hold `progress` here; 0 by default."),
+    "progress": ("--progress", float, "P", "The fixed value of `progress`; 0 by default."),
     "vec_normalize": (
         "--vec-normalize",
         str,

@@ -41,14 +41,17 @@ def plot(
     ] = False,
     against: Annotated[
         str | None,
-        typer.Option(metavar="BASE", help="Draw policies beside this one's, not the world's own."),
+        typer.Option(
+            metavar="BASE",
+            help="Compare policies with this spec's, and not the world's own reward.",
+        ),
     ] = None,
     step: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help=f"The scene's step; {_DEFAULT_STEP} by default."),
     ] = None,
     no_scene: Annotated[
-        bool, typer.Option("--no-scene", help="Play nothing: hold each input mid-range.")
+        bool, typer.Option("--no-scene", help="Play no episode; hold each input mid-range.")
     ] = False,
     sets: SetOption = None,
     **options: Any,

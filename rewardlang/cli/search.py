@@ -14,16 +14,23 @@ from rewardlang.files import replacing
 Steps = Annotated[
     int | None,
     typer.Option(
-        metavar="N", help="Environment steps for a search; 300,000, or a million in a world."
+        metavar="N",
+        help="Environment steps per search; by default 300,000, or a million in a built-in world.",
     ),
 ]
-TimeLimit = Annotated[float, typer.Option(metavar="SECONDS", help="Stop by then.")]
+TimeLimit = Annotated[
+    float, typer.Option(metavar="SECONDS", help="Stop searching after this long.")
+]
 Tolerance = Annotated[
-    float, typer.Option(help="The share of the objective's span by which pay may fall short.")
+    float,
+    typer.Option(
+        help="How far the best-paid behaviour may miss the best objective, as a fraction of the "
+        "range of objectives found."
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="S", help="The seed of the search.")]
 Progress = Annotated[
-    float | None, typer.Option(metavar="P", help="Hold `progress` here; 1 by default.")
+    float | None, typer.Option(metavar="P", help="The fixed value of `progress`; 1 by default.")
 ]
 
 
@@ -34,7 +41,8 @@ def exploit(
         Path | None,
         typer.Option(
             metavar="FILE.npz",
-            help="The recording, beside its picture; by default under results/, if exploited.",
+            help="Save the two episodes here, with a picture beside them. By default they go under "
+            "results/, if an exploit is found.",
         ),
     ] = None,
     steps: Steps = None,
@@ -74,16 +82,20 @@ def repair(
         Path | None, typer.Option(metavar="FILE.reward", help="Write the repaired spec here.")
     ] = None,
     weight: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="This weight may move too.")
+        list[str] | None, typer.Option(metavar="PATH", help="Also let this term's weight change.")
     ] = None,
     margin: Annotated[
-        float, typer.Option(help="By how much the wanted behaviour must lead.")
+        float,
+        typer.Option(help="How far ahead the wanted behaviour must be, above 0 and at most 1."),
     ] = 0.6,
     recording: Annotated[
         str | None, typer.Option(metavar="FILE.npz", help="The episodes that --rankings ranks.")
     ] = None,
     rankings: Annotated[
-        str | None, typer.Option(metavar="FILE.csv", help="Use these instead of the objective.")
+        str | None,
+        typer.Option(
+            metavar="FILE.csv", help="Fit your ranking of those episodes, instead of the objective."
+        ),
     ] = None,
     steps: Steps = None,
     time_limit: TimeLimit = 60,

@@ -34,7 +34,7 @@ def new(
     stem = re.sub(r"-v\d+$", "", simulator.name).rpartition("/")[2].lower()
     path = file or Path(f"{stem}.reward")
     if os.path.lexists(path):
-        raise ValueError(f"{path}: File exists; name another")
+        raise ValueError(f"{path}: File exists; give another file name")
     write_all({path: text.encode()})
     root, module = context.find_root(), world.rpartition(":")[0]
     modules = [*(root.params["modules"] or ()), *filter(None, [module])]
@@ -65,7 +65,7 @@ def _registered(world: str) -> Simulator:
     if (simulator := find_simulator(world)).factory:
         raise ValueError(
             f"`{world}` is a function, which a spec cannot name; declare the inputs yourself, as "
-            f"in `input x: number from obs[0]`, and play the spec with --world {world}"
+            f"in `input x: number from obs[0]`, and run the spec with --world {world}"
         )
     return simulator
 

@@ -20,7 +20,9 @@ def test(
     examples: Annotated[
         int, typer.Option(metavar="N", help="Transitions or episodes for each check.")
     ] = runner.EXAMPLES,
-    seed: Annotated[int, typer.Option(metavar="S", help="The same seed, the same examples.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="S", help="The same seed gives the same examples.")
+    ] = 0,
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="Stop after this long, and say so.")
     ] = runner.TIME_LIMIT,

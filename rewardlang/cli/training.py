@@ -18,13 +18,13 @@ Learner = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the algorithm.")
 ]
 NormalizeReward = Annotated[
-    bool | None, typer.Option(help="Rescale and clip the reward, which voids shaping.")
+    bool | None, typer.Option(help="Rescale and clip the reward. Not allowed with a potential.")
 ]
 NormalizeObservations = Annotated[
     bool, typer.Option(help="Standardise observations, and keep the statistics with the model.")
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Local processes; by default one a core.")
+    int | None, typer.Option(metavar="N", help="Local processes; by default one per core.")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
@@ -47,7 +47,9 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="The result folder; results/SPEC by default.")
     ] = None,
     algorithm: Algorithm = "PPO",
-    steps: Annotated[int, typer.Option(metavar="N", help="How long to train.")] = 400_000,
+    steps: Annotated[
+        int, typer.Option(metavar="N", help="Environment steps to train for.")
+    ] = 400_000,
     seed: Annotated[int, typer.Option(metavar="S", help="The training seed.")] = 0,
     episodes: Episodes = 100,
     sets: SetOption = None,
@@ -86,7 +88,9 @@ def train(
 def study(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A TOML file, or a library study.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder.")] = None,
-    preset: Annotated[str | None, typer.Option(metavar="NAME", help="One of its presets.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this preset of the study file.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,

@@ -27,24 +27,31 @@ def tune(
     steps: Annotated[int, typer.Option(metavar="N", help="Training steps of one trial.")] = 400_000,
     seed: Annotated[int, typer.Option(metavar="S", help="The seed of the search.")] = 0,
     weight: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="This weight may move too.")
+        list[str] | None, typer.Option(metavar="PATH", help="Also search this term's weight.")
     ] = None,
-    discount: Annotated[bool, typer.Option("--discount", help="So may the discount.")] = False,
+    discount: Annotated[bool, typer.Option("--discount", help="Also search the discount.")] = False,
     tune_learner: Annotated[
-        bool, typer.Option("--tune-learner", help="So may the algorithm's main settings.")
+        bool, typer.Option("--tune-learner", help="Also search the algorithm's main settings.")
     ] = False,
     ranges: Annotated[
         list[str] | None,
         typer.Option(
             "--range",
             metavar="NAME=LOW..HIGH",
-            help="Search a param, PATH.weight, discount or PPO.SETTING here, or in a list [A,B].",
+            help="Search a param, PATH.weight, discount or PPO.SETTING in this range. NAME=[A,B] "
+            "chooses among values.",
         ),
     ] = None,
     seeds: Annotated[
-        int, typer.Option(metavar="N", help="Fresh seeds for the winner and for the original.")
+        int,
+        typer.Option(
+            metavar="N",
+            help="Fresh seeds to compare the best candidate with the original; at least 3.",
+        ),
     ] = 5,
-    batch: Annotated[int, typer.Option(metavar="N", help="Candidates that train together.")] = 6,
+    batch: Annotated[
+        int, typer.Option(metavar="N", help="How many candidates to propose at once.")
+    ] = 6,
     algorithm: training.Algorithm = "PPO",
     episodes: training.Episodes = 100,
     sets: SetOption = None,

@@ -47,12 +47,12 @@ def audit_notes(results: Results, jobs: Mapping[str, Job]) -> Iterator[str]:
                 unheld.add(run_id)
     for found in audits.values():
         label, audit = max(found, key=lambda each: [b.excess for b in each[1].breaches])
-        others = f" Other runs that say so too: {len(found) - 1}." * (len(found) > 1)
+        others = f" Other runs with the same finding: {len(found) - 1}." * (len(found) > 1)
         yield from (f"In the evaluation of {label}, {line}{others}" for line in audit.lines())
     if unheld:
         yield (
-            "Reused runs that were not held to all the ranges and assumptions that their specs now "
-            f"have: {len(unheld)}. `score --policy` holds a saved model to them."
+            "Reused runs that were not checked against their specs' current ranges and "
+            f"assumptions: {len(unheld)}. `score --policy` checks a saved model against them."
         )
 
 

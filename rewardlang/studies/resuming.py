@@ -20,10 +20,11 @@ _UNRECORDED = (
 )
 _STAYS_NORMALISED = (
     "This study's stored runs were trained on normalised and clipped rewards, so all its runs are. "
-    "That voids shaping; set `normalize_reward = false` to train on the rewards as they are."
+    "Shaping can then change the optimal policy; set `normalize_reward = false` to train on the "
+    "rewards as they are."
 )
 _LEAVES_NORMALISED = (
-    "Stored runs on normalised rewards are not reused, since that would void any shaping in the "
+    "Stored runs on normalised rewards are not reused, since that would break any shaping in the "
     "study's new rewards; set `normalize_reward = true` to reuse them."
 )
 

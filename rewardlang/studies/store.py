@@ -170,7 +170,7 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     if not (results := _read(Results, folder / _INDEX)):
         raise ValueError(
             f"{folder / _INDEX} is damaged, or is not from a rewardlang study; running its study "
-            "again mends it from `runs/`"
+            "again rebuilds it from `runs/`"
         )
     home = runs_folder(folder)
     runs = {i: _read_run(home / i) for variant in results.variants for i in variant.run_ids}

@@ -166,7 +166,7 @@ def _advice(needed: dict[str, int]) -> str:
         return ""
     fewest = min(needed.values())
     names = _named([name for name, seeds in needed.items() if seeds == fewest])
-    return f" If more seeds fall like these, {fewest} would settle it against {names}."
+    return f" If more seeds score like these, {fewest} would settle it against {names}."
 
 
 def _on_effects(found: list[Effect], results: Results) -> Iterator[str]:
@@ -223,7 +223,10 @@ def _on_settings(comparisons: list[Comparison]) -> list[str]:
     differing = sum(row.outcome in _REVERSED for row in rows)
     untested = sum(row.outcome == "untested" for row in rows)
     counts = f"{differing} of {len(rows)}" + f", and {untested} with no verdict" * bool(untested)
-    return [f"Settings are not ranked. Pairs that a setting alone makes differ: {counts}."]
+    return [
+        "Settings are not ranked. Pairs that differ only in a setting and score clearly "
+        f"differently: {counts}."
+    ]
 
 
 def _named(names: list[str]) -> str:
@@ -251,7 +254,7 @@ def _gaps(results: Results) -> list[str]:
             )
     if lossy := [variant.name for variant in results.variants if has_losses(variant, results)]:
         notes.append(
-            f"There is no verdict on {_named(lossy)}, since what is missing may be the worst: mend "
+            f"There is no verdict on {_named(lossy)}, since what is missing may be the worst: fix "
             "what failed, or measure what is finite in every episode, and run the study again."
         )
     return notes

@@ -25,7 +25,7 @@ def test_a_broken_claim_is_noted_for_as_long_as_it_is_made(study_file, tmp_path,
     monkeypatch.setattr("rewardlang.studies.report.write_report", lambda results: None)
     assert study("").notes == []
     [note] = study("assume step <= 3").notes
-    assert note.startswith("Reused runs that were not held to all")
+    assert note.startswith("Reused runs that were not checked against")
 
 
 @pytest.mark.usefixtures("no_report")

@@ -17,11 +17,11 @@ _LEGEND = """\
 Terms are weighted and per step; their means add up to the reward's. Spread is
 the standard deviation. Share is a term's part of all terms' absolute values."""
 _OF_A_FORM = """
-Under `reward = …` those are of what the reward would lose without each term,
-and for `(adjustment)` of what it would pay with every term at 0."""
+With `reward = …`, a share measures how much the reward changes without the term.
+For `(adjustment)`, it measures the reward with every term at 0."""
 _OF_ALIGNMENT = """\
 Alignment is Kendall's τ-b: 1 if the returns order the episodes as {} would,
-−1 if the other way round, and - if either finds them all alike."""
+and −1 if in reverse. It is "-" if all episodes tie on either."""
 
 
 def print_scores(scores: Scores, heading: str, notes: Iterable[str] = ()) -> None:
@@ -81,8 +81,8 @@ def _print_sums(scores: Scores) -> None:
     print_table(
         headers + [f"{ending.episodes:,} {way}" for way, ending in endings.items()],
         ([*label * has_specs, *row] for label, row in zip(labels, rows, strict=True)),
-        "Extremes on a step, and mean sum per episode by its ending"
-        + " (no row twice)" * has_specs,
+        "Range per step, and mean sum per episode by how it ended"
+        + " (repeated rows are left out)" * has_specs,
     )
 
 

@@ -19,7 +19,7 @@ def normalized(envs: VecEnv, training: Training) -> VecEnv:
     parts = dict(whole.spaces) if isinstance(whole, spaces.Dict) else {"": whole}
     boxes = {k: p for k, p in parts.items() if isinstance(p, spaces.Box) and not is_image_space(p)}
     if not boxes:
-        raise ValueError(f"`normalize_observations` needs a Box that is no image, not {whole}")
+        raise ValueError(f"`normalize_observations` needs a Box that is not an image, not {whole}")
     is_dict = isinstance(whole, spaces.Dict)
     wrapped = VecNormalize(envs, norm_obs_keys=list(boxes) if is_dict else None, **options)
     # A learner's buffer has its space's dtype, and would round what has been normalised.

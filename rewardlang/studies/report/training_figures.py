@@ -61,7 +61,7 @@ def terms_figure(results: Results) -> Figure | None:
     names = [key.removeprefix(_TERM) for key in terms]
     figure = _with_legend(max(3.2, 0.4 + pitch * rows), names, biased_curves(results))
     some = f" (largest {len(terms)} terms)" * (len(terms) < len(sizes))
-    figure.supylabel(wrapped(f"paid per training episode{some}", 36 * min(rows, 2)), size=10)
+    figure.supylabel(wrapped(f"sum per training episode{some}", 36 * min(rows, 2)), size=10)
     for place, ((variant, keys), title) in enumerate(zip(paid, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1)
         _prepare(axes, title, size=9)

@@ -22,7 +22,7 @@ from rewardlang.studies.tuning.outcome import Influence, Tuned
 
 _PAGE, _DATA = "tuning.html", "tuning.json"
 _MOST_PANELS = 12
-HEADINGS = ("setting", "original", "winner", "share", "best quarter", "searched")
+HEADINGS = ("setting", "original", "best candidate", "importance", "best 25% of trials", "searched")
 
 
 def claim_folder(folder: Path) -> None:

@@ -60,8 +60,8 @@ class Screen:
             if self._exploiter(trial, poor, others or good):
                 return {}
         return {
-            candidate: f"it pays the policy of trial {found.number}, which scores "
-            f"{number(found.scores[-1])}, more than any that scores near "
+            candidate: f"it gives a higher return to the policy of trial {found.number}, which "
+            f"scores {number(found.scores[-1])}, than to any that scores near "
             f"{number(good[0].scores[-1])}"
             for candidate in candidates
             if (found := self._exploiter(candidate, poor, good))

@@ -246,6 +246,8 @@ def _is_idle(space: Space, dimension: Dimension, is_given: bool) -> bool:
             return False
         for objective, _ in spec.model.objectives:
             if metric_fingerprint(moved, objective) != metric_fingerprint(spec, objective):
-                raise ValueError(f"the objective `{objective}` reads `{name}`, so it cannot move")
+                raise ValueError(
+                    f"the objective `{objective}` reads `{name}`, so it cannot be tuned"
+                )
         is_idle &= reward_fingerprint(moved) == reward_fingerprint(spec)
     return is_idle and list(dimension.choices) != [dimension.original]

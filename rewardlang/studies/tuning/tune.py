@@ -115,7 +115,7 @@ def tune(
         ]
         found = Tuned(
             "no_gain",
-            "No candidate trains on anything but the original reward.",
+            "Every candidate gave the same reward as the original.",
             loaded,
             own,
             measure,
@@ -138,7 +138,8 @@ def _so_far(search: Search) -> str:
     counts = Counter(trial.status for trial in search.trials)
     text = f"Trials so far: {', '.join(f'{n} {status}' for status, n in counts.items())}."
     for best in search.ranked()[:1]:
-        text += f" The best is trial {best.number}, at {number(best.scores[-1])}."
+        name = f"trial {best.number}" if best.number else "the original (trial 0)"
+        text += f" The best is {name}, at {number(best.scores[-1])}."
     return text
 
 

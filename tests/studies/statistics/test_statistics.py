@@ -218,7 +218,7 @@ def test_the_verdict_says_how_many_seeds_would_settle_it():
     # Two comparisons need 2.5%: 2 / 70 is above it and 2 / 252 below.
     assert found.verdict.endswith(
         "it cannot be told apart from `a` and `b`. "
-        "If more seeds fall like these, 5 would settle it against `a` and `b`."
+        "If more seeds score like these, 5 would settle it against `a` and `b`."
     )
 
 
@@ -316,7 +316,8 @@ def test_rewards_are_ranked_within_each_setting():
         "Averaged over beta, `b` cannot be told apart from `a`. The effect differs with beta: "
         "`b` minus `a` is -20 with `beta=easy`, and 20 with `beta=hard`.",
         "Averaged over reward, `beta=easy` scores better than `beta=hard` by 60.",
-        "Settings are not ranked. Pairs that a setting alone makes differ: 2 of 2.",
+        "Settings are not ranked. Pairs that differ only in a setting and score clearly "
+        "differently: 2 of 2.",
     ]
     alone = judge(study(variants[0], variants[2])).verdict
     assert "best" not in alone
