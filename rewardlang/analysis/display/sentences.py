@@ -53,11 +53,16 @@ def _sentence(checked: Checked, path: str, found: Wants) -> str:
     text = f"{subject} {'; '.join(clauses) or 'showed no trend'}."
     if found.idle is None:
         return text
-    least, most = (f"{end:.3g}" for end in found.idle)
+    least, most = map(_amount, found.idle)
     if least == most:
         return f"{text} Doing nothing gives {least}."
-    at_zero = "" if found.idle_at_zero is None else f", and {found.idle_at_zero:.3g} at zero"
+    at_zero = "" if found.idle_at_zero is None else f", and {_amount(found.idle_at_zero)} at zero"
     return f"{text} Doing nothing gives {least} to {most}{at_zero}."
+
+
+def _amount(value: float) -> str:
+    """Without what rounding leaves of a difference that is 0."""
+    return f"{0 if abs(value) < 1e-13 else value:.3g}"
 
 
 def _clauses(
