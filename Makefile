@@ -25,7 +25,7 @@ test: .venv/.dev
 	$(MAKE) --no-print-directory -j2 lint pytest
 
 pytest: .venv/.dev
-	$(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # Each `NAME>=FLOOR` in pyproject.toml at its floor, in an environment of its own. torch keeps its
 # pin, since an older one downloads gigabytes.

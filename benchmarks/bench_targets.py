@@ -23,9 +23,8 @@ def write_page(tables: list[Table]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--only", nargs="+", choices=SECTIONS, help="run these sections")
-    choice.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="run these sections")
+    parser.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
     options = parser.parse_args()
     tables, targets = [], []
     for section in options.only or SECTIONS:
@@ -35,8 +34,7 @@ def main() -> None:
                 print(f"{finding.name.capitalize()}\n\n{finding}\n", flush=True)
             else:
                 targets.append(finding.row())
-    tables.append(Table("targets", ["", "Target", "Measured", ""], targets))
-    print(f"Targets\n\n{tables[-1]}")
+    print("Targets", Table("targets", ["", "Target", "Measured", ""], targets), sep="\n\n")
     if options.write:
         write_page(tables)
 

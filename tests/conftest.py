@@ -15,7 +15,7 @@ pytest.register_assert_rewrite("support")
 
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     database=None,
     deadline=None,

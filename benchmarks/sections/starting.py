@@ -18,7 +18,7 @@ from findings import Findings, Table, Target, figure
 
 import rewardlang
 
-CHECKED = ("epidemic/potential_field", "arena/linear")
+CHECKED = ("epidemic/potential_field", "arena/linear", "robotics/trot")
 LIBRARY = Path(__file__).parents[2] / "rewards"
 
 

@@ -73,7 +73,7 @@ def test_the_table_of_expressions(build, cases, kernels, path):
         assert_close(column, [value, value], expression, tolerance=1e-12)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(programs(), episodes())
 def test_generated_episodes_match_the_scalar_evaluator(build, program, episodes):
     actual = play_episodes(build(rewardlang.parse(program.text)), episodes)

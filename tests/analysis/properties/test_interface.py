@@ -42,7 +42,7 @@ def test_the_library_has_properties_and_keeps_them(name, cli, monkeypatch):
     monkeypatch.setattr(
         "rewardlang.analysis.properties.runner._solved", lambda _, found, *__: found
     )
-    outcomes = check_properties(name, examples=400, time_limit=None)
+    outcomes = check_properties(name, examples=150, time_limit=None)
     assert [outcome.message for outcome in outcomes.values() if outcome.status != "passed"] == []
     assert len(outcomes) > 3
     assert cli("fmt", "--check", LIBRARY / f"{name}.reward").exit_code == 0

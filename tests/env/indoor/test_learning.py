@@ -1,4 +1,4 @@
-"""The exact optimum, a learner against it, and the studies."""
+"""The exact optimum, and the studies. `benchmarks/bench_indoor.py` holds a learner against it."""
 
 from math import exp
 
@@ -9,13 +9,10 @@ import rewardlang
 from rewardlang.env.indoor import WORLD, optimum, parallel_env
 from rewardlang.loading.library import library_names
 from rewardlang.rollouts.saved_policy import load_policy
-from rewardlang.studies.results import Measure
-from rewardlang.studies.running import run_job
 from rewardlang.studies.study import plan_study
 
 from .helpers import STUDIO, only_need, play, simulate
 
-BY_OWN_REWARD = {"episodes": 100, "measure": Measure(of="env_return"), "spec": None}
 STUDIES = [name for name in library_names(".toml") if name.startswith("indoor/")]
 
 
@@ -49,12 +46,6 @@ def test_the_optimal_policy_earns_its_value_and_beats_the_routine(layout):
 def test_the_optimum_refuses_other_problems(settings, cause):
     with pytest.raises(ValueError, match=cause):
         optimum(**settings)
-
-
-def test_dqn_on_the_sparse_reward_reaches_95_percent_of_the_optimum():
-    job = next(job for job in plan_study("indoor/alone", None).jobs.values() if job.training)
-    job = job.model_copy(update={"evaluation": job.evaluation.model_copy(update=BY_OWN_REWARD)})
-    assert np.mean(run_job(job).run.scores) >= 0.95 * optimum().needs_met
 
 
 def test_a_policy_shared_in_a_study_plays_every_agent(tmp_path, monkeypatch):

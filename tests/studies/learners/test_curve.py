@@ -72,6 +72,9 @@ def test_one_environment_has_no_bias_at_any_point():
         def get_env(self):
             return self.envs
 
+        def get_vec_normalize_env(self):
+            return None
+
         def predict(self, observations, deterministic):
             return None, None
 
