@@ -18,7 +18,7 @@ demo: .venv/.runtime
 	$(BIN)/rewardlang show epidemic/potential_field
 	$(BIN)/rewardlang ablate epidemic/potential_field
 	$(BIN)/rewardlang score epidemic/potential_field --ablations --policy greedy
-	$(BIN)/rewardlang study epidemic/ablation --out results/ablation
+	$(BIN)/rewardlang study epidemic/short_ablation --out results/ablation
 
 # Side by side, since mypy uses one core.
 test: .venv/.dev

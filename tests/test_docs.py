@@ -35,6 +35,7 @@ def install(project):
     folder = Path(f"{project['name']}-0.dist-info")
     folder.mkdir()
     (folder / "entry_points.txt").write_text("\n".join(lines))
+    (folder / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0\n")
     sys.path.insert(0, str(Path.cwd()))
     worlds._registered.cache_clear()
 
