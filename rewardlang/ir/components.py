@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
@@ -48,7 +49,10 @@ def quaternion(order: str) -> ValueType:
     return ValueType("number", 4, names=tuple(order), is_quaternion=True)
 
 
-class Range(NamedTuple):
+@dataclass(frozen=True)
+class Range:
+    """A slice. As a tuple, `0:3:1` would equal the list of subscripts `[0, 3, 1]`."""
+
     start: int | None
     stop: int | None
     step: int | None
@@ -75,7 +79,7 @@ def _step_text(step: PathStep) -> str:
     if isinstance(step, str):
         return f".{step}" if step.isidentifier() else f'["{step}"]'
     parts = [
-        ":".join("" if end is None else str(end) for end in part).removesuffix(":")
+        ":".join("" if end is None else str(end) for end in astuple(part)).removesuffix(":")
         if isinstance(part, Range)
         else str(list(part) if isinstance(part, tuple) else part)
         for part in step

@@ -17,7 +17,11 @@ class SourceError(Exception):
 @lru_cache(maxsize=1024)
 def subscripts(step: PathStep) -> tuple[Any, ...]:
     return tuple(
-        slice(*part) if isinstance(part, Range) else list(part) if isinstance(part, tuple) else part
+        slice(part.start, part.stop, part.step)
+        if isinstance(part, Range)
+        else list(part)
+        if isinstance(part, tuple)
+        else part
         for part in step
     )
 

@@ -147,7 +147,7 @@ def _require(holds: object, name: str) -> None:
 def _written(step: PathStep) -> Any:
     if isinstance(step, str):
         return step
-    return [part._asdict() if isinstance(part, Range) else part for part in step]
+    return [vars(part) if isinstance(part, Range) else part for part in step]
 
 
 def _step(written: _Step) -> PathStep:

@@ -104,6 +104,18 @@ def test_paths_slice_arrays_of_any_rank(drive):
         assert paid.terms == {"pixel": 8, "column": 903, "pair": 504}
 
 
+def test_a_slice_is_not_the_list_of_its_three_numbers(drive):
+    spec = """
+    input sliced: vector[3] from obs[0:3:1]
+    input listed: vector[3] from obs[[0, 3, 1]]
+    term sliced = dot(sliced, [1, 10, 100])
+    term listed = dot(listed, [1, 10, 100])
+    """
+    script = [episode(Moment(obs=np.zeros(4)), Moment(obs=np.arange(1.0, 5)))]
+    for (paid,) in drive(spec, script, script, observation_space=box(4)).play():
+        assert paid.terms == {"sliced": 321, "listed": 241}
+
+
 class Gear(IntEnum):
     LOW = 0
     HIGH = 1

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import astuple
 
 from rewardlang import limits
 from rewardlang.ir.components import Input, PathStep, Range
@@ -30,9 +31,8 @@ def _may_meet(one: PathStep, other: PathStep) -> bool:
 
 def _positions(part: int | Range | tuple[int, ...]) -> range | tuple[int, ...] | None:
     """None if they count from the end, which could be anywhere."""
-    numbers = (part,) if isinstance(part, int) else part
+    listed = (part,) if isinstance(part, int) else part
+    numbers = astuple(listed) if isinstance(listed, Range) else listed
     if any(number is not None and number < 0 for number in numbers):
         return None
-    if isinstance(part, Range):
-        return range(limits.VECTOR_LENGTH)[slice(*part)]
-    return (part,) if isinstance(part, int) else part
+    return range(limits.VECTOR_LENGTH)[slice(*numbers)] if isinstance(listed, Range) else listed

@@ -212,9 +212,11 @@ def test_an_action_does_not_stand_for_a_state():
     assert rewardlang.diff(a, b).relation == "unknown"
 
 
-def test_a_name_that_means_two_things():
-    a, b = (f"input x: number from obs[{i}]\nterm a = x" for i in (0, 1))
-    assert rewardlang.diff(rewardlang.parse(a), rewardlang.parse(b)).relation == "unknown"
+@pytest.mark.parametrize("places", [("0:3", "1:4"), ("0:3:1", "[0, 3, 1]")])
+def test_a_name_that_means_two_things(places):
+    a, b = (rewardlang.parse(f"input x: vector[3] from obs[{i}]\nterm a = x[1]") for i in places)
+    assert a != b
+    assert rewardlang.diff(a, b).relation == "unknown"
 
 
 @pytest.mark.parametrize(
