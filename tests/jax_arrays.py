@@ -1,7 +1,11 @@
 """The JAX backend behind numpy arrays and in float64, so that the language's tests run on it."""
 
 import jax
+import jax.experimental
 import numpy as np
+
+# The oldest JAX that is supported has it in another place.
+enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
 
 
 def arrays(value):
@@ -21,7 +25,7 @@ class OnArrays:
 
     def __getattr__(self, name):
         def call(*arguments, **named):
-            with jax.enable_x64(True):
+            with enable_x64(True):
                 return arrays(getattr(self._reward, name)(*arguments, **named))
 
         return call

@@ -88,6 +88,7 @@ def test_a_study_resumes_without_training(tmp_path, monkeypatch):
         assert (out / file.relative_to(STORED / "results")).read_bytes() == file.read_bytes()
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="numpy 1 cannot unpickle the arrays of numpy 2")
 def test_a_stored_model_plays_as_it_was_evaluated():
     folder = next((STORED / "results").glob("runs/*/model.zip")).parent
     stored = json.loads((folder / "run.json").read_text())

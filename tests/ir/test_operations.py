@@ -3,10 +3,10 @@
 import itertools
 import math
 
-import jax
 import numpy as np
 import pytest
 import torch
+from jax_arrays import enable_x64
 
 import rewardlang
 import rewardlang.testing
@@ -60,7 +60,7 @@ def on_tensors(outputs, gradients=False):
 
 def on_jax(outputs):
     program = JaxProgram(outputs, {})
-    with jax.enable_x64(True):
+    with enable_x64(True):
         return program(len(X), {}, [ARRAYS[name] for name, _ in program.variables])
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from support.toy_text import CLIFF
 
 import rewardlang
 
@@ -20,7 +21,7 @@ def mean_return(**options):
         ("PPO", "rewardlang/Epidemic-v0", {"simulation_time": 8}),
         ("A2C", "CartPole-v1", {}),
         ("SAC", "Pendulum-v1", {"max_episode_steps": 8}),
-        ("DQN", "CliffWalking-v1", {"max_episode_steps": 8}),
+        ("DQN", CLIFF, {"max_episode_steps": 8}),
     ],
 )
 def test_a_saved_model_acts_deterministically(algorithm, world, settings):

@@ -192,6 +192,7 @@ def test_an_off_policy_model_of_raw_observations_plays(algorithm, world, steps):
         assert returns("m.zip", world) == returns("m.zip", world, vec_normalize=False)
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="numpy 1 cannot unpickle the arrays of numpy 2")
 def test_the_model_of_a_study_plays_wherever_it_is():
     path = next(RELEASE.rglob("model.zip"))
     expected = returns(path, "CartPole-v1", vec_normalize=False)

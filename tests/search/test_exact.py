@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from support.toy_text import CLIFF
 
 import rewardlang
 
@@ -80,7 +81,5 @@ def test_a_spec_that_reads_the_time_is_searched():
 @pytest.mark.parametrize(("bonus", "verdict"), [(2, "exploited"), (0.5, "none_found")])
 def test_a_dreadful_worst_does_not_excuse_never_finishing(bonus, verdict):
     """Wandering scores −1,000 and arriving −13, but jumping off the cliff for ever −100,000."""
-    found = rewardlang.exploit(
-        rewardlang.parse(f'world "CliffWalking-v1"\nterm t = env_reward + {bonus}')
-    )
+    found = rewardlang.exploit(rewardlang.parse(f'world "{CLIFF}"\nterm t = env_reward + {bonus}'))
     assert (found.verdict, found.wanted.objective, found.worst) == (verdict, -13, -100_000)

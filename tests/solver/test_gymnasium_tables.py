@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
+from support.toy_text import CLIFF, TAXI
 
 import rewardlang
 import rewardlang.env
@@ -10,10 +11,6 @@ import rewardlang.env
 from .textbook import q_values
 
 OWN = "discount 0.95\nterm own = env_reward"
-TAXI, CLIFF = (
-    max(name for name in gymnasium.registry if name.startswith(stem))
-    for stem in ("Taxi-", "CliffWalking-")
-)
 
 
 def spec(world, lines, discount=0.9):

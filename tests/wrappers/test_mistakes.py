@@ -144,9 +144,11 @@ def test_a_key_absent_on_the_ending_step_is_not_taken_from_the_next_reset(drive)
 def test_workers_without_capture_are_refused_only_for_env_sources(mode):
     wrap = VecRewardWrapper if "sb3" in mode else rewardlang.VectorRewardWrapper
     envs = vectorised(mode, [partial(Scripted, [walk(0, 3)])])
-    with pytest.raises(RewardError, match="CaptureWrapper"):
+    # Kept, since in Gymnasium 1.1 a wrapper that is collected closes its environments.
+    with pytest.raises(RewardError) as refusal:
         wrap(envs, "input x: number from env.x\nterm t = x")
     envs = wrap(envs, "input x: number from info.x\nterm t = x")
+    assert refusal.match("CaptureWrapper")
     envs.reset()
     assert envs.step(np.zeros((1, 1)))[1].tolist() == [3]
     envs.close()
