@@ -1,5 +1,7 @@
 """Plays a policy and records it: in a registered world as one batch, elsewhere one by one."""
 
+import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
@@ -267,6 +269,9 @@ class _Game:
     def _draw(self, render: Callable[[], Any], step: int, is_last: bool) -> None:
         if self.pictures is None or (step % self.picture_every and not is_last):
             return
+        # With no screen, pygame prints errors as it looks for one, although it needs none.
+        if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
         try:
             if _MUJOCO_FAILURES and hasattr(self.env.unwrapped, "mujoco_renderer"):
                 raise _MUJOCO_FAILURES[0]

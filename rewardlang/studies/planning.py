@@ -123,7 +123,6 @@ class _Planner:
         measures = self._evaluation.model_dump(include={"measure", "extra_measures"})
         named = study.model_dump(include={"title", "preset", "labels"})
         results = Results(variants=[], **named, **measures)
-        _check_labels(study, first, results)
         self._plan, self._notes = (
             StudyPlan(results, Provenance(simulator), simulator),
             results.notes,
@@ -171,6 +170,8 @@ class _Planner:
                     f"two of this study's variants or baselines are called `{name}`; give the "
                     'reward another name, as in `rewards = { mine = "FILE" }`'
                 )
+        # Last, so that a factor's misspelt name is not blamed on its label.
+        _check_labels(study, next(iter(self._specs.values())), self._plan.results)
         self._plan.provenance.ignore_own_changes()
         return replace(self._plan, may_normalize=may_normalize and not study.normalize_reward)
 

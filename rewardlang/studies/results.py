@@ -123,6 +123,8 @@ class Run(Stored):
     audit: Audit | None = None
     resumed: list[int] = []
     censored: list[bool] | None = None
+    # A learner stops only at the end of a rollout, so it may train for longer than its job asks.
+    steps: int | None = None
 
 
 class Variant(Stored):

@@ -72,6 +72,7 @@ def run_job(
                 policy, saved, curve, seconds, resumed = made
         measured, episodes = evaluate(job, policy)
     versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    measured["steps"] = policy.num_timesteps if job.training else None
     run = Run(job=job, versions=versions, seconds=seconds, curve=curve, resumed=resumed, **measured)
     return Finished(run, saved, episodes)
 

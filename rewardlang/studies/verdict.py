@@ -18,6 +18,8 @@ from rewardlang.studies.statistics.seed_level import FEWEST_SEEDS
 from rewardlang.studies.statistics.summaries import Summary, number, ranked
 
 _MOST_NAMED = 4
+# Training that runs this far past its budget is noted.
+_OVERRUN = 1.1
 _REVERSED: dict[Standing, Standing] = {"better": "worse", "worse": "better"}
 _VERBS: dict[Standing, str] = {
     "better": "beats",
@@ -76,7 +78,7 @@ def judge(results: Results) -> Findings:
         summaries=[row for rows in groups.values() for row in rows],
         comparisons=comparisons,
         effects=found,
-        notes=[*results.notes, *_gaps(results), *_budgets(results)],
+        notes=[*results.notes, *_gaps(results), *_budgets(results), *_overruns(results)],
         failures=results.failures,
         extras=[judge(rescored(results, index)) for index in range(len(results.extra_measures))],
     )
@@ -151,14 +153,16 @@ def _sentence(opening: str, subject: Summary, comparisons: list[Comparison]) -> 
         if row.family == "variants" and subject.name not in (row.name, row.against)
     ]
     rest = f" (other pairs of variants that differ: {sum(others)} of {len(others)})" * any(others)
+    own = [row for row in comparisons if subject.name in (row.name, row.against)]
     needed = {
         row.against if row.name == subject.name else row.name: row.seeds_needed
-        for row in comparisons
-        if row.seeds_needed and subject.name in (row.name, row.against)
+        for row in own
+        if row.seeds_needed
     }
-    return (
-        f"{opening}: over {subject.runs} seeds it {'; it '.join(clauses)}{rest}.{_advice(needed)}"
-    )
+    text = f"{opening}: over {subject.runs} seeds it {'; it '.join(clauses)}{rest}."
+    if subject.runs >= FEWEST_SEEDS and any(r.test == "exact" for r in own if r.seeds_needed):
+        text += " Scores that are nearly all-or-nothing take more seeds to judge."
+    return text + _advice(needed)
 
 
 def _advice(needed: dict[str, int]) -> str:
@@ -267,3 +271,16 @@ def _budgets(results: Results) -> list[str]:
         return []
     each = ", ".join(f"{algorithm} {steps:,}" for algorithm, steps in budgets)
     return [f"Algorithms are compared after different numbers of training steps: {each}."]
+
+
+def _overruns(results: Results) -> Iterator[str]:
+    names: dict[tuple[int, int], dict[str, None]] = {}
+    for variant in results.variants:
+        for run in variant.runs:
+            if (asked := run.job.training) and run.steps and run.steps > _OVERRUN * asked.steps:
+                names.setdefault((asked.steps, run.steps), {})[variant.name] = None
+    for (wanted, steps), own in names.items():
+        yield (
+            f"{_named(list(own))} trained for {steps:,} steps and not {wanted:,}, since a learner "
+            "finishes its rollout. Raise `steps`, or lower `n_steps` or `n_envs`."
+        )

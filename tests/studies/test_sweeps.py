@@ -63,6 +63,7 @@ def test_a_preset_leaves_sweeps_alone(tmp_path):
         (f"algorithms = 'A2C'\nA2C.n_steps = {list(range(1, 10_002))}", "limit"),
         ("evaluation.env.colour = 1", "colour"),
         ("labels.gain = 'Gain'\nparams.gain = [1, 2]", "did you mean `params.gain`"),
+        ("labels.params.gain = 'Gain'\nparams.gian = [1, 2]", "`.params.` on .*`gian`"),
         ("labels.cont = 'Count'", "`count`"),
         ("labels.count = 1", "`labels.count`"),
     ],

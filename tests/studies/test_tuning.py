@@ -113,7 +113,7 @@ def test_a_search_that_is_killed_resumes_and_finds_a_better_aim(tmp_path, monkey
     # The last stretch went on from half way, in `progress` too.
     best = tmp_path / "runs" / found.winner.runs[-1]
     run = json.loads((best / "run.json").read_text())
-    assert run["resumed"] == [32, 64]
+    assert (run["resumed"], run["steps"]) == ([32, 64], 128)
     clock = dict(zip(run["curve"]["steps"], run["curve"]["terms/clock"], strict=True))
     assert clock[64] == pytest.approx(0.5e-6, rel=0.1)
     paused = stable_baselines3.PPO.load(tmp_path / "runs" / found.winner.runs[1] / "model.zip")
@@ -127,6 +127,22 @@ def test_params_that_do_nothing_gain_nothing(tmp_path, use):
     found = tune(tmp_path, spec, trials=1, steps=32, seeds=3)
     assert (found.verdict, found.changes, found.spec.source) == ("no_gain", {}, spec)
     assert found.gain == (0 if use else None)
+
+
+@pytest.mark.usefixtures("here", "no_figure")
+def test_a_later_search_keeps_the_earlier_and_says_how_to_train(tmp_path):
+    spec = SPEC.replace("-0.9 in [-1, 1]", "0.5")
+    first = tune(tmp_path, spec, steps=32)
+    assert first.verdict == "no_gain"
+    assert "Params with no range stay as they are: `aim`." in first.notes
+    pages = {path.name: path.read_bytes() for path in tmp_path.glob("tuning.*")}
+
+    ranges = {"aim": [0.45], "PPO.learning_rate": [0.2]}
+    stuck = LEARNER | {"learning_rate": 1e-9}
+    found = tune(tmp_path, spec, trials=1, ranges=ranges, hyperparameters=stuck)
+    assert "train it with `--learner learning_rate=0.2`" in found.reason
+    assert [path.read_text() for path in tmp_path.glob("tuned*")] == [found.spec.source] != [spec]
+    assert {p.name: p.read_bytes() for p in tmp_path.glob("earlier/tuning-*/*")} == pages
 
 
 @pytest.mark.usefixtures("no_figure")

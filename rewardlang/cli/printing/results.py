@@ -45,6 +45,8 @@ def print_results(results: Results, as_json: bool) -> None:
         last_line = reason.strip().rpartition("\n")[2]
         say(f"failed: {run_id}: {last_line}")
     for each in (findings, *findings.extras):
+        if each is not findings:
+            say()
         for line in each.verdict.split("\n"):
             say(line)
 

@@ -109,7 +109,7 @@ _POOLED = [
 
 def tables_of(results: Results, findings: Findings) -> dict[str, Table]:
     compared = [vars(row) for row in findings.comparisons]
-    columns = [*_PAIR, *_DIFFERENCE, Column("seeds_needed", "Seeds needed", _count)]
+    columns = [*_PAIR, *_DIFFERENCE, Column("seeds_needed", "Seeds needed", _count), Column("test")]
     return {
         "scores": _scores(results, findings),
         "effects": _effects(results, findings),

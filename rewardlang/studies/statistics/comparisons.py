@@ -36,6 +36,7 @@ class Comparison:
     probability_of_improvement: float
     pooled_p_bonferroni: float
     pooled_outcome: Standing
+    test: seed_level.Test
 
 
 def compare(results: Results) -> list[Comparison]:
@@ -117,6 +118,7 @@ def _test(
                 probability_of_improvement=improvement,
                 pooled_p_bonferroni=pooled_p,
                 pooled_outcome=outcome_of(pooled_p, improvement - 0.5),
+                test=estimate.test,
             )
         )
     return comparisons

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, isclose, isfinite, isnan, nan
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -20,6 +20,7 @@ from rewardlang.runtime.batch import Array
 from rewardlang.studies.results import Results, Variant
 from rewardlang.studies.statistics.settings import Range, Scale, by_setting, scale_of
 
+Test = Literal["t", "exact"]
 ALPHA = 0.05
 FEWEST_SEEDS = 3
 _MOST_SEEDS = 30
@@ -68,6 +69,7 @@ class Estimate(NamedTuple):
     error: float = nan
     interval: Range = (nan, nan)
     p: float = nan
+    test: Test = "t"
 
 
 def scores_by_name(results: Results) -> dict[str, Scores]:
@@ -103,7 +105,7 @@ def difference(first: Scores, second: Scores) -> Estimate:
         return found
     (low, high), p = found.interval, found.p
     if _needs_exact_test(sides):
-        p = max(p, _exact_p(sides))
+        p, found = max(p, _exact_p(sides)), found._replace(test="exact")
         # How far each side's mean may be off, added in squares (Newcombe, 1998).
         reach = [np.abs(np.array(_with_unseen(s, (s.mean, s.mean))) - s.mean) for s in sides]
         down, up = np.hypot(reach[0], reach[1][::-1]).tolist()

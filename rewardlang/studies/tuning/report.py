@@ -16,7 +16,9 @@ from pydantic_core import to_json
 
 from rewardlang.files import write_all
 from rewardlang.plots.style import BLUE, MUTED, ORANGE, styled, wrapped
-from rewardlang.studies.results import FORMAT
+from rewardlang.spec import Spec
+from rewardlang.studies.fingerprint import digest
+from rewardlang.studies.results import EARLIER, FORMAT
 from rewardlang.studies.statistics.summaries import number
 from rewardlang.studies.tuning.outcome import Influence, Tuned
 
@@ -32,11 +34,14 @@ def claim_folder(folder: Path) -> None:
         raise ValueError(f"{folder} already has a `{taken[0]}` that `tune` did not write")
 
 
-def write(found: Tuned, title: str, folder: Path) -> Tuned:
-    """The spec takes a name that no other text has, since that may be the user's own."""
-    text = found.spec.source.encode()
+def write(found: Tuned, original: Spec, title: str, folder: Path) -> Tuned:
+    """The spec replaces no text but a search's copy of the original: any may be the user's own."""
+    earlier = {n: (folder / n).read_bytes() for n in (_DATA, _PAGE) if (folder / n).exists()}
+    same = [text := found.spec.source.encode()]
+    if b'"verdict": "no_gain"' in earlier.get(_DATA, b""):
+        same.append(original.source.encode())
     names = (folder / f"tuned{f'-{n}' * (n > 1)}.reward" for n in count(1))
-    path = next(name for name in names if not name.exists() or name.read_bytes() == text)
+    path = next(name for name in names if not name.exists() or name.read_bytes() in same)
     found = replace(found, files={"spec": path, "page": folder / _PAGE})
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
@@ -46,6 +51,9 @@ def write(found: Tuned, title: str, folder: Path) -> Tuned:
         found=found, title=title, headings=HEADINGS, rows=rows(found), image=_image(found)
     )
     data = to_json({"format": FORMAT, **found.summary()}, indent=1, inf_nan_mode="null")
+    if earlier.get(_DATA, data) != data:
+        kept = folder / EARLIER / f"tuning-{digest(earlier[_DATA].hex())}"
+        write_all({kept / name: content for name, content in earlier.items()})
     write_all({folder / _DATA: data, path: text, folder / _PAGE: page.encode()})
     return found
 

@@ -158,6 +158,8 @@ def space_of(
             "there is nothing to tune: give a param a range, as in `param gain = 1 in [0, 5]`, or "
             f"use --weight, --discount or --tune-learner{''.join(f'. {n[:-1]}' for n in notes)}"
         )
+    if fixed := sorted(spec.params.keys() - {each.name for each in found} - set(knobs.held)):
+        notes.append(f"Params with no range stay as they are: {listing(fixed)}.")
     idle = {each.label for each in found if _is_idle(space, each, each.name in given)}
     if idle:
         notes.append(f"The reward does not read {listing(sorted(idle))}, so it is not searched.")

@@ -1,6 +1,7 @@
 """`tune`: searches by training, then holds the winner against the original on fresh seeds."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -131,7 +132,7 @@ def tune(
         elif failed := [trial for trial in search.trials if trial.status == "failed"]:
             reason = f"No candidate could be trained: {failed[-1].reason}"
             found = replace(found, verdict="undecided", reason=reason)
-    return report.write(found, study.title, folder)
+    return report.write(found, loaded, study.title, folder)
 
 
 def _so_far(search: Search) -> str:
@@ -174,10 +175,15 @@ def _confirmed(found: Tuned, winner: Trial, trainer: Trainer, **fresh: Any) -> T
         if row.seeds_needed and sign * row.difference > 0:
             reason += f" About {row.seeds_needed} seeds would settle it."
         return replace(found, reason=reason)
+    reason += f": a gain of {number(sign * row.difference)}{interval}."
+    if learner:
+        words = (("--learner", f"{key}={report.shown(value)}") for key, value in learner.items())
+        flags = " ".join(map(shlex.join, words))
+        reason += f" A spec does not hold the learner's settings, so train it with `{flags}`."
     return replace(
         found,
         verdict="improved",
-        reason=f"{reason}: a gain of {number(sign * row.difference)}{interval}.",
+        reason=reason,
         spec=spec,
         hyperparameters={**found.hyperparameters, **learner},
         changes=changes | named,

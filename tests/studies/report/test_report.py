@@ -124,6 +124,14 @@ def test_unequal_training_is_noted(tmp_path):
     assert judge(study(tmp_path, variant)).notes[0].endswith("PPO 1, SAC 64,000.")
 
 
+def test_training_past_the_budget_is_noted(tmp_path):
+    variants = [trained("full", [1, 2]), trained("long", [1, 2])]
+    for variant, steps in zip(variants, (1, 2048), strict=True):
+        variant.runs[:] = [run.replace(steps=steps) for run in variant.runs]
+    [note] = judge(study(tmp_path, *variants)).notes
+    assert note.startswith("`long` trained for 2,048 steps and not 1,")
+
+
 def test_no_interval_is_cut_and_each_setting_has_its_reference(tmp_path):
     variants = [
         trained(name, means).model_copy(update={"factors": {"reward": name, "env.beta": beta}})

@@ -204,8 +204,10 @@ def successes(name, solved, failed, win=1.0, loss=0.0, **more):
 @pytest.mark.parametrize("seeds", [2, 3, 4])
 def test_all_seeds_against_none_is_fishers_test(seeds, jitter, win, loss):
     noise = np.random.default_rng(0).normal(0, jitter * (win - loss), (2, seeds, 100))
-    [found] = compare(study(variant("full", loss + noise[0]), variant("a", win + noise[1])))
-    assert found.p == pytest.approx(2 / comb(2 * seeds, seeds))
+    results = study(variant("full", loss + noise[0]), variant("a", win + noise[1]))
+    [found] = compare(results)
+    assert (found.test, found.p) == ("exact", pytest.approx(2 / comb(2 * seeds, seeds)))
+    assert ("all-or-nothing" in judge(results).verdict) == (seeds == 3)
     # 2 / 70 is the first of these below 5%.
     assert (found.outcome, found.seeds_needed) == (
         ("unclear", 4) if seeds < 4 else ("better", None)
