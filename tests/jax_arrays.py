@@ -5,7 +5,7 @@ import jax.experimental
 import numpy as np
 
 # The oldest JAX that is supported has it in another place.
-enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
 def arrays(value):
