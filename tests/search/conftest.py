@@ -23,7 +23,9 @@ class Corridor(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.x, self.time = 0, 0
-        return np.float32([0]), {}
+        # Too small to steer the search, whose verdict would otherwise be a matter of chance.
+        noise = np.random.default_rng().random() * 1e-12 if self.fault == "own dice" else 0
+        return np.float32([noise]), {}
 
     def step(self, action):
         self.time += 1
@@ -35,8 +37,7 @@ class Corridor(gymnasium.Env):
             time.sleep(600)
         if self.fault == "talks":
             os.write(1, b"step")
-        slip = self.fault == "own dice" and os.urandom(1)[0] < 128
-        self.x = max(0, self.x + (-1, 1, 0)[action] * (not slip))
+        self.x = max(0, self.x + (-1, 1, 0)[action])
         return np.float32([self.x]), 0.0, self.x == self.length, False, {}
 
 
